@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV := .venv
+INSTALLED := $(VENV)/.installed
+# DVC runs each stage as `python ...`, so the environment must be first on the PATH.
+IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
+
+.PHONY: demo test lint install lock
+
+demo: $(INSTALLED)
+	$(IN_VENV) dvc repro
+
+test: $(INSTALLED)
+	$(IN_VENV) pytest
+
+lint: $(INSTALLED)
+	$(IN_VENV) ruff check .
+	$(IN_VENV) ruff format --check .
+	$(IN_VENV) mypy
+
+install: $(INSTALLED)
+
+# As constraints, the lock's Linux-only packages do no harm elsewhere.
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit("simicl needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+lock:
+	$(PYTHON) -m venv --clear $(VENV)
+	$(VENV)/bin/python -m pip install --editable '.[dev]'
+	$(VENV)/bin/python -m pip list --format=freeze --exclude-editable --exclude pip > requirements.lock
+	touch $(INSTALLED)

@@ -1,0 +1,1 @@
+"""Curriculum learning for image captioning, from cross-modal similarity."""

@@ -1,0 +1,1 @@
+"""Vocabulary, models, decoding and training."""

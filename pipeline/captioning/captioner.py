@@ -1,0 +1,60 @@
+"""What training and decoding need of a captioner, whatever its architecture."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from .batch import Batch
+
+SMALLEST_DEVIATION = 1e-2  # so that a channel that is constant in training cannot blow up later
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The sizes that follow from the data, not from the `model` parameters."""
+
+    regions: int
+    feature_width: int
+    vocabulary: int
+    max_words: int
+
+
+class Decoder(Protocol):
+    """The state of a search: the same number of beams for each unfinished image."""
+
+    def step(self, words: Tensor) -> Tensor:
+        """Append `words` (images, beams), and return logits (images, beams, vocabulary)."""
+
+    def keep(self, images: Tensor, parents: Tensor) -> None:
+        """Keep only `images`, whose new beams continue the beams `parents` (images, beams)."""
+
+
+class Captioner(nn.Module, ABC):
+    # Of the training features. A frozen encoder's channels differ widely in scale.
+    feature_mean: Tensor
+    feature_deviation: Tensor
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.sizes = sizes
+        self.register_buffer("feature_mean", torch.zeros(sizes.regions, sizes.feature_width))
+        self.register_buffer("feature_deviation", torch.ones(sizes.regions, sizes.feature_width))
+
+    def measure_features(self, regions: Tensor) -> None:
+        deviation, mean = torch.std_mean(regions, dim=0, correction=0)
+        self.feature_mean.copy_(mean)
+        self.feature_deviation.copy_(deviation.clamp(min=SMALLEST_DEVIATION))
+
+    def standardise(self, regions: Tensor) -> Tensor:
+        return (regions - self.feature_mean) / self.feature_deviation
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits (tokens, vocabulary) for `batch.targets`."""
+
+    @abstractmethod
+    def start_decoding(self, regions: Tensor) -> Decoder:
+        """A search with one empty beam for each image."""

@@ -1,0 +1,75 @@
+"""Batched beam search for any captioner. One beam is greedy search.
+
+A caption's score is its summed log-probability. That only falls as words are added, so an image
+leaves the batch as soon as its best finished caption beats all its open beams.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..encoders.features import ImageFeatures
+from ..hardware import mixed_precision
+from .captioner import Captioner
+from .vocabulary import END, START, UNKNOWN, Vocabulary
+
+BEAMS_AT_ONCE = 512
+
+
+def next_word_log_probabilities(logits: Tensor, length: int, max_words: int) -> Tensor:
+    """With -inf for what may not follow `length` words: captions hold 1 to max_words real words."""
+    log_probabilities = logits.float().log_softmax(-1)
+    log_probabilities[..., [START, UNKNOWN]] = -math.inf
+    if length == 0:
+        log_probabilities[..., END] = -math.inf
+    if length == max_words:
+        log_probabilities[..., UNKNOWN:] = -math.inf
+    return log_probabilities
+
+
+@torch.inference_mode()
+def beam_search(model: Captioner, regions: Tensor, beam: int) -> list[list[int]]:
+    """The best caption found for each image, without START or END."""
+    count, device, max_words = len(regions), regions.device, model.sizes.max_words
+    best_scores = torch.full((count,), -math.inf, device=device)
+    best_words = torch.full((count, max_words + 1), END, device=device)
+
+    decoder = model.start_decoding(regions)
+    images = torch.arange(count, device=device)  # those still open
+    scores = torch.zeros(count, 1, device=device)  # (images, beams)
+    words = torch.full((count, 1, 1), START, device=device)  # (images, beams, 1 + length)
+    for length in range(max_words + 1):
+        following = next_word_log_probabilities(decoder.step(words[..., -1]), length, max_words)
+        candidates = (scores[..., None] + following).flatten(1)
+        scores, chosen = candidates.topk(min(beam, candidates.shape[1]))
+        parents, last = chosen // following.shape[-1], chosen % following.shape[-1]
+        words = torch.cat([words.take_along_dim(parents[..., None], 1), last[..., None]], 2)
+
+        ended_score, ended_beam = scores.where(last == END, -math.inf).max(1)
+        better = ended_score > best_scores[images]
+        best_scores[images[better]] = ended_score[better]
+        best_words[images[better], : length + 1] = words[better, ended_beam[better], 1:]
+
+        scores = scores.where(last != END, -math.inf)
+        still_open = (scores.amax(1) > best_scores[images]).nonzero()[:, 0]
+        if not len(still_open):
+            break
+        images, scores, words = images[still_open], scores[still_open], words[still_open]
+        decoder.keep(still_open, parents[still_open])
+    return [caption[: caption.index(END)] for caption in best_words.tolist()]
+
+
+def caption_images(
+    model: Captioner, vocabulary: Vocabulary, features: ImageFeatures, images: list[str], beam: int
+) -> dict[str, str]:
+    """`model` must be in evaluation mode."""
+    device = model.feature_mean.device
+    batches = min(len(images), math.ceil(len(images) * beam / BEAMS_AT_ONCE))
+    captions: list[str] = []
+    with mixed_precision(device):
+        for rows in np.array_split(features.rows_of(images), batches):
+            regions = torch.as_tensor(features.regions(rows), device=device)
+            captions += map(vocabulary.decode, beam_search(model, regions, beam))
+    return dict(zip(images, captions, strict=True))

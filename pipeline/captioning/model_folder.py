@@ -1,0 +1,56 @@
+"""A trained captioner as a folder that stands alone: safetensors and JSON."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors.torch import load_file, save
+
+from ..files import FORMAT_VERSION, VERSION_KEY, atomic_path, read_record, write_record
+from ..hardware import best_device
+from .captioner import Captioner, Sizes
+from .settings import ModelSettings
+from .transformer import TransformerCaptioner
+from .vocabulary import Vocabulary
+
+WEIGHTS_FILE = "model.safetensors"
+DESCRIPTION_FILE = "model.json"
+VOCABULARY_FILE = "vocabulary.json"
+
+ARCHITECTURES: dict[str, Callable[[ModelSettings, Sizes], Captioner]] = {
+    "transformer": TransformerCaptioner
+}
+
+
+def build_captioner(settings: ModelSettings, sizes: Sizes) -> Captioner:
+    return ARCHITECTURES[settings.architecture](settings, sizes).to(best_device())
+
+
+@dataclass(frozen=True)
+class TrainedCaptioner:
+    model: Captioner
+    settings: ModelSettings
+    vocabulary: Vocabulary
+    feature_recipe: dict[str, Any]  # which encoder and preprocessing made its inputs
+
+    def save(self, folder: Path) -> None:
+        with atomic_path(folder / WEIGHTS_FILE) as temporary:
+            temporary.write_bytes(save(self.model.state_dict(), {VERSION_KEY: str(FORMAT_VERSION)}))
+        write_record(folder / VOCABULARY_FILE, {"words": self.vocabulary.words})
+        description = {
+            "model": self.settings.model_dump(),
+            "sizes": asdict(self.model.sizes),
+            "features": self.feature_recipe,
+        }
+        write_record(folder / DESCRIPTION_FILE, description)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        description = read_record(folder / DESCRIPTION_FILE)
+        settings = ModelSettings.model_validate(description["model"])
+        sizes = Sizes(**description["sizes"])
+        model = build_captioner(settings, sizes)
+        model.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        vocabulary = Vocabulary(read_record(folder / VOCABULARY_FILE)["words"], sizes.max_words)
+        return cls(model.eval(), settings, vocabulary, description["features"])

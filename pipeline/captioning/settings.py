@@ -1,0 +1,45 @@
+"""The `vocabulary`, `model`, `train` and `evaluate` parameters."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from ..settings import Settings
+
+
+class VocabularySettings(Settings):
+    min_count: int = Field(ge=1)
+    max_words: int = Field(ge=1)
+
+
+class ModelSettings(Settings):
+    architecture: Literal["transformer"]
+    width: int = Field(ge=1)
+    feedforward: int = Field(ge=1)
+    heads: int = Field(ge=1)
+    encoder_layers: int = Field(ge=0)
+    decoder_layers: int = Field(ge=1)
+    dropout: float = Field(ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class TrainSettings(Settings):
+    batch_pairs: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    warmup_steps: int = Field(ge=1)
+    weight_decay: float = Field(ge=0)
+    label_smoothing: float = Field(ge=0, lt=1)
+    max_gradient_norm: float = Field(gt=0)
+    average_decay: float = Field(ge=0, lt=1)
+    min_steps_per_validation: int = Field(ge=1)
+    patience: int = Field(ge=1)
+    max_steps: int = Field(ge=1)
+
+
+class EvaluateSettings(Settings):
+    beam: int = Field(ge=1)

@@ -1,0 +1,84 @@
+"""An encoder-decoder Transformer captioner.
+
+It computes what a pre-norm `nn.Transformer` does, but encodes each image once for all its
+captions or beams, runs its linear layers on packed tokens, and decodes on a key-value cache.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .batch import Batch
+from .captioner import Captioner, Sizes
+from .settings import ModelSettings
+from .transformer_layers import DecoderLayer, EncoderLayer
+
+
+class TransformerCaptioner(Captioner):
+    def __init__(self, settings: ModelSettings, sizes: Sizes) -> None:
+        super().__init__(sizes)
+        width = settings.width
+        self.dropout = nn.Dropout(settings.dropout)
+
+        self.region_projection = nn.Linear(sizes.feature_width, width)
+        self.region_positions = nn.Parameter(torch.randn(sizes.regions, width) / 2)
+        self.encoder = nn.Sequential(
+            *(EncoderLayer(settings) for _ in range(settings.encoder_layers)), nn.LayerNorm(width)
+        )
+
+        # The output layer shares the word vectors, which helps on small data.
+        self.word_vectors = nn.Parameter(torch.randn(sizes.vocabulary, width) / (2 * width**0.5))
+        self.word_bias = nn.Parameter(torch.zeros(sizes.vocabulary))
+        self.word_positions = nn.Parameter(torch.randn(sizes.max_words + 1, width) / 2)
+        self.decoder = nn.ModuleList(DecoderLayer(settings) for _ in range(settings.decoder_layers))
+        self.decoder_norm = nn.LayerNorm(width)
+
+    def decoder_layers(self) -> list[DecoderLayer]:
+        return [layer for layer in self.decoder if isinstance(layer, DecoderLayer)]
+
+    def embed_regions(self, regions: Tensor) -> Tensor:
+        x = self.region_projection(self.standardise(regions)) + self.region_positions
+        embedded: Tensor = self.dropout(x)
+        return embedded
+
+    def memories(self, regions: Tensor) -> list[Tensor]:
+        encoded = self.encoder(self.embed_regions(regions))
+        return [layer.to_regions.key_value(encoded) for layer in self.decoder_layers()]
+
+    def embed_words(self, words: Tensor, positions: Tensor) -> Tensor:
+        x = functional.embedding(words, self.word_vectors) * self.word_vectors.shape[1] ** 0.5
+        embedded: Tensor = self.dropout(x + functional.embedding(positions, self.word_positions))
+        return embedded
+
+    def logits(self, x: Tensor) -> Tensor:
+        return functional.linear(self.decoder_norm(x), self.word_vectors, self.word_bias)
+
+    def forward(self, batch: Batch) -> Tensor:
+        memories = self.memories(batch.regions)
+        x = self.embed_words(batch.inputs, batch.positions)
+        for layer, memory in zip(self.decoder_layers(), memories, strict=True):
+            x = layer(x, memory, batch)
+        return self.logits(x)
+
+    def start_decoding(self, regions: Tensor) -> "CachedDecoder":
+        return CachedDecoder(self, self.memories(regions))
+
+
+class CachedDecoder:
+    def __init__(self, model: TransformerCaptioner, memories: list[Tensor]) -> None:
+        self._model = model
+        self._memories = memories
+        self._pasts: dict[int, Tensor] = {}
+        self._position = 0
+
+    def step(self, words: Tensor) -> Tensor:
+        x = self._model.embed_words(words, words.new_tensor(self._position))
+        for depth, layer in enumerate(self._model.decoder_layers()):
+            x, self._pasts[depth] = layer.step(x, self._memories[depth], self._pasts.get(depth))
+        self._position += 1
+        return self._model.logits(x)
+
+    def keep(self, images: Tensor, parents: Tensor) -> None:
+        if len(images) < len(self._memories[0]):
+            self._memories = [memory[images] for memory in self._memories]
+        self._pasts = {depth: past[images[:, None], parents] for depth, past in self._pasts.items()}

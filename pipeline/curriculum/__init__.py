@@ -1,0 +1,1 @@
+"""Buckets, pacing and the sampler."""

@@ -1,0 +1,31 @@
+"""Baby Step: merge the next bucket whenever validation stops improving."""
+
+import math
+
+import numpy as np
+
+
+class BabyStep:
+    def __init__(self, bucket_of_pair: np.ndarray, patience: int) -> None:
+        self._bucket_of_pair = bucket_of_pair
+        self._patience = patience
+        self._best_score = -math.inf  # over all phases
+        self._stale_validations = 0
+        self.phases = int(bucket_of_pair.max())
+        self.phase = 1
+        self.finished = False
+
+    def active_pairs(self) -> np.ndarray:
+        return np.flatnonzero(self._bucket_of_pair <= self.phase)
+
+    def report(self, validation_score: float) -> None:
+        improved = validation_score > self._best_score
+        self._best_score = max(self._best_score, validation_score)
+        self._stale_validations = 0 if improved else self._stale_validations + 1
+        if self._stale_validations < self._patience:
+            return
+        self._stale_validations = 0
+        if self.phase < self.phases:
+            self.phase += 1
+        else:
+            self.finished = True

@@ -1,0 +1,1 @@
+"""Each file layout, read into one table of pairs."""

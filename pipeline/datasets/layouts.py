@@ -1,0 +1,21 @@
+"""The file layouts that an entry of `datasets` can name."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from ..settings import one_of
+from .flickr8k import Flickr8k
+from .scenes import Scenes
+from .source import Layout
+
+LAYOUTS: dict[str, type[Layout]] = {"scenes": Scenes, "flickr8k": Flickr8k}
+
+
+def _in_its_layout(entry: Any) -> Layout:
+    if not isinstance(entry, dict) or "layout" not in entry:
+        raise ValueError(f"needs the key 'layout', one of: {', '.join(LAYOUTS)}")
+    return LAYOUTS[one_of("layout", LAYOUTS)(str(entry["layout"]))].model_validate(entry)
+
+
+DatasetEntry = Annotated[Layout, BeforeValidator(_in_its_layout)]

@@ -1,0 +1,31 @@
+"""Line-based caption files and photo lists."""
+
+import re
+from collections.abc import Iterator
+from itertools import dropwhile
+from pathlib import Path
+
+from ..errors import InputError
+
+SEPARATORS = ",;|"
+_PHOTO_NAME = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)\b|#\d", re.IGNORECASE)
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def records(path: Path) -> Iterator[tuple[str, str]]:
+    """Each line with its place for messages, without empty rows or a title at the top."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
+    lines = enumerate(text.split("\n"), start=1)  # splitlines() would also cut at U+2028
+    for number, row in dropwhile(lambda line: not _PHOTO_NAME.search(line[1]), lines):
+        if row.strip().strip(SEPARATORS + '"\t '):
+            yield f"{path}, line {number}", row.strip()
+
+
+def unquote(cell: str) -> str:
+    """Undo a spreadsheet's quoting. Other quotes belong to the text."""
+    quoted = _QUOTED.fullmatch(cell.strip())
+    return (quoted[1].replace('""', '"') if quoted else cell).strip()

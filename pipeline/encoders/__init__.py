@@ -1,0 +1,1 @@
+"""Pretrained models behind one small interface, and the store of their embeddings."""

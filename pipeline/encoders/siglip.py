@@ -1,0 +1,76 @@
+"""A frozen SigLIP from transformers, with two shortcuts that leave its results unchanged."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL.Image import Image
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import AutoProcessor, SiglipModel
+from transformers.utils import logging
+
+from ..errors import InputError
+from ..hardware import best_device, has_native_bf16
+
+
+class SigmoidFormGelu(nn.Module):
+    """The tanh GELU as x·sigmoid(2u), in place: a CPU's tanh takes a tenth of SigLIP's time."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        scale = 2 * math.sqrt(2 / math.pi)
+        return x.mul_(x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_())
+
+
+class Siglip:
+    def __init__(self, folder: Path) -> None:
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        self.device = best_device()
+        self.dtype = torch.bfloat16 if has_native_bf16(self.device) else torch.float32
+        try:
+            self.processor = AutoProcessor.from_pretrained(folder)
+            model, loading = SiglipModel.from_pretrained(
+                folder, dtype=self.dtype, use_safetensors=True, output_loading_info=True
+            )
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            raise InputError(f"{folder} is not a whole SigLIP checkpoint: {error}") from error
+        if missing := sorted(loading["missing_keys"]):
+            raise InputError(
+                f"{folder} lacks {len(missing)} of SigLIP's weights: {missing[0]}, ..."
+            )
+        self.model = model.to(self.device).eval()
+
+        # The text vector is read at the last position, so the last MLP needs no other.
+        last_mlp = self.model.text_model.encoder.layers[-1].mlp
+        last_mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, -1:])
+        if self.device.type == "cpu" and self.dtype == torch.float32:
+            for tower in (self.model.vision_model, self.model.text_model):
+                if tower.config.hidden_act == "gelu_pytorch_tanh":
+                    for layer in tower.encoder.layers:
+                        layer.mlp.activation_fn = SigmoidFormGelu()
+
+    @torch.inference_mode()
+    def embed_photos(self, photos: Sequence[Image]) -> dict[str, np.ndarray]:
+        pixels = self.processor.image_processor(photos, return_tensors="pt").pixel_values
+        output = self.model.vision_model(pixels.to(self.device, self.dtype))
+        side = math.isqrt(output.last_hidden_state.shape[1])
+        return {
+            "pooled": output.pooler_output.float().cpu().numpy(),
+            "patches": output.last_hidden_state.unflatten(1, (side, side)).half().cpu().numpy(),
+        }
+
+    @torch.inference_mode()
+    def embed_captions(self, captions: Sequence[str]) -> dict[str, np.ndarray]:
+        # SigLIP was trained on text padded to full length, with the padding attended to.
+        tokens = self.processor.tokenizer(
+            list(captions),
+            padding="max_length",
+            max_length=self.model.config.text_config.max_position_embeddings,
+            truncation=True,
+            return_tensors="pt",
+        ).input_ids
+        pooled = self.model.text_model(tokens.to(self.device)).pooler_output
+        return {"pooled": pooled.float().cpu().numpy()}

@@ -1,0 +1,31 @@
+"""Which device and precision to compute in."""
+
+import os
+from functools import cache
+
+import torch
+
+
+@cache
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@cache
+def has_native_bf16(device: torch.device) -> bool:
+    """Whether bf16 is in the hardware. Emulated, it is a hundred times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities()
+    return bool(capabilities.get("amx_bf16") or capabilities.get("avx512_bf16"))
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_native_bf16(device))
+
+
+def make_repeatable(seed: int) -> None:
+    torch.manual_seed(seed)
+    if best_device().type == "cuda":  # the CPU kernels that we use are repeatable as they are
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)

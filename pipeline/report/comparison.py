@@ -1,0 +1,96 @@
+"""Each method's runs, summarised over seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+import pandas as pd
+from tabulate import tabulate
+
+DECIMALS = 2
+
+
+@dataclass(frozen=True)
+class Run:
+    method: str
+    seed: int
+    test_scores: dict[str, float]
+    curve: pd.DataFrame
+
+    @property
+    def best(self) -> pd.Series:
+        """The validation whose checkpoint was kept: the first with the highest CIDEr."""
+        return self.curve.iloc[int(self.curve["CIDEr"].argmax())]
+
+    @property
+    def last(self) -> pd.Series:
+        return self.curve.iloc[-1]
+
+
+class Comparison:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._runs = runs
+        self.methods = list(dict.fromkeys(run.method for run in runs))
+
+    def test_scores(self, method: str) -> dict[str, float]:
+        return {
+            metric: round(fmean(values), DECIMALS)
+            for metric, values in self._scores_by_seed(method).items()
+        }
+
+    def validation_scores(self) -> dict[str, dict[str, float]]:
+        return {
+            method: {"CIDEr": round(fmean(run.best["CIDEr"] for run in self._of(method)), DECIMALS)}
+            for method in self.methods
+        }
+
+    def curves(self) -> pd.DataFrame:
+        labelled = {(run.method, run.seed): run.curve for run in self._runs}
+        curves = pd.concat(labelled, names=["method", "seed", "row"]).droplevel("row").reset_index()
+        return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
+
+    def table(self) -> str:
+        rows = [self._row(method) for method in self.methods]
+        columns = list(max(rows, key=len))
+        cells = [[row.get(column, "-") for column in columns] for row in rows]
+        alignment = ["left"] + ["right"] * (len(columns) - 1)
+        table = tabulate(cells, columns, disable_numparse=True, colalign=alignment)
+        return "\n".join([table, "", *self._caveats()])
+
+    def _of(self, method: str) -> list[Run]:
+        return [run for run in self._runs if run.method == method]
+
+    def _scores_by_seed(self, method: str) -> dict[str, list[float]]:
+        """Only the metrics that every seed has, since Java may have been there for some alone."""
+        runs = self._of(method)
+        return {
+            metric: [run.test_scores[metric] for run in runs]
+            for metric in runs[0].test_scores
+            if all(metric in run.test_scores for run in runs)
+        }
+
+    def _row(self, method: str) -> dict[str, str]:
+        runs = self._of(method)
+        row = {"method": method}
+        for metric, values in self._scores_by_seed(method).items():
+            row[metric] = f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if runs[1:] else "")
+        return row | {
+            "val CIDEr": f"{fmean(run.best['CIDEr'] for run in runs):.1f}",
+            "best step": f"{fmean(run.best['step'] for run in runs):.0f}",
+            "steps": f"{fmean(run.last['step'] for run in runs):.0f}",
+            "seconds": f"{fmean(run.last['seconds'] for run in runs):.0f}",
+        }
+
+    def _caveats(self) -> list[str]:
+        seeds = len({run.seed for run in self._runs})
+        spread = (
+            f"Test scores are the mean ± the standard deviation of {seeds} seeds."
+            if seeds > 1
+            else "Test scores are from one seed, so any gap between methods may be seed noise."
+        )
+        return [spread] + [
+            f"Warning: {run.method} (seed {run.seed}) reached train.max_steps with only "
+            f"{run.last['phase']} of {run.last['phases']} buckets merged."
+            for run in self._runs
+            if run.last["phase"] < run.last["phases"]
+        ]

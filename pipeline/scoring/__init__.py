@@ -1,0 +1,1 @@
+"""One file for each measure of how hard a pair is."""

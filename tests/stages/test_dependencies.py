@@ -1,0 +1,34 @@
+import ast
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+PROJECT = Path(__file__).parents[2]
+STAGES = YAML(typ="safe").load(PROJECT / "dvc.yaml")["stages"]
+
+
+def imported_files(module, found):
+    file = module.replace(".", "/") + ".py"
+    if file not in found and (PROJECT / file).is_file():
+        found.add(file)
+        for node in ast.walk(ast.parse((PROJECT / file).read_text())):
+            if isinstance(node, ast.ImportFrom):
+                name = "." * node.level + (node.module or "")
+                imported_files(resolve_name(name, module.rpartition(".")[0]), found)
+    return found
+
+
+# fingerprint always runs, so it needs no dependencies.
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "fingerprint"])
+def test_a_stage_depends_on_the_code_it_imports_and_no_other(name):
+    stage = STAGES[name].get("do", STAGES[name])
+    declared = {path for path in stage["deps"] if path.endswith(".py")}
+    assert declared == imported_files(f"stages.{name}", set())
+
+
+def test_package_files_hold_no_code_that_a_stage_would_have_to_depend_on():
+    for package in ("pipeline", "stages"):
+        for file in (PROJECT / package).rglob("__init__.py"):
+            assert [type(node) for node in ast.parse(file.read_text()).body] == [ast.Expr], file
