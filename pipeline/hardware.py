@@ -11,7 +11,6 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-@cache
 def has_native_bf16(device: torch.device) -> bool:
     """Whether bf16 is in the hardware. Emulated, it is a hundred times slower than fp32."""
     if device.type == "cuda":

@@ -1,0 +1,151 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.captioning.batch import Batch
+from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.decoding import caption_images
+from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
+from pipeline.captioning.optimisation import Learner, learning_rate_at
+from pipeline.captioning.settings import TrainSettings, VocabularySettings
+from pipeline.captioning.training import Recipe, fit, train_captioner
+from pipeline.captioning.training_set import TrainingSet
+from pipeline.captioning.vocabulary import Vocabulary
+from pipeline.curriculum.baby_step import BabyStep
+from pipeline.curriculum.plan import Curriculum
+from pipeline.encoders.extraction import extract_features
+from pipeline.encoders.features import ImageFeatures
+from pipeline.encoders.settings import FeatureSettings
+from pipeline.errors import InputError
+from pipeline.evaluation.references import References
+
+VOCABULARY = VocabularySettings(min_count=2, max_words=8)
+TRAIN = TrainSettings(
+    batch_pairs=6,
+    learning_rate=0.02,
+    warmup_steps=10,
+    weight_decay=0.01,
+    label_smoothing=0.05,
+    max_gradient_norm=1.0,
+    average_decay=0.9,
+    min_steps_per_validation=1,
+    patience=1,
+    max_steps=1000,
+)
+
+
+@pytest.fixture
+def features(table, tiny_siglip, tmp_path):
+    extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=2), tmp_path / "features")
+    return ImageFeatures(tmp_path / "features")
+
+
+@pytest.fixture
+def pairs(table):
+    """Every photo has one caption in each of three buckets."""
+    return table.only("train").pairs.assign(bucket=[1, 2, 3] * 12)
+
+
+@pytest.fixture
+def scripted(pairs, features, small_model):
+    """Trains with given validation scores, and also returns the weights that each was given for."""
+
+    def run(scores, **changes):
+        vocabulary = Vocabulary.count(pairs["caption"], VOCABULARY)
+        model = build_captioner(small_model, Sizes(5, 16, len(vocabulary), 8))
+        settings, validated = TRAIN.model_copy(update=changes), []
+
+        def validate(candidate):
+            assert model.training and not candidate.training
+            validated.append(copy.deepcopy(candidate.state_dict()))
+            return scores[len(validated) - 1]
+
+        pacing = BabyStep(pairs["bucket"].to_numpy(), settings.patience)
+        training_set = TrainingSet(pairs, features, vocabulary)
+        return *fit(model, training_set, pacing, validate, settings, seed=0), validated
+
+    return run
+
+
+def test_the_curve_records_merges_and_the_best_of_all_phases_is_kept(scripted, capsys):
+    best, curve, validated = scripted([1, 5, 4, 3, 2])
+    assert curve["step"].tolist() == [2, 4, 6, 10, 16]
+    assert curve["active_pairs"].tolist() == [12, 12, 12, 24, 36]
+    assert curve["merged"].tolist() == [False, False, True, True, False]
+    assert curve["seconds"].is_monotonic_increasing
+    torch.testing.assert_close(best.state_dict(), validated[1], atol=0, rtol=0)
+    assert not torch.equal(best.word_vectors, validated[-1]["word_vectors"])
+    assert "Warning" not in capsys.readouterr().err
+
+
+def test_short_epochs_repeat_until_a_validation_is_due(scripted):
+    _, curve, _ = scripted([3, 2, 1, 0], min_steps_per_validation=5)
+    assert curve["step"].tolist() == [6, 12, 20, 26]
+
+
+def test_the_cap_ends_training_with_a_validation_and_warns_of_unseen_buckets(scripted, capsys):
+    _, curve, _ = scripted([3, 2, 1], max_steps=7)
+    assert curve["step"].tolist() == [2, 4, 7]
+    assert curve["merged"].tolist() == [False, True, False]
+    assert "came before the last merge, so only 2 of 3 buckets" in capsys.readouterr().err
+
+
+def test_a_loss_that_blows_up_is_an_error(scripted):
+    with pytest.raises(InputError, match=r"Lower train.learning_rate"):
+        scripted(range(9), learning_rate=1e30)
+
+
+def test_batches_pair_the_active_captions_with_their_own_photos(pairs, features):
+    vocabulary = Vocabulary.count(pairs["caption"], VocabularySettings(min_count=1, max_words=8))
+    active, rng = np.flatnonzero(pairs["bucket"] == 3), np.random.default_rng(0)
+    (batch,) = TrainingSet(pairs, features, vocabulary).epoch(active, 50, rng, torch.device("cpu"))
+    for regions, words in zip(batch.regions, batch.targets.view(12, 3), strict=True):
+        number = int(vocabulary.decode(words[:2]).removeprefix("photo "))
+        expected = features.regions(features.rows_of([f"photo{number:02}.jpg"]))[0]
+        np.testing.assert_array_equal(regions, expected)
+
+
+def test_the_schedule():
+    rates = [learning_rate_at(step, TRAIN) for step in (1, 5, 10, 40, 1000)]
+    assert rates == pytest.approx([0.002, 0.01, 0.02, 0.01, 0.002])
+
+
+@pytest.mark.parametrize(("decay", "share_of_old"), [(0.0, 0.0), (0.9, 0.1)])
+def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old):
+    model = random_captioner(0)
+    old = model.word_vectors.detach().clone()
+    learner = Learner(model, TRAIN.model_copy(update={"average_decay": decay}))
+    learner.step(Batch.collate(np.ones((1, 3, 5), np.float32), [[[4, 5]]], torch.device("cpu")))
+    assert not torch.equal(model.word_vectors, old)
+    expected = share_of_old * old + (1 - share_of_old) * model.word_vectors
+    torch.testing.assert_close(learner.average.word_vectors, expected)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_training_learns_repeats_and_reopens(
+    table, pairs, features, small_model, tmp_path, monkeypatch, bf16
+):
+    monkeypatch.setattr("pipeline.hardware.has_native_bf16", lambda device: bf16)
+    validation = References(table.only("val").captions_by_image())
+    settings = TRAIN.model_copy(update={"min_steps_per_validation": 40, "max_steps": 130})
+    recipe = Recipe(VOCABULARY, small_model, settings)
+    short = replace(recipe, train=settings.model_copy(update={"max_steps": 8}))
+
+    def train(recipe, seed):
+        return train_captioner(Curriculum(pairs, "baby-step"), features, validation, recipe, seed)
+
+    first, again, other = (train(short, seed)[0].model for seed in (1, 1, 2))
+    torch.testing.assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
+    assert not torch.equal(first.word_vectors, other.word_vectors)
+
+    trained, curve = train(recipe, 0)
+    trained.save(tmp_path / "model")
+    reopened = TrainedCaptioner.load(tmp_path / "model")
+    assert reopened.feature_recipe["grid"] == 2
+    captions = caption_images(reopened.model, reopened.vocabulary, features, validation.images, 1)
+    assert validation.cider(captions) == curve["CIDEr"].max()
+    for caption, colour in zip(captions.values(), ("red", "green", "blue", "yellow"), strict=True):
+        assert caption in (f"a {colour} square", f"it is {colour} plain {colour}")

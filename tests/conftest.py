@@ -1,0 +1,143 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+COLOURS = ["red", "green", "blue", "yellow"]
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED_DATA.is_dir():
+        unavailable(f"needs the real data in {SHARED_DATA}")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def java():
+    if not shutil.which("java"):
+        unavailable("needs Java")
+
+
+@pytest.fixture(autouse=True)
+def own_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMICL_CACHE", str(tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def make_flickr():
+    """Writes a data set in Flickr8k's layout: 12 + 4 + 4 noisy squares of a named colour."""
+
+    def make(root):
+        (root / "images").mkdir(parents=True)
+        rng = np.random.default_rng(0)
+        names = [f"photo{number:02}.jpg" for number in range(20)]
+        lines = []
+        for number, name in enumerate(names):
+            colour = COLOURS[number % 4]
+            pixels = (
+                np.array(Image.new("RGB", (40, 30), colour)) * 0.8 + rng.random((30, 40, 3)) * 50
+            )
+            Image.fromarray(pixels.astype(np.uint8)).save(root / "images" / name)
+            captions = [
+                f"A {colour} square .",
+                f"It is {colour} , plain {colour}",
+                f"Photo {number}",
+            ]
+            lines += [f"{name}#{index}\t{caption}\n" for index, caption in enumerate(captions)]
+        (root / "Flickr8k.token.txt").write_text("".join(lines))
+        for split, part in (("train", names[:12]), ("dev", names[12:16]), ("test", names[16:])):
+            (root / f"Flickr_8k.{split}Images.txt").write_text("\n".join(part) + "\n")
+        return root
+
+    return make
+
+
+@pytest.fixture
+def flickr(make_flickr, tmp_path):
+    return make_flickr(tmp_path / "flickr")
+
+
+@pytest.fixture
+def read_flickr(flickr, tmp_path):
+    from pipeline.datasets.flickr8k import Flickr8k
+
+    return lambda root=flickr: Flickr8k(layout="flickr8k", root=str(root)).read("mine", tmp_path)
+
+
+@pytest.fixture
+def table(read_flickr):
+    from pipeline.datasets.preparation import prepare_pairs
+
+    return prepare_pairs(read_flickr())
+
+
+@pytest.fixture(scope="session")
+def tiny_siglip(tmp_path_factory):
+    """A checkpoint with SigLIP's real architecture, files and tokenizer, and random weights."""
+    import sentencepiece
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("tiny-siglip")
+    sentences = [f"it is a plain {colour} square photo 0123456789" for colour in COLOURS]
+    with (folder / "spiece.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(sentences),
+            model_writer=file,
+            model_type="char",
+            **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "minloglevel": 2},
+        )
+    tokenizer = transformers.SiglipTokenizer(str(folder / "spiece.model"), model_max_length=64)
+    images = transformers.SiglipImageProcessor(size={"height": 40, "width": 40})
+    transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
+
+    tower = {"hidden_size": 16, "intermediate_size": 32}
+    tower |= {"num_hidden_layers": 2, "num_attention_heads": 2}
+    config = transformers.SiglipConfig(
+        text_config=tower | {"vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": 1},
+        vision_config=tower | {"image_size": 40, "patch_size": 8},
+    )
+    torch.manual_seed(0)
+    transformers.SiglipModel(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def plain_siglip():
+    """Embeds one pair through transformers, as its documentation shows."""
+    import torch
+    from transformers import AutoModel, AutoProcessor
+
+    def load(name):
+        model, processor = AutoModel.from_pretrained(name), AutoProcessor.from_pretrained(name)
+
+        @torch.no_grad()
+        def embed(path, caption):
+            inputs = processor(
+                images=Image.open(path), text=[caption], padding="max_length", return_tensors="pt"
+            )
+            return model(input_ids=inputs.input_ids, pixel_values=inputs.pixel_values)
+
+        return embed
+
+    return load
+
+
+@pytest.fixture
+def in_fp32(monkeypatch):
+    """For exact comparisons, whatever the hardware."""
+    monkeypatch.setattr("pipeline.hardware.has_native_bf16", lambda device: False)
+    monkeypatch.setattr("pipeline.encoders.siglip.has_native_bf16", lambda device: False)
