@@ -140,6 +140,7 @@ stages:
       - pipeline/captioning/batch.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
+      - pipeline/captioning/dropout.py
       - pipeline/captioning/model_folder.py
       - pipeline/captioning/optimisation.py
       - pipeline/captioning/settings.py
@@ -182,6 +183,7 @@ stages:
       - pipeline/captioning/batch.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
+      - pipeline/captioning/dropout.py
       - pipeline/captioning/model_folder.py
       - pipeline/captioning/settings.py
       - pipeline/captioning/transformer.py

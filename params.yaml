@@ -33,7 +33,7 @@ vocabulary:
 
 model:
   architecture: transformer
-  width: 256
+  width: 192
   feedforward: 512
   heads: 4
   encoder_layers: 1
@@ -42,7 +42,7 @@ model:
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each
-  learning_rate: 0.0015          # the peak: a linear warm-up, then a fall as 1/sqrt(step)
+  learning_rate: 0.002           # the peak: a linear warm-up, then a fall as 1/sqrt(step)
   warmup_steps: 200
   weight_decay: 0.05
   label_smoothing: 0.0
@@ -50,7 +50,7 @@ train:                           # the same for every method
   average_decay: 0.998           # a moving average of the weights is validated and kept; 0 is off
   min_steps_per_validation: 40   # validation follows each epoch, once this many steps have passed
   patience: 2                    # validations with no new best before a merge, or before the end
-  max_steps: 9000
+  max_steps: 8000
 
 evaluate:
   beam: 3                        # on the test split; 1 is greedy, as validation always is

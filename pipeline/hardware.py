@@ -14,7 +14,7 @@ def best_device() -> torch.device:
 def has_native_bf16(device: torch.device) -> bool:
     """Whether bf16 is in the hardware. Emulated, it is a hundred times slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("amx_bf16") or capabilities.get("avx512_bf16"))
 

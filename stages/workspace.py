@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 import typer
 from pydantic import TypeAdapter, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from pipeline.errors import InputError, bullet_list
 from pipeline.progress import tell

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,14 +30,15 @@ class Learner:
         self._settings = settings
         self._weights = list(model.parameters())
         self._averages = list(self.average.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [weight for weight in self._weights if weight.dim() > 1]},
+            {
+                "params": [weight for weight in self._weights if weight.dim() == 1],
+                "weight_decay": 0,
+            },
+        ]
         self._optimiser = torch.optim.AdamW(
-            [
-                {"params": [weight for weight in self._weights if weight.dim() > 1]},
-                {"params": [w for w in self._weights if w.dim() == 1], "weight_decay": 0.0},
-            ],
-            betas=(0.9, 0.98),
-            weight_decay=settings.weight_decay,
-            fused=True,
+            groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
         )
 
     def step(self, batch: Batch) -> Tensor:

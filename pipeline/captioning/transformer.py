@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from .batch import Batch
 from .captioner import Captioner, Sizes
+from .dropout import Dropout
 from .settings import ModelSettings
 from .transformer_layers import DecoderLayer, EncoderLayer
 
@@ -18,7 +19,7 @@ class TransformerCaptioner(Captioner):
     def __init__(self, settings: ModelSettings, sizes: Sizes) -> None:
         super().__init__(sizes)
         width = settings.width
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
 
         self.region_projection = nn.Linear(sizes.feature_width, width)
         self.region_positions = nn.Parameter(torch.randn(sizes.regions, width) / 2)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .batch import Batch
+from .dropout import Dropout
 from .settings import ModelSettings
 
 
@@ -18,7 +19,7 @@ class Attention(nn.Module):
         self.query = nn.Linear(settings.width, settings.width)
         self.key_value = nn.Linear(settings.width, 2 * settings.width)
         self.output = nn.Linear(settings.width, settings.width)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
 
     def project(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The queries, and the keys with the values, for self-attention."""
@@ -28,7 +29,7 @@ class Attention(nn.Module):
     def mix(self, queries: Tensor, keys_values: Tensor, causal: bool = False) -> Tensor:
         """`queries` (groups, n, width) attend to `keys_values` (groups, m, 2 * width)."""
         query, key, value = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            torch.unflatten(part, -1, (self.heads, -1)).transpose(1, 2)
             for part in (queries, *keys_values.chunk(2, -1))
         )
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
@@ -45,7 +46,7 @@ class Feedforward(nn.Module):
         self.norm = nn.LayerNorm(settings.width)
         self.expand = nn.Linear(settings.width, settings.feedforward)
         self.contract = nn.Linear(settings.feedforward, settings.width)
-        self.dropout = nn.Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
 
     def forward(self, x: Tensor) -> Tensor:
         branch: Tensor = self.dropout(self.contract(self.expand(self.norm(x)).relu()))
@@ -60,8 +61,8 @@ class EncoderLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.to_regions(x, self.to_regions.mix(*self.to_regions.project(x)))
-        x = self.feedforward(x)
-        return x
+        output: Tensor = self.feedforward(x)
+        return output
 
 
 class DecoderLayer(nn.Module):
@@ -81,8 +82,8 @@ class DecoderLayer(nn.Module):
 
         queries = batch.by_image.pad(self.to_regions.query(self.to_regions.norm(x)))
         x = self.to_regions(x, batch.by_image.pack(self.to_regions.mix(queries, memory)))
-        x = self.feedforward(x)
-        return x
+        output: Tensor = self.feedforward(x)
+        return output
 
     def step(self, x: Tensor, memory: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
         """`x` is (images, beams, width), and `past` is (images, beams, words, 2 * width)."""

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from ..errors import InputError, bullet_list
 from ..files import file_digest
@@ -28,7 +28,7 @@ def prepare_pairs(source: Source) -> PairTable:
         try:
             open_photo(path)
             digests[image] = file_digest(path)
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             broken.append(f"{path} ({origins[image]}): not a picture in a known format")
         except UNREADABLE as error:
             broken.append(f"{path} ({origins[image]}): {error}")

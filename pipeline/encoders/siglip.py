@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,11 +33,12 @@ class Siglip:
         self.dtype = torch.bfloat16 if has_native_bf16(self.device) else torch.float32
         try:
             self.processor = AutoProcessor.from_pretrained(folder)
-            model, loading = SiglipModel.from_pretrained(
+            loaded: Any = SiglipModel.from_pretrained(
                 folder, dtype=self.dtype, use_safetensors=True, output_loading_info=True
             )
         except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise InputError(f"{folder} is not a whole SigLIP checkpoint: {error}") from error
+        model, loading = loaded
         if missing := sorted(loading["missing_keys"]):
             raise InputError(
                 f"{folder} lacks {len(missing)} of SigLIP's weights: {missing[0]}, ..."

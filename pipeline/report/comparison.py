@@ -51,7 +51,7 @@ class Comparison:
 
     def table(self) -> str:
         rows = [self._row(method) for method in self.methods]
-        columns = list(max(rows, key=len))
+        columns = [*max(rows, key=len)]
         cells = [[row.get(column, "-") for column in columns] for row in rows]
         alignment = ["left"] + ["right"] * (len(columns) - 1)
         table = tabulate(cells, columns, disable_numparse=True, colalign=alignment)

@@ -88,7 +88,7 @@ def study(tmp_path_factory, tiny_siglip, make_flickr):
     params["vocabulary"]["min_count"] = 2
     params["model"].update(width=16, feedforward=16, decoder_layers=1)
     params["train"].update(
-        learning_rate=0.01, warmup_steps=5, min_steps_per_validation=8, patience=1
+        learning_rate=0.03, warmup_steps=5, min_steps_per_validation=30, patience=1
     )
     YAML().dump(params, study.folder / "params.yaml")
 
@@ -101,10 +101,11 @@ def study(tmp_path_factory, tiny_siglip, make_flickr):
 
 @pytest.fixture
 def changed_study(study):
-    """The same study, put back afterwards."""
+    """The same study, put back afterwards: no experiment, failed or not, may lose it."""
     yield study
     study.run("git", "reset", "--hard")
     study.run("dvc", "checkout", "--force")
+    assert (study.folder / "data/models/simi/seed0/model.safetensors").is_file()
 
 
 def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
@@ -128,7 +129,7 @@ def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
 
 def test_the_plots_hold_each_methods_curve_and_merges(study):
     plots = json.loads(study.run("dvc", "plots", "show", "--json"))["data"]
-    points = pd.DataFrame(plots["dvc.yaml::validation by step"][0]["content"]["data"]["values"])
+    points = pd.DataFrame(plots["validation by step"][0]["content"]["data"]["values"])
     merges = points["merged"].astype(int).groupby(points["method"]).sum()
     assert merges.to_dict() == {"vanilla": 0, "random": 2, "simi": 2}
 
@@ -173,19 +174,19 @@ def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):
         ("datasets.flickr8k.root=/no/such/folder", "there is no folder /no/such/folder"),
     ],
 )
-def test_bad_input_stops_in_the_first_stage_and_loses_nothing(changed_study, change, cause):
+def test_bad_input_stops_in_the_first_stage(changed_study, change, cause):
     output = changed_study.run("dvc", "exp", "run", "-S", change, succeeds=False)
     assert stages_run(output) == {"fingerprint"}
     assert cause in output and "Traceback" not in output
-    assert (changed_study.folder / "data/models/simi/seed0/model.safetensors").is_file()
 
 
 # Last, since the files' times cannot be put back.
 def test_edited_source_files_rerun_what_follows_and_embed_only_what_is_new(study):
     captions = study.photos / "Flickr8k.token.txt"
     captions.write_text(captions.read_text().replace("Photo 3\n", "Photo 7 is red\n"))
-    output = study.run("dvc", "repro", "train@simi-0")
-    assert {"prepare", "score@simi", "curriculum@simi", "train@simi-0"} <= stages_run(output)
+    output = study.run("dvc", "repro", "curriculum@simi")
+    assert stages_run(output) == {"fingerprint", "prepare", "score@simi", "curriculum@simi"}
+    assert "train@simi-0" in json.loads(study.run("dvc", "status", "--json"))
     assert re.findall(r"([1-9]\d* \w+) to embed", output) == ["1 captions"]
     assert "Photo 7 is red" in study.table("data/scores/simi.parquet")["caption"].tolist()
 
