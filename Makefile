@@ -20,10 +20,12 @@ lint: $(INSTALLED)
 install: $(INSTALLED)
 
 # As constraints, the lock's Linux-only packages do no harm elsewhere.
+# pip would compile on one core. Like pip, ignore the files that are for another Python.
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("simicl needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/python -m pip install --constraint requirements.lock --editable '.[dev]'
+	$(VENV)/bin/python -m pip install --no-compile --constraint requirements.lock --editable '.[dev]'
+	$(VENV)/bin/python -m compileall -qq -j 0 $(VENV)/lib || true
 	touch $@
 
 lock:

@@ -17,7 +17,7 @@ SPLIT_LISTS = {
 TEXT_FOLDERS = ["Flickr8k_text"]
 PHOTO_FOLDERS = ["images", "Flicker8k_Dataset", "Flickr8k_Dataset"]
 
-_CAPTION_LINE = re.compile(rf'"?([^#]+)#\d+"?(?: *[\t{SEPARATORS}]|\s|$)(.*)')
+_CAPTION_LINE = re.compile(rf'"?([^#]+)#\d+"?(?: *([\t{SEPARATORS}])|\s|$)(.*)')
 
 
 class Flickr8k(Layout):
@@ -32,7 +32,11 @@ class Flickr8k(Layout):
         photo_folder = _child(photo_folder, PHOTO_FOLDERS) or photo_folder
 
         listed = _read_lists(lists)
-        captions = _read_captions(caption_file)
+        spelling = {image.lower(): image for image in listed}
+        captions = [
+            (image if image in listed else spelling.get(image.lower(), image), caption, origin)
+            for image, caption, origin in _read_captions(caption_file)
+        ]
         captioned = {image for image, _, _ in captions}
         if bare := [
             f"{image} ({at})" for image, (_, at) in listed.items() if image not in captioned
@@ -84,10 +88,16 @@ def _read_captions(path: Path) -> list[tuple[str, str, str]]:
         match = _CAPTION_LINE.fullmatch(row)
         if match is None:
             problems.append(f"{origin}: expected PHOTO#NUMBER, a tab and a caption: {row[:60]!r}")
-        elif caption := unquote(match[2]):
-            captions.append((match[1].strip(), caption, origin))
-        else:
+            continue
+        image, separator, cell = match[1].strip(), match[2] or "\t", match[3].strip()
+        cell = cell.rstrip(separator)  # a spreadsheet's empty columns
+        caption = unquote(cell)
+        if not caption:
             problems.append(f"{origin}: the caption is empty")
+        elif caption == cell and separator in cell:
+            problems.append(f"{origin}: a third column, or a caption with {separator!r} unquoted")
+        else:
+            captions.append((image, caption, origin))
     if problems:
         raise InputError(f"{len(problems)} line(s) cannot be read:{bullet_list(problems)}")
     return captions

@@ -1,6 +1,7 @@
 """A frozen SigLIP from transformers, with two shortcuts that leave its results unchanged."""
 
 import math
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class Siglip:
                 f"{folder} lacks {len(missing)} of SigLIP's weights: {missing[0]}, ..."
             )
         self.model = model.to(self.device).eval()
+        self._tokenizer_lock = threading.Lock()  # a call sets the tokenizer's padding in place
 
         # The text vector is read at the last position, so the last MLP needs no other.
         last_mlp = self.model.text_model.encoder.layers[-1].mlp
@@ -67,12 +69,13 @@ class Siglip:
     @torch.inference_mode()
     def embed_captions(self, captions: Sequence[str]) -> dict[str, np.ndarray]:
         # SigLIP was trained on text padded to full length, with the padding attended to.
-        tokens = self.processor.tokenizer(
-            list(captions),
-            padding="max_length",
-            max_length=self.model.config.text_config.max_position_embeddings,
-            truncation=True,
-            return_tensors="pt",
-        ).input_ids
+        with self._tokenizer_lock:
+            tokens = self.processor.tokenizer(
+                list(captions),
+                padding="max_length",
+                max_length=self.model.config.text_config.max_position_embeddings,
+                truncation=True,
+                return_tensors="pt",
+            ).input_ids
         pooled = self.model.text_model(tokens.to(self.device)).pooler_output
         return {"pooled": pooled.float().cpu().numpy()}

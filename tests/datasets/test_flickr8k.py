@@ -54,6 +54,7 @@ def test_the_real_files(shared, read_flickr):
         lambda text: "My data set\n\nimage\tcaption\n" + text,
         as_spreadsheet("\t"),
         as_spreadsheet(","),
+        lambda text: as_spreadsheet(";")(text).replace("\r", ";;\r"),
         as_spreadsheet(";", csv.QUOTE_ALL),
     ],
 )
@@ -66,8 +67,14 @@ def test_files_as_people_save_them_give_the_same_pairs(flickr, read_flickr, save
     assert content(read_flickr()) == clean
 
 
+def test_the_lists_decide_the_letter_case_of_a_photos_name(flickr, read_flickr):
+    clean = content(read_flickr())
+    edit(flickr / CAPTIONS, lambda text: text.replace("photo00.jpg#1", "PHOTO00.JPG#1"))
+    assert content(read_flickr()) == clean
+
+
 def test_odd_captions_stay_as_they_are(flickr, read_flickr):
-    odd = ["NA", "007", "=2 dogs", "犬が走る", "number #1\tof 2", "one\u2028two", ", a comma"]
+    odd = ["NA", "007", "=2 dogs", "犬が走る", "number #1 of 2", "one\u2028two", ", a comma"]
     edit(flickr / CAPTIONS, lambda text: text + "".join(f"photo00.jpg#9\t{c}\n" for c in odd))
     assert [pair.caption for pair in read_flickr().pairs[-len(odd) :]] == odd
 
@@ -90,6 +97,7 @@ def test_the_folders_of_the_official_archives_are_found(flickr, read_flickr):
         (CAPTIONS, lambda t: t + "a caption alone\n", r"token.txt, line 61: expected PHOTO#NUMBER"),
         (CAPTIONS, lambda t: t.replace("#0", "", 1), r"token.txt, line 1: expected PHOTO#NUMBER"),
         (CAPTIONS, lambda t: t + "photo01.jpg#3\t \n", r"token.txt, line 61: the caption is empty"),
+        (CAPTIONS, lambda t: t + "photo01.jpg#3\tRed\tchecked\n", r"line 61: a third column"),
         (CAPTIONS, lambda t: t.replace("photo13", "x"), r"(?s)no caption.*devImages.txt, line 2"),
         ("Flickr_8k.devImages.txt", lambda t: "\n", r"devImages.txt: the val split is empty"),
         ("Flickr_8k.testImages.txt", lambda t: "photo16.jpg", r"test split has only 1 photo"),
