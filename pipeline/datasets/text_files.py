@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from itertools import dropwhile
 from pathlib import Path
 
+from PIL import Image
+
 from ..errors import InputError
 
 SEPARATORS = ",;|"
-_PHOTO_NAME = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?)\b|#\d", re.IGNORECASE)
+_EXTENSIONS = "|".join(map(re.escape, Image.registered_extensions()))
+_PHOTO_NAME = re.compile(rf"({_EXTENSIONS})\b|#\d", re.IGNORECASE)
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 

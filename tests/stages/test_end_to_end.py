@@ -152,10 +152,12 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     }
     assert len(changed_study.json("data/curricula/simi/curriculum.json")["buckets"]) == 5
 
-    difference = changed_study.run("dvc", "metrics", "diff").splitlines()
-    assert difference[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert 1 < len(difference) <= 20 and max(map(len, difference)) <= 100
-    assert not any("vanilla" in row for row in difference)
+    assert "vanilla" not in changed_study.run("dvc", "metrics", "diff")
+    # With unchanged rows too, since on so little data the scores may well come out the same.
+    longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
+    assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
+    assert len(longest) == 1 + 15
+    assert max(map(len, longest)) <= 100
 
 
 def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):
