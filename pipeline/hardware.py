@@ -1,6 +1,8 @@
 """Which device and precision to compute in."""
 
+import ctypes
 import os
+import platform
 from functools import cache
 
 import torch
@@ -21,6 +23,14 @@ def has_native_bf16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_native_bf16(device))
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from handing each freed tensor to the kernel and faulting it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
+        for option, size in ((trim_threshold, 2**30), (top_pad, 2**26), (mmap_threshold, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def make_repeatable(seed: int) -> None:

@@ -11,6 +11,10 @@ from torch import Tensor
 from .vocabulary import END, START
 
 
+def mask_on(device: torch.device, mask: np.ndarray | None) -> Tensor | None:
+    return None if mask is None else torch.as_tensor(mask, device=device)
+
+
 @dataclass(frozen=True)
 class Grouping:
     """Moves packed tokens into padded rows, one for each group, and back."""
@@ -39,11 +43,14 @@ class Grouping:
 @dataclass(frozen=True)
 class Batch:
     regions: Tensor  # (images, regions, feature width)
+    region_mask: Tensor | None  # (images, regions), false on padding; None if there is none
     inputs: Tensor  # (tokens,) each caption as START and its words
     targets: Tensor  # (tokens,) each caption as its words and END
     positions: Tensor  # (tokens,) within the caption
     by_caption: Grouping
     by_image: Grouping
+    lengths: np.ndarray  # (captions,) in tokens
+    image_of_caption: np.ndarray  # (captions,)
 
     @classmethod
     def collate(
@@ -51,15 +58,19 @@ class Batch:
         regions: np.ndarray,
         captions_of_image: Sequence[Sequence[Sequence[int]]],
         device: torch.device,
+        region_mask: np.ndarray | None = None,
     ) -> Self:
         captions = [caption for group in captions_of_image for caption in group]
         lengths = np.array([len(caption) + 1 for caption in captions])
         image_lengths = np.array([sum(map(len, group)) + len(group) for group in captions_of_image])
         return cls(
             regions=torch.as_tensor(regions, device=device),
+            region_mask=mask_on(device, region_mask),
             inputs=torch.tensor([w for words in captions for w in (START, *words)], device=device),
             targets=torch.tensor([w for words in captions for w in (*words, END)], device=device),
             positions=torch.tensor([p for length in lengths for p in range(length)], device=device),
             by_caption=Grouping.of_sizes(lengths, device),
             by_image=Grouping.of_sizes(image_lengths, device),
+            lengths=lengths,
+            image_of_caption=np.repeat(np.arange(len(regions)), list(map(len, captions_of_image))),
         )

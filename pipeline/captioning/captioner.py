@@ -16,7 +16,7 @@ SMALLEST_DEVIATION = 1e-2  # so that a channel that is constant in training cann
 class Sizes:
     """The sizes that follow from the data, not from the `model` parameters."""
 
-    regions: int
+    regions: int  # each with its own position and statistics; 1 for regions that have no order
     feature_width: int
     vocabulary: int
     max_words: int
@@ -36,6 +36,8 @@ class Captioner(nn.Module, ABC):
     # Of the training features. A frozen encoder's channels differ widely in scale.
     feature_mean: Tensor
     feature_deviation: Tensor
+    # Scheduled sampling: how often training feeds a recurrent model its own word for the true one.
+    own_word_rate = 0.0
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
@@ -56,5 +58,5 @@ class Captioner(nn.Module, ABC):
         """Logits (tokens, vocabulary) for `batch.targets`."""
 
     @abstractmethod
-    def start_decoding(self, regions: Tensor) -> Decoder:
+    def start_decoding(self, regions: Tensor, mask: Tensor | None = None) -> Decoder:
         """A search with one empty beam for each image."""

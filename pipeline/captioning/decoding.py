@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..encoders.features import ImageFeatures
 from ..hardware import mixed_precision
+from .batch import mask_on
 from .captioner import Captioner
 from .vocabulary import END, START, UNKNOWN, Vocabulary
 
@@ -30,13 +31,15 @@ def next_word_log_probabilities(logits: Tensor, length: int, max_words: int) -> 
 
 
 @torch.inference_mode()
-def beam_search(model: Captioner, regions: Tensor, beam: int) -> list[list[int]]:
+def beam_search(
+    model: Captioner, regions: Tensor, beam: int, mask: Tensor | None = None
+) -> list[list[int]]:
     """The best caption found for each image, without START or END."""
     count, device, max_words = len(regions), regions.device, model.sizes.max_words
     best_scores = torch.full((count,), -math.inf, device=device)
     best_words = torch.full((count, max_words + 1), END, device=device)
 
-    decoder = model.start_decoding(regions)
+    decoder = model.start_decoding(regions, mask)
     images = torch.arange(count, device=device)  # those still open
     scores = torch.zeros(count, 1, device=device)  # (images, beams)
     words = torch.full((count, 1, 1), START, device=device)  # (images, beams, 1 + length)
@@ -71,5 +74,6 @@ def caption_images(
     with mixed_precision(device):
         for rows in np.array_split(features.rows_of(images), batches):
             regions = torch.as_tensor(features.regions(rows), device=device)
-            captions += map(vocabulary.decode, beam_search(model, regions, beam))
+            found = beam_search(model, regions, beam, mask_on(device, features.mask(rows)))
+            captions += map(vocabulary.decode, found)
     return dict(zip(images, captions, strict=True))

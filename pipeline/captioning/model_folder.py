@@ -9,6 +9,8 @@ from safetensors.torch import load_file, save
 
 from ..files import FORMAT_VERSION, VERSION_KEY, atomic_path, read_record, write_record
 from ..hardware import best_device
+from .aoanet import AoaCaptioner
+from .butd import TopDownCaptioner
 from .captioner import Captioner, Sizes
 from .settings import ModelSettings
 from .transformer import TransformerCaptioner
@@ -19,7 +21,9 @@ DESCRIPTION_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
 
 ARCHITECTURES: dict[str, Callable[[ModelSettings, Sizes], Captioner]] = {
-    "transformer": TransformerCaptioner
+    "transformer": TransformerCaptioner,
+    "butd": TopDownCaptioner,
+    "aoanet": AoaCaptioner,
 }
 
 

@@ -13,11 +13,22 @@ from .batch import Batch
 from .captioner import Captioner
 from .settings import TrainSettings
 
+SCHEDULED_SAMPLING_RISE = 0.05
+
 
 def learning_rate_at(step: int, settings: TrainSettings) -> float:
-    """A linear warm-up to the peak, then 1/sqrt(step). It does not depend on when training ends."""
+    """A linear warm-up to the peak, then a fall that does not depend on when training ends."""
     progress = step / settings.warmup_steps
-    return settings.learning_rate * min(progress, 1 / math.sqrt(progress))
+    if settings.schedule == "step-decay":
+        fall = settings.decay_factor ** ((step - 1) // settings.decay_every)
+    else:
+        fall = 1 / math.sqrt(progress)
+    return settings.learning_rate * min(progress, fall)
+
+
+def own_word_rate_at(step: int, settings: TrainSettings) -> float:
+    rises = (step - 1) // settings.scheduled_sampling_every
+    return min(rises * SCHEDULED_SAMPLING_RISE, settings.scheduled_sampling_max)
 
 
 class Learner:
@@ -38,7 +49,7 @@ class Learner:
             },
         ]
         self._optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, 0.98), weight_decay=settings.weight_decay, fused=True
+            groups, betas=(0.9, settings.adam_beta2), weight_decay=settings.weight_decay, fused=True
         )
 
     def step(self, batch: Batch) -> Tensor:
@@ -46,6 +57,7 @@ class Learner:
         self.steps += 1
         for group in self._optimiser.param_groups:
             group["lr"] = learning_rate_at(self.steps, self._settings)
+        self.model.own_word_rate = own_word_rate_at(self.steps, self._settings)
         with mixed_precision(batch.regions.device):
             logits = self.model(batch)
         loss = functional.cross_entropy(

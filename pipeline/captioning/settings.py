@@ -13,17 +13,18 @@ class VocabularySettings(Settings):
 
 
 class ModelSettings(Settings):
-    architecture: Literal["transformer"]
+    architecture: Literal["transformer", "butd", "aoanet"]
     width: int = Field(ge=1)
     feedforward: int = Field(ge=1)
     heads: int = Field(ge=1)
     encoder_layers: int = Field(ge=0)
     decoder_layers: int = Field(ge=1)
     dropout: float = Field(ge=0, lt=1)
+    attention_width: int = Field(default=96, ge=1)
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
+        if self.architecture != "butd" and self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         return self
 
@@ -39,6 +40,12 @@ class TrainSettings(Settings):
     min_steps_per_validation: int = Field(ge=1)
     patience: int = Field(ge=1)
     max_steps: int = Field(ge=1)
+    schedule: Literal["inverse-sqrt", "step-decay"] = "inverse-sqrt"
+    decay_every: int = Field(default=1800, ge=1)
+    decay_factor: float = Field(default=0.8, gt=0, le=1)
+    adam_beta2: float = Field(default=0.98, gt=0, lt=1)
+    scheduled_sampling_max: float = Field(default=0.0, ge=0, le=1)
+    scheduled_sampling_every: int = Field(default=3000, ge=1)
 
 
 class EvaluateSettings(Settings):

@@ -16,7 +16,7 @@ from ..curriculum.plan import Curriculum
 from ..encoders.features import ImageFeatures
 from ..errors import InputError
 from ..evaluation.references import References
-from ..hardware import best_device, make_repeatable
+from ..hardware import best_device, keep_freed_memory, make_repeatable
 from ..progress import progress_bar, tell
 from .batch import Batch
 from .captioner import Captioner, Sizes
@@ -43,6 +43,7 @@ def train_captioner(
     seed: int,
 ) -> tuple[TrainedCaptioner, pd.DataFrame]:
     """The checkpoint with the best greedy validation CIDEr, and the validation curve."""
+    keep_freed_memory()
     make_repeatable(seed)
     vocabulary = Vocabulary.count(curriculum.pairs["caption"], recipe.vocabulary)
     training_set = TrainingSet(curriculum.pairs, features, vocabulary)

@@ -42,8 +42,12 @@ class TransformerCaptioner(Captioner):
         embedded: Tensor = self.dropout(x)
         return embedded
 
-    def memories(self, regions: Tensor) -> list[Tensor]:
-        encoded = self.encoder(self.embed_regions(regions))
+    def memories(self, regions: Tensor, mask: Tensor | None) -> list[Tensor]:
+        *layers, norm = self.encoder
+        x = self.embed_regions(regions)
+        for layer in layers:
+            x = layer(x, mask)
+        encoded = norm(x)
         return [layer.to_regions.key_value(encoded) for layer in self.decoder_layers()]
 
     def embed_words(self, words: Tensor, positions: Tensor) -> Tensor:
@@ -55,31 +59,36 @@ class TransformerCaptioner(Captioner):
         return functional.linear(self.decoder_norm(x), self.word_vectors, self.word_bias)
 
     def forward(self, batch: Batch) -> Tensor:
-        memories = self.memories(batch.regions)
+        memories = self.memories(batch.regions, batch.region_mask)
         x = self.embed_words(batch.inputs, batch.positions)
         for layer, memory in zip(self.decoder_layers(), memories, strict=True):
             x = layer(x, memory, batch)
         return self.logits(x)
 
-    def start_decoding(self, regions: Tensor) -> "CachedDecoder":
-        return CachedDecoder(self, self.memories(regions))
+    def start_decoding(self, regions: Tensor, mask: Tensor | None = None) -> "CachedDecoder":
+        return CachedDecoder(self, self.memories(regions, mask), mask)
 
 
 class CachedDecoder:
-    def __init__(self, model: TransformerCaptioner, memories: list[Tensor]) -> None:
+    def __init__(
+        self, model: TransformerCaptioner, memories: list[Tensor], mask: Tensor | None
+    ) -> None:
         self._model = model
         self._memories = memories
+        self._mask = mask
         self._pasts: dict[int, Tensor] = {}
         self._position = 0
 
     def step(self, words: Tensor) -> Tensor:
         x = self._model.embed_words(words, words.new_tensor(self._position))
         for depth, layer in enumerate(self._model.decoder_layers()):
-            x, self._pasts[depth] = layer.step(x, self._memories[depth], self._pasts.get(depth))
+            past = self._pasts.get(depth)
+            x, self._pasts[depth] = layer.step(x, self._memories[depth], self._mask, past)
         self._position += 1
         return self._model.logits(x)
 
     def keep(self, images: Tensor, parents: Tensor) -> None:
         if len(images) < len(self._memories[0]):
             self._memories = [memory[images] for memory in self._memories]
+            self._mask = None if self._mask is None else self._mask[images]
         self._pasts = {depth: past[images[:, None], parents] for depth, past in self._pasts.items()}

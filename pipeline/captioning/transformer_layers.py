@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from .attention import attend
 from .batch import Batch
 from .dropout import Dropout
 from .settings import ModelSettings
@@ -26,14 +26,12 @@ class Attention(nn.Module):
         normalised = self.norm(x)
         return self.query(normalised), self.key_value(normalised)
 
-    def mix(self, queries: Tensor, keys_values: Tensor, causal: bool = False) -> Tensor:
+    def mix(
+        self, queries: Tensor, keys_values: Tensor, mask: Tensor | None = None, causal: bool = False
+    ) -> Tensor:
         """`queries` (groups, n, width) attend to `keys_values` (groups, m, 2 * width)."""
-        query, key, value = (
-            torch.unflatten(part, -1, (self.heads, -1)).transpose(1, 2)
-            for part in (queries, *keys_values.chunk(2, -1))
-        )
-        mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=causal)
-        return mixed.transpose(1, 2).flatten(2)
+        keys, values = keys_values.chunk(2, -1)
+        return attend(queries, keys, values, self.heads, mask, causal)
 
     def forward(self, x: Tensor, mixed: Tensor) -> Tensor:
         branch: Tensor = self.dropout(self.output(mixed))
@@ -59,8 +57,8 @@ class EncoderLayer(nn.Module):
         self.to_regions = Attention(settings)
         self.feedforward = Feedforward(settings)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = self.to_regions(x, self.to_regions.mix(*self.to_regions.project(x)))
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        x = self.to_regions(x, self.to_regions.mix(*self.to_regions.project(x), mask))
         output: Tensor = self.feedforward(x)
         return output
 
@@ -81,11 +79,14 @@ class DecoderLayer(nn.Module):
         x = self.to_words(x, batch.by_caption.pack(mixed))
 
         queries = batch.by_image.pad(self.to_regions.query(self.to_regions.norm(x)))
-        x = self.to_regions(x, batch.by_image.pack(self.to_regions.mix(queries, memory)))
+        mixed = self.to_regions.mix(queries, memory, batch.region_mask)
+        x = self.to_regions(x, batch.by_image.pack(mixed))
         output: Tensor = self.feedforward(x)
         return output
 
-    def step(self, x: Tensor, memory: Tensor, past: Tensor | None) -> tuple[Tensor, Tensor]:
+    def step(
+        self, x: Tensor, memory: Tensor, mask: Tensor | None, past: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         """`x` is (images, beams, width), and `past` is (images, beams, words, 2 * width)."""
         queries, keys_values = (part.unsqueeze(2) for part in self.to_words.project(x))
         past = keys_values if past is None else torch.cat([past, keys_values], 2)
@@ -93,5 +94,5 @@ class DecoderLayer(nn.Module):
         x = self.to_words(x, mixed.reshape(x.shape))
 
         queries = self.to_regions.query(self.to_regions.norm(x))
-        x = self.to_regions(x, self.to_regions.mix(queries, memory))
+        x = self.to_regions(x, self.to_regions.mix(queries, memory, mask))
         return self.feedforward(x), past

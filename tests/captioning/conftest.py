@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.model_folder import ARCHITECTURES
 from pipeline.captioning.settings import ModelSettings
-from pipeline.captioning.transformer import TransformerCaptioner
 
 
 @pytest.fixture(scope="session")
@@ -16,17 +16,24 @@ def small_model():
         encoder_layers=2,
         decoder_layers=2,
         dropout=0.1,
+        attention_width=7,
     )
+
+
+@pytest.fixture(scope="session", params=ARCHITECTURES)
+def architecture(request):
+    return request.param
 
 
 @pytest.fixture(scope="session")
 def random_captioner(small_model):
-    """For regions of shape (3, 5). No weight keeps a neutral value that would hide a mistake."""
+    """For regions of width 5. No weight keeps a neutral value that would hide a mistake."""
 
-    def build(seed, vocabulary=9, max_words=6):
+    def build(seed, vocabulary=9, max_words=6, architecture="transformer", regions=3):
         torch.manual_seed(seed)
-        model = TransformerCaptioner(small_model, Sizes(3, 5, vocabulary, max_words)).eval()
-        model.measure_features(torch.randn(4, 3, 5) * 2 + 1)
+        sizes = Sizes(regions, 5, vocabulary, max_words)
+        model = ARCHITECTURES[architecture](small_model, sizes).eval()
+        model.measure_features(torch.randn(4, regions, 5) * 2 + 1)
         with torch.no_grad():
             for weight in model.parameters():
                 weight += 0.2 * torch.randn_like(weight)

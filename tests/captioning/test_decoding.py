@@ -33,12 +33,13 @@ def plain_beam_search(model, regions, beam):
 
 
 @pytest.mark.parametrize("beam", [1, 2, 3, 8])
-def test_batched_search_matches_a_plain_one(random_captioner, beam):
+def test_batched_search_matches_a_plain_one(random_captioner, architecture, beam):
     lengths = set()
     for seed in range(4):
-        model = random_captioner(seed)
+        model = random_captioner(seed, architecture=architecture)
+        last_layer = model.decoder_norm if architecture == "transformer" else model.word_output
         with torch.no_grad():
-            model.decoder_norm.weight *= 4  # confident enough that long captions can win
+            last_layer.weight *= 4  # confident enough that long captions can win
         regions = torch.randn(6, 3, 5) * 3
         captions = beam_search(model, regions, beam)
         assert captions == [plain_beam_search(model, image, beam) for image in regions]

@@ -9,7 +9,7 @@ from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
-from pipeline.captioning.optimisation import Learner, learning_rate_at
+from pipeline.captioning.optimisation import Learner, learning_rate_at, own_word_rate_at
 from pipeline.captioning.settings import TrainSettings, VocabularySettings
 from pipeline.captioning.training import Recipe, fit, train_captioner
 from pipeline.captioning.training_set import TrainingSet
@@ -113,6 +113,15 @@ def test_the_schedule():
     assert rates == pytest.approx([0.002, 0.01, 0.02, 0.01, 0.002])
 
 
+def test_the_recurrent_models_schedules():
+    decay = {"schedule": "step-decay", "decay_every": 100, "decay_factor": 0.5}
+    sampling = {"scheduled_sampling_max": 0.25, "scheduled_sampling_every": 100}
+    settings, steps = TRAIN.model_copy(update=decay | sampling), (5, 100, 101, 201, 901)
+    rates = [learning_rate_at(step, settings) for step in steps]
+    assert rates == pytest.approx([0.01, 0.02, 0.01, 0.005, 0.02 / 2**9])
+    assert [own_word_rate_at(step, settings) for step in steps] == [0, 0, 0.05, 0.1, 0.25]
+
+
 @pytest.mark.parametrize(("decay", "share_of_old"), [(0.0, 0.0), (0.9, 0.1)])
 def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old):
     model = random_captioner(0)
@@ -126,12 +135,14 @@ def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old
 
 @pytest.mark.parametrize("bf16", [False, True])
 def test_training_learns_repeats_and_reopens(
-    table, pairs, features, small_model, tmp_path, monkeypatch, bf16
+    table, pairs, features, small_model, architecture, tmp_path, monkeypatch, bf16
 ):
     monkeypatch.setattr("pipeline.hardware.has_native_bf16", lambda device: bf16)
     validation = References(table.only("val").captions_by_image())
     settings = TRAIN.model_copy(update={"min_steps_per_validation": 40, "max_steps": 130})
-    recipe = Recipe(VOCABULARY, small_model, settings)
+    recipe = Recipe(
+        VOCABULARY, small_model.model_copy(update={"architecture": architecture}), settings
+    )
     short = replace(recipe, train=settings.model_copy(update={"max_steps": 8}))
 
     def train(recipe, seed):
@@ -139,7 +150,7 @@ def test_training_learns_repeats_and_reopens(
 
     first, again, other = (train(short, seed)[0].model for seed in (1, 1, 2))
     torch.testing.assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
-    assert not torch.equal(first.word_vectors, other.word_vectors)
+    assert not torch.equal(first.region_positions, other.region_positions)
 
     trained, curve = train(recipe, 0)
     trained.save(tmp_path / "model")
