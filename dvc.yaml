@@ -1,6 +1,6 @@
-# fingerprint → prepare ─┬→ features ───────────┬→ train → evaluate → report
-#                        └→ score → curriculum ─┘
-# Each stage depends on the modules that it imports, which a test checks.
+# docs/pipeline.md draws the graph. Each stage depends on the modules that it imports, which a
+# test checks. DVC cannot give one item of a `foreach` dependencies of its own, so score@METHOD
+# depends on the folder data/scorers/METHOD, into which other stages write what that method needs.
 stages:
   fingerprint:
     desc: Check the parameters, and notice changes to the source files.
@@ -8,6 +8,16 @@ stages:
     always_changed: true
     outs:
       - data/fingerprints
+      - data/models/vanilla/teaching.json
+      - data/scorers/vanilla/scorer.json
+      - data/scorers/random/scorer.json
+      - data/scorers/simi/scorer.json
+      - data/scorers/simi-clip/scorer.json
+      - data/scorers/simi-vilt/scorer.json
+      - data/scorers/simi-vilt-cc/scorer.json
+      - data/scorers/simi-vilt-fl/scorer.json
+      - data/scorers/addup/scorer.json
+      - data/scorers/bootstrap/scorer.json
 
   prepare:
     desc: One table of pairs with their splits.
@@ -23,13 +33,19 @@ stages:
       - pipeline/files.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/datasets/coco.py
+      - pipeline/datasets/coco_files.py
       - pipeline/datasets/flickr8k.py
+      - pipeline/datasets/folders.py
+      - pipeline/datasets/json_files.py
+      - pipeline/datasets/karpathy.py
       - pipeline/datasets/layouts.py
       - pipeline/datasets/photos.py
       - pipeline/datasets/preparation.py
       - pipeline/datasets/scene_drawing.py
       - pipeline/datasets/scenes.py
       - pipeline/datasets/source.py
+      - pipeline/datasets/splits.py
       - pipeline/datasets/table.py
       - pipeline/datasets/text_files.py
     outs:
@@ -52,27 +68,92 @@ stages:
       - pipeline/settings.py
       - pipeline/datasets/photos.py
       - pipeline/datasets/table.py
+      - pipeline/encoders/array_files.py
+      - pipeline/encoders/auto_model.py
+      - pipeline/encoders/bottom_up.py
       - pipeline/encoders/cached.py
       - pipeline/encoders/checkpoints.py
       - pipeline/encoders/extraction.py
       - pipeline/encoders/families.py
       - pipeline/encoders/features.py
+      - pipeline/encoders/filling.py
+      - pipeline/encoders/loading.py
+      - pipeline/encoders/open_clip_model.py
       - pipeline/encoders/settings.py
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
     outs:
       - data/features
 
+  test_sets:
+    desc: The pairs and features of each further test set.
+    cmd: python -m stages.test_sets
+    params:
+      - features
+    deps:
+      - data/prepared/pairs.parquet
+      - data/fingerprints/models.parquet
+      - data/fingerprints/test_sets.json
+      - stages/test_sets.py
+      - stages/workspace.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/hardware.py
+      - pipeline/progress.py
+      - pipeline/settings.py
+      - pipeline/datasets/coco.py
+      - pipeline/datasets/coco_files.py
+      - pipeline/datasets/flickr8k.py
+      - pipeline/datasets/folders.py
+      - pipeline/datasets/json_files.py
+      - pipeline/datasets/karpathy.py
+      - pipeline/datasets/layouts.py
+      - pipeline/datasets/photos.py
+      - pipeline/datasets/preparation.py
+      - pipeline/datasets/scene_drawing.py
+      - pipeline/datasets/scenes.py
+      - pipeline/datasets/source.py
+      - pipeline/datasets/splits.py
+      - pipeline/datasets/table.py
+      - pipeline/datasets/text_files.py
+      - pipeline/encoders/array_files.py
+      - pipeline/encoders/auto_model.py
+      - pipeline/encoders/bottom_up.py
+      - pipeline/encoders/cached.py
+      - pipeline/encoders/checkpoints.py
+      - pipeline/encoders/extraction.py
+      - pipeline/encoders/families.py
+      - pipeline/encoders/features.py
+      - pipeline/encoders/filling.py
+      - pipeline/encoders/loading.py
+      - pipeline/encoders/open_clip_model.py
+      - pipeline/encoders/settings.py
+      - pipeline/encoders/siglip.py
+      - pipeline/encoders/store.py
+    outs:
+      - data/test_sets
+
+  teacher:
+    desc: Point bootstrap to the trained vanilla model.
+    cmd: python -m stages.teacher
+    deps:
+      - data/models/vanilla
+      - stages/teacher.py
+      - stages/workspace.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/progress.py
+    outs:
+      - data/scorers/bootstrap/teacher.json
+
   score:
     foreach: ${methods}
     do:
       desc: How hard each training pair is.
       cmd: python -m stages.score ${item}
-      params:
-        - score
       deps:
         - data/prepared
-        - data/fingerprints/models.parquet
+        - data/scorers/${item}
         - stages/score.py
         - stages/workspace.py
         - pipeline/errors.py
@@ -81,17 +162,44 @@ stages:
         - pipeline/methods.py
         - pipeline/progress.py
         - pipeline/settings.py
+        - pipeline/captioning/aoanet.py
+        - pipeline/captioning/attention.py
+        - pipeline/captioning/batch.py
+        - pipeline/captioning/butd.py
+        - pipeline/captioning/captioner.py
+        - pipeline/captioning/dropout.py
+        - pipeline/captioning/likelihood.py
+        - pipeline/captioning/model_folder.py
+        - pipeline/captioning/recurrent.py
+        - pipeline/captioning/settings.py
+        - pipeline/captioning/training_set.py
+        - pipeline/captioning/transformer.py
+        - pipeline/captioning/transformer_layers.py
+        - pipeline/captioning/vocabulary.py
+        - pipeline/curriculum/sampler.py
         - pipeline/datasets/photos.py
         - pipeline/datasets/table.py
+        - pipeline/encoders/auto_model.py
         - pipeline/encoders/cached.py
         - pipeline/encoders/checkpoints.py
         - pipeline/encoders/families.py
+        - pipeline/encoders/features.py
+        - pipeline/encoders/filling.py
+        - pipeline/encoders/loading.py
+        - pipeline/encoders/open_clip_model.py
+        - pipeline/encoders/settings.py
         - pipeline/encoders/siglip.py
         - pipeline/encoders/store.py
+        - pipeline/scoring/addup.py
+        - pipeline/scoring/bootstrap.py
         - pipeline/scoring/controls.py
+        - pipeline/scoring/detector.py
+        - pipeline/scoring/language_model.py
+        - pipeline/scoring/matching.py
         - pipeline/scoring/scorers.py
         - pipeline/scoring/settings.py
         - pipeline/scoring/similarity.py
+        - pipeline/scoring/vilt.py
       outs:
         - data/scores/${item}.parquet
 
@@ -137,12 +245,16 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/captioning/aoanet.py
+      - pipeline/captioning/attention.py
       - pipeline/captioning/batch.py
+      - pipeline/captioning/butd.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
       - pipeline/captioning/dropout.py
       - pipeline/captioning/model_folder.py
       - pipeline/captioning/optimisation.py
+      - pipeline/captioning/recurrent.py
       - pipeline/captioning/settings.py
       - pipeline/captioning/training.py
       - pipeline/captioning/training_set.py
@@ -172,6 +284,7 @@ stages:
     deps:
       - data/prepared/pairs.parquet
       - data/features
+      - data/test_sets
       - data/models/${item.method}/seed${item.seed}
       - stages/evaluate.py
       - stages/workspace.py
@@ -180,11 +293,15 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/captioning/aoanet.py
+      - pipeline/captioning/attention.py
       - pipeline/captioning/batch.py
+      - pipeline/captioning/butd.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
       - pipeline/captioning/dropout.py
       - pipeline/captioning/model_folder.py
+      - pipeline/captioning/recurrent.py
       - pipeline/captioning/settings.py
       - pipeline/captioning/transformer.py
       - pipeline/captioning/transformer_layers.py
@@ -192,8 +309,10 @@ stages:
       - pipeline/datasets/table.py
       - pipeline/encoders/features.py
       - pipeline/evaluation/caption_metrics.py
+      - pipeline/evaluation/java.py
       - pipeline/evaluation/meteor.py
       - pipeline/evaluation/references.py
+      - pipeline/evaluation/spice.py
       - pipeline/evaluation/tokenizer.py
     outs:
       - data/evaluations/${item.method}/seed${item.seed}
@@ -208,6 +327,7 @@ stages:
     deps:
       - data/curves
       - data/evaluations
+      - data/test_sets/test_sets.json
       - stages/report.py
       - stages/workspace.py
       - pipeline/errors.py
@@ -224,6 +344,8 @@ stages:
       - metrics/methods:
           cache: false
       - metrics/result.json:
+          cache: false
+      - metrics/test_sets:
           cache: false
       - metrics/validation.json:
           cache: false

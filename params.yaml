@@ -9,18 +9,50 @@ datasets:
   flickr8k:
     layout: flickr8k
     root: null                   # the folder with Flickr8k.token.txt, the three lists and the photos
+    regions: null                # bottom-up features: a TSV file, or a folder of TSV or .npz files
+  flickr30k:
+    layout: karpathy
+    root: null                   # the folder with dataset_flickr30k.json and the photos
+    regions: null
+  coco:
+    layout: coco
+    root: null                   # with dataset_coco.json or COCO's annotations, and the photos
+    regions: null
+  nocaps:
+    layout: coco
+    root: null                   # with the validation annotations and the photos
+    regions: null
+test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
-# vanilla: no curriculum. random: Baby Step over a random order. simi: Baby Step, most similar first.
-methods: [vanilla, random, simi]
+# vanilla has no curriculum. The others use Baby Step: random in a random order, and easy first by
+# simi, simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, addup or bootstrap (which needs vanilla).
+methods: [vanilla, random, simi, addup, bootstrap]
 seeds: [0]                       # each method is trained once for each seed
 
 features:                        # what the captioner sees of a photo
-  encoder: google/siglip-base-patch16-224  # a SigLIP on Hugging Face, or a folder that holds one
+  # An image model on Hugging Face or in a folder, open_clip:MODEL:WEIGHTS, or bottom-up
+  encoder: google/siglip-base-patch16-224
   grid: 4                        # the patches are averaged down to grid x grid regions
 
-score:
+score:                           # a model is a name on Hugging Face or a folder
   simi:
     encoder: google/siglip-base-patch16-224
+  simi-clip:
+    model: ViT-B-32-quickgelu    # an open_clip architecture, or a repository or folder of its own
+    pretrained: openai           # for an architecture: one of its tags, or a weights file
+  simi-vilt:
+    model: dandelin/vilt-b32-mlm-itm
+    processor: dandelin/vilt-b32-mlm  # used where the model has no processor files
+  simi-vilt-cc:
+    model: dandelin/vilt-b32-finetuned-coco
+  simi-vilt-fl:
+    model: dandelin/vilt-b32-finetuned-flickr30k
+  addup:
+    lambda: 0.6                  # the weight of the detector's term; the caption's has the rest
+    K: 10                        # the most confident boxes that count
+    detector: facebook/detr-resnet-50
+    detector_size: 224           # the photo's shorter side; DETR's own 800 is for full-size photos
+    language_model: openai-community/gpt2
   random:
     seed: 0                      # of the order, which all training seeds share
 
@@ -31,21 +63,28 @@ vocabulary:
   min_count: 6                   # rarer words of the training captions become <unknown>
   max_words: 16                  # training captions are clipped to this, and no output is longer
 
-model:
-  architecture: transformer
+model:                           # sized for a CPU; recipes/ has the paper's sizes
+  architecture: transformer      # or butd, or aoanet
   width: 192
-  feedforward: 512
-  heads: 4
-  encoder_layers: 1
-  decoder_layers: 2
+  feedforward: 512               # transformer
+  heads: 4                       # transformer and aoanet
+  encoder_layers: 1              # transformer, and aoanet's refiner
+  decoder_layers: 2              # transformer
+  attention_width: 96            # butd
   dropout: 0.2
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each
-  learning_rate: 0.002           # the peak: a linear warm-up, then a fall as 1/sqrt(step)
+  learning_rate: 0.002           # the peak, after a linear warm-up
   warmup_steps: 200
+  schedule: inverse-sqrt         # then a fall as 1/sqrt(step), or step-decay:
+  decay_every: 1800              #   after each of this many steps,
+  decay_factor: 0.8              #   the rate is multiplied by this
+  adam_beta2: 0.98
   weight_decay: 0.05
   label_smoothing: 0.0
+  scheduled_sampling_max: 0.0    # butd and aoanet: the share of inputs that are the model's own
+  scheduled_sampling_every: 3000 #   words rises by 0.05 after each of this many steps, up to that
   max_gradient_norm: 1.0
   average_decay: 0.998           # a moving average of the weights is validated and kept; 0 is off
   min_steps_per_validation: 40   # validation follows each epoch, once this many steps have passed

@@ -38,6 +38,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def folder_digests(folder: Path) -> dict[str, str]:
+    return {file.name: file_digest(file) for file in sorted(folder.iterdir())}
+
+
 def check_version(path: Path, version: object) -> None:
     if str(version) != str(FORMAT_VERSION):
         raise InputError(

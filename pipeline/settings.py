@@ -7,14 +7,21 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        strict=True, frozen=True, allow_inf_nan=False, serialize_by_alias=True
+    )
+
+    @classmethod
+    def names_by_key(cls) -> dict[str, str]:
+        """A key such as `lambda` or `simi-clip` cannot be an attribute's name."""
+        return {field.alias or name: name for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         if isinstance(values, dict):
             for key in values:
-                one_of("key", cls.model_fields)(key)
+                one_of("key", cls.names_by_key())(key)
         return values
 
 

@@ -1,43 +1,69 @@
-"""Caption the test photos with one trained model, and score the captions."""
+"""Caption the photos of every test set with one trained model, and score the captions."""
+
+from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 
-from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.model_folder import TrainedCaptioner
 from pipeline.captioning.settings import EvaluateSettings
 from pipeline.datasets.table import PairTable
 from pipeline.encoders.features import ImageFeatures
-from pipeline.evaluation.caption_metrics import score_captions
+from pipeline.evaluation.caption_metrics import Scores, score_captions
+from pipeline.evaluation.meteor import Meteor
 from pipeline.evaluation.references import References
-from pipeline.files import write_record, write_table
+from pipeline.files import read_record, write_record, write_table
 from pipeline.progress import tell
 
 from .workspace import (
     FEATURES,
     PREPARED,
+    TEST_SET_INDEX,
+    TEST_SETS,
+    evaluation_folder,
     model_folder,
     params,
     run,
-    test_captions_file,
-    test_scores_file,
 )
 
 
-def main(method: str, seed: int) -> None:
+def record(captions: dict[str, str], table: PairTable, folder: Path, meteor: Meteor) -> Scores:
+    references = References(table.captions_by_image())
+    scores = score_captions(captions, references, meteor)
+    own = {image: captions[image] for image in references.images}
+    by_image = pd.DataFrame({"caption": own, "CIDEr": scores.cider_by_image})
+    write_table(folder / "captions.parquet", by_image.reset_index(names="image"))
+    write_record(folder / "scores.json", {"scores": scores.overall, "left_out": scores.left_out})
+    return scores
+
+
+def evaluate(method: str, seed: int, meteor: Meteor) -> None:
+    # Imported here, so that torch and Java load side by side.
+    from pipeline.captioning.decoding import caption_images
+    from pipeline.captioning.model_folder import TrainedCaptioner
+
     beam = params(EvaluateSettings, "evaluate").beam
     trained = TrainedCaptioner.load(model_folder(method, seed))
-    references = References(PairTable.load(PREPARED).only("test").captions_by_image())
-    captions = caption_images(
-        trained.model, trained.vocabulary, ImageFeatures(FEATURES), references.images, beam
-    )
-    scores = score_captions(captions, references)
-    for metric, reason in scores.left_out.items():
-        tell(f"{metric} is left out: {reason}.")
 
-    by_image = pd.DataFrame({"caption": captions, "CIDEr": scores.cider_by_image})
-    write_table(test_captions_file(method, seed), by_image.reset_index(names="image"))
-    record = {"scores": scores.overall, "left_out": scores.left_out}
-    write_record(test_scores_file(method, seed), record)
+    def caption(table: PairTable, folder: Path) -> dict[str, str]:
+        features, images = ImageFeatures(folder), list(table.captions_by_image())
+        features.check_recipe(trained.feature_recipe)
+        return caption_images(trained.model, trained.vocabulary, features, images, beam)
+
+    table = PairTable.load(PREPARED).only("test")
+    scores = record(caption(table, FEATURES), table, evaluation_folder(method, seed), meteor)
+    for note in scores.notes():
+        tell(note)
+
+    for name in read_record(TEST_SET_INDEX)["test_sets"]:
+        table = PairTable.load(TEST_SETS / name)
+        captions = caption(table, TEST_SETS / name / "features")
+        for domain, part in ({"": table} | table.by_domain()).items():
+            record(captions, part, evaluation_folder(method, seed, name) / domain, meteor)
+
+
+def main(method: str, seed: int) -> None:
+    with closing(Meteor()) as meteor:
+        evaluate(method, seed, meteor)
 
 
 if __name__ == "__main__":

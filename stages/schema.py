@@ -13,12 +13,14 @@ from pipeline.captioning.settings import (
 from pipeline.curriculum.buckets import CurriculumSettings
 from pipeline.datasets.layouts import DatasetEntry
 from pipeline.encoders.settings import FeatureSettings
+from pipeline.methods import METHODS
 from pipeline.report.settings import MethodName, ReportSettings
 from pipeline.scoring.settings import ScoreSettings
 from pipeline.settings import Settings, one_of
 
 Item = TypeVar("Item")
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
+FolderName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 
 
 def _without_repeats(items: list[Item]) -> list[Item]:
@@ -33,6 +35,7 @@ class Params(Settings):
     datasets: dict[str, DatasetEntry]
     methods: Annotated[list[MethodName], Field(min_length=1), AfterValidator(_without_repeats)]
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_without_repeats)]
+    test_sets: Annotated[list[FolderName], AfterValidator(_without_repeats)] = Field(default=[])
     features: FeatureSettings
     score: ScoreSettings
     curriculum: CurriculumSettings
@@ -43,6 +46,25 @@ class Params(Settings):
     report: ReportSettings
 
     @model_validator(mode="after")
-    def _dataset_is_defined(self) -> Self:
-        one_of("dataset", self.datasets)(self.dataset)
+    def _datasets_are_defined(self) -> Self:
+        for name in (self.dataset, *self.test_sets):
+            one_of("dataset", self.datasets)(name)
+        if self.dataset in self.test_sets:
+            raise ValueError(f"test_sets lists {self.dataset}, the data set that is trained on")
+        return self
+
+    @model_validator(mode="after")
+    def _teachers_are_trained(self) -> Self:
+        for method in self.methods:
+            if (teacher := METHODS[method].teacher) and teacher not in self.methods:
+                raise ValueError(
+                    f"methods: {method} scores pairs with the trained {teacher} model, "
+                    f"so {teacher} must be listed too"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _scheduled_sampling_has_a_recurrent_model(self) -> Self:
+        if self.train.scheduled_sampling_max and self.model.architecture == "transformer":
+            raise ValueError("train.scheduled_sampling_max is for butd and aoanet. Set it to 0")
         return self

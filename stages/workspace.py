@@ -19,9 +19,22 @@ FINGERPRINTS = Path("data/fingerprints")
 PREPARED = Path("data/prepared")
 DRAWN_PHOTOS = PREPARED / "photos"
 FEATURES = Path("data/features")
+TEST_SETS = Path("data/test_sets")
+TEST_SET_INDEX = TEST_SETS / "test_sets.json"
 METRICS = Path("metrics")
 
+# Under data/models/vanilla, so that the folder exists for `teacher` when vanilla is not trained.
+TEACHING_SEED = Path("data/models/vanilla/teaching.json")
+
 Section = TypeVar("Section")
+
+
+def scorer_file(method: str) -> Path:
+    return Path(f"data/scorers/{method}/scorer.json")
+
+
+def teacher_file(method: str) -> Path:
+    return scorer_file(method).with_name("teacher.json")
 
 
 def scores_file(method: str) -> Path:
@@ -40,12 +53,9 @@ def curve_file(method: str, seed: int) -> Path:
     return Path(f"data/curves/{method}/seed{seed}.parquet")
 
 
-def test_captions_file(method: str, seed: int) -> Path:
-    return Path(f"data/evaluations/{method}/seed{seed}/captions.parquet")
-
-
-def test_scores_file(method: str, seed: int) -> Path:
-    return test_captions_file(method, seed).with_name("scores.json")
+def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
+    """`test_set` is NAME or NAME/DOMAIN, and empty for the data set's own test split."""
+    return Path(f"data/evaluations/{method}/seed{seed}", test_set)
 
 
 def params(kind: type[Section], *keys: str) -> Section:

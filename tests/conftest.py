@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+pytest_plugins = ["tests.tiny_models"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -82,37 +84,6 @@ def table(read_flickr):
     from pipeline.datasets.preparation import prepare_pairs
 
     return prepare_pairs(read_flickr())
-
-
-@pytest.fixture(scope="session")
-def tiny_siglip(tmp_path_factory):
-    """A checkpoint with SigLIP's real architecture, files and tokenizer, and random weights."""
-    import sentencepiece
-    import torch
-    import transformers
-
-    folder = tmp_path_factory.mktemp("tiny-siglip")
-    sentences = [f"it is a plain {colour} square photo 0123456789" for colour in COLOURS]
-    with (folder / "spiece.model").open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(sentences),
-            model_writer=file,
-            model_type="char",
-            **{"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1, "minloglevel": 2},
-        )
-    tokenizer = transformers.SiglipTokenizer(str(folder / "spiece.model"), model_max_length=64)
-    images = transformers.SiglipImageProcessor(size={"height": 40, "width": 40})
-    transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
-
-    tower = {"hidden_size": 16, "intermediate_size": 32}
-    tower |= {"num_hidden_layers": 2, "num_attention_heads": 2}
-    config = transformers.SiglipConfig(
-        text_config=tower | {"vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": 1},
-        vision_config=tower | {"image_size": 40, "patch_size": 8},
-    )
-    torch.manual_seed(0)
-    transformers.SiglipModel(config).save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from ..errors import InputError, bullet_list
-from .source import Layout, Pair, Source, check_split_size, existing_root
+from .folders import children
+from .source import FileLayout, Pair, Source, check_split_size, existing_root
 from .text_files import SEPARATORS, records, unquote
 
 CAPTION_FILE = "Flickr8k.token.txt"
@@ -20,9 +21,7 @@ PHOTO_FOLDERS = ["images", "Flicker8k_Dataset", "Flickr8k_Dataset"]
 _CAPTION_LINE = re.compile(rf'"?([^#]+)#\d+"?(?: *([\t{SEPARATORS}])|\s|$)(.*)')
 
 
-class Flickr8k(Layout):
-    root: str | None
-
+class Flickr8k(FileLayout):
     def read(self, name: str, scratch: Path) -> Source:
         root = existing_root(name, self.root)
         text_folder = _child(root, TEXT_FOLDERS) or root
@@ -52,12 +51,12 @@ class Flickr8k(Layout):
         notes = []
         if unlisted := captioned - set(listed):
             notes.append(f"Left out the captions of {len(unlisted)} photo(s) that are in no list.")
-        return Source(pairs, photo_folder, [caption_file, *lists.values()], notes)
+        files = [caption_file, *lists.values()]
+        return Source(pairs, photo_folder, files, notes, regions=self.region_path(name))
 
 
 def _child(folder: Path, names: list[str]) -> Path | None:
-    children = {child.name.lower(): child for child in sorted(folder.iterdir())}
-    return next((children[name.lower()] for name in names if name.lower() in children), None)
+    return next((child for name in names for child in children(folder, name)), None)
 
 
 def _required(folder: Path, names: list[str]) -> Path:

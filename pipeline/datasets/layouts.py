@@ -5,11 +5,18 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator
 
 from ..settings import one_of
+from .coco import Coco
 from .flickr8k import Flickr8k
+from .karpathy import Karpathy
 from .scenes import Scenes
 from .source import Layout
 
-LAYOUTS: dict[str, type[Layout]] = {"scenes": Scenes, "flickr8k": Flickr8k}
+LAYOUTS: dict[str, type[Layout]] = {
+    "scenes": Scenes,
+    "flickr8k": Flickr8k,
+    "karpathy": Karpathy,
+    "coco": Coco,
+}
 
 
 def _in_its_layout(entry: Any) -> Layout:

@@ -15,3 +15,9 @@ def open_photo(path: Path) -> Image.Image:
         white = Image.new("RGBA", photo.size, "white")
         photo = Image.alpha_composite(white, photo.convert("RGBA"))
     return photo.convert("RGB")
+
+
+def aspect_ratio(path: Path) -> float:
+    """From the header alone, so before any EXIF turn. Enough to put like photos in one batch."""
+    with Image.open(path) as stored:
+        return stored.width / stored.height

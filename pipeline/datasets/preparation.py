@@ -43,7 +43,9 @@ def prepare_pairs(source: Source) -> PairTable:
         raise InputError(f"{len(broken)} photo(s) cannot be read:{bullet_list(sorted(broken))}")
 
     pairs = pd.DataFrame(source.pairs, columns=Pair._fields).drop(columns="origin")
-    return PairTable(pairs.assign(sha256=pairs["image"].map(digests)), source.photo_folder)
+    of_photo = {"sha256": digests, "id": source.ids, "domain": source.domains}
+    columns = {name: pairs["image"].map(values) for name, values in of_photo.items() if values}
+    return PairTable(pairs.assign(**columns), source.photo_folder, source.regions)
 
 
 def photos_in_several_splits(table: PairTable) -> list[str]:
@@ -52,3 +54,10 @@ def photos_in_several_splits(table: PairTable) -> list[str]:
     leaked = photos[photos.groupby("sha256")["split"].transform("nunique") > 1]
     labels = leaked["image"] + " (" + leaked["split"] + ")"
     return [" = ".join(copies) for _, copies in labels.groupby(leaked["sha256"], sort=False)]
+
+
+def photos_seen_in_training(test_set: PairTable, training: PairTable) -> int:
+    """By content or by file name, since data sets re-encode the photos that they share."""
+    photos = test_set.pairs.drop_duplicates("image")
+    names, trained = (rows["image"].str.rpartition("/")[2] for rows in (photos, training.pairs))
+    return int((photos["sha256"].isin(training.pairs["sha256"]) | names.isin(trained)).sum())

@@ -1,8 +1,8 @@
 """What every file layout is read into, and the checks that need no photo opened."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,17 @@ class Source:
     files: Sequence[Path] = ()  # the caption files and lists that were read
     notes: Sequence[str] = ()  # what was left out, for the user
     draw_photos: Callable[[], None] | None = None  # fills photo_folder, for generated data
+    ids: Mapping[str, str] = field(default_factory=dict)  # each photo's number in the file
+    domains: Mapping[str, str] = field(default_factory=dict)  # parts that are also scored alone
+    regions: Path | None = None  # bottom-up features
+
+    def only(self, split: str) -> "Source":
+        return replace(self, pairs=[pair for pair in self.pairs if pair.split == split])
+
+    def check_splits(self, *splits: str) -> None:
+        for split in splits:
+            photos = {pair.image for pair in self.pairs if pair.split == split}
+            check_split_size(split, len(photos), ", ".join(map(str, self.files)))
 
     def photo_origins(self) -> dict[str, str]:
         """Each photo's name, with the first place that names it."""
@@ -53,6 +64,20 @@ class Layout(Settings):
     @abstractmethod
     def read(self, name: str, scratch: Path) -> Source:
         """`name` is the entry's key. Generated photos belong in `scratch`."""
+
+    def read_test_set(self, name: str, scratch: Path) -> Source:
+        """The pairs that test a model which was trained on other data."""
+        return self.read(name, scratch).only("test")
+
+
+class FileLayout(Layout):
+    root: str | None
+    regions: str | None = None
+
+    def region_path(self, name: str) -> Path | None:
+        if not self.regions:
+            return None
+        return existing_root(name, self.root) / Path(self.regions).expanduser()
 
 
 def check_split_size(split: str, photos: int, where: object) -> None:

@@ -1,6 +1,6 @@
 """The table of pairs that every later step reads, with the folder of its photos."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -14,12 +14,17 @@ SOURCE_FILE = "source.json"
 
 @dataclass(frozen=True)
 class PairTable:
-    pairs: pd.DataFrame  # image, caption, split, sha256
+    pairs: pd.DataFrame  # image, caption, split, sha256, and perhaps id and domain
     photo_folder: Path  # kept out of the table, so that moving the photos retrains nothing
+    regions: Path | None = None  # bottom-up features
 
     def only(self, split: str) -> "PairTable":
         rows = self.pairs[self.pairs["split"] == split]
-        return PairTable(rows.reset_index(drop=True), self.photo_folder)
+        return replace(self, pairs=rows.reset_index(drop=True))
+
+    def by_domain(self) -> dict[str, "PairTable"]:
+        groups = self.pairs.groupby("domain") if "domain" in self.pairs else []
+        return {str(domain): replace(self, pairs=rows) for domain, rows in groups}
 
     def paths_by_digest(self) -> dict[str, Path]:
         photos = self.pairs.drop_duplicates("sha256")
@@ -34,9 +39,10 @@ class PairTable:
 
     def save(self, folder: Path) -> None:
         write_table(folder / PAIRS_FILE, self.pairs)
-        write_record(folder / SOURCE_FILE, {"photo_folder": self.photo_folder.as_posix()})
+        paths = {"photo_folder": self.photo_folder, "regions": self.regions}
+        write_record(folder / SOURCE_FILE, {key: at.as_posix() for key, at in paths.items() if at})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        photo_folder = Path(read_record(folder / SOURCE_FILE)["photo_folder"])
-        return cls(read_table(folder / PAIRS_FILE), photo_folder)
+        paths = {key: Path(at) for key, at in read_record(folder / SOURCE_FILE).items()}
+        return cls(read_table(folder / PAIRS_FILE), paths["photo_folder"], paths.get("regions"))

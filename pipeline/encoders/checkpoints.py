@@ -1,6 +1,7 @@
 """Find a pretrained model's files, and name the model by their content."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -9,24 +10,46 @@ from huggingface_hub.errors import HFValidationError
 from ..errors import InputError
 from ..files import file_digest
 
-MODEL_FILES = ["*.json", "*.safetensors", "*.model", "*.txt"]
+WEIGHT_FILES = ["*.safetensors"]
+OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetensors
+SETTING_FILES = ["*.json", "*.model", "*.txt"]
 
 
 def checkpoint_folder(name: str) -> Path:
     """`name` itself if it is a folder, otherwise the download of that Hugging Face model."""
+    folder = model_files(name, [*SETTING_FILES, *WEIGHT_FILES])
+    return folder if _matching(folder, WEIGHT_FILES) else model_files(name, OLDER_WEIGHT_FILES)
+
+
+def model_files(name: str, patterns: list[str]) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:
-        return Path(snapshot_download(name, allow_patterns=MODEL_FILES))
+        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
     except (OSError, HFValidationError) as error:
-        reason = str(error).strip().splitlines()[0]
         raise InputError(
-            f"The model {name!r} is not a folder and could not be downloaded: {reason}"
+            f"The model {name!r} is not a folder and could not be downloaded: {first_line(error)}"
         ) from error
 
 
 def checkpoint_digest(folder: Path) -> str:
     """Covers the weights, the preprocessing and the tokenizer, wherever the folder lies."""
-    files = sorted(file for pattern in MODEL_FILES for file in folder.glob(pattern))
-    listing = "".join(f"{file.name} {file_digest(file)}\n" for file in files)
+    weights = _matching(folder, WEIGHT_FILES) or _matching(folder, OLDER_WEIGHT_FILES)
+    return _digest([*weights, *_matching(folder, SETTING_FILES)])
+
+
+def settings_digest(folder: Path) -> str:
+    return _digest(_matching(folder, SETTING_FILES))
+
+
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return [file for pattern in patterns for file in folder.glob(pattern)]
+
+
+def _digest(files: Sequence[Path]) -> str:
+    listing = "".join(f"{file.name} {file_digest(file)}\n" for file in sorted(files))
     return hashlib.sha256(listing.encode()).hexdigest()

@@ -1,24 +1,35 @@
-"""Write a data set's image features from the store, embedding only what it lacks."""
+"""Write a data set's image features: from the store, or from the user's region features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..datasets.table import PairTable
 from ..errors import InputError
-from ..files import atomic_path, write_record, write_table
-from .cached import PREPROCESSING_VERSION, CachedEncoder
-from .features import GRID_FILE, IMAGES_FILE, POOLED_FILE, RECIPE_FILE
-from .settings import FeatureSettings
+from ..files import write_record, write_table
+from ..progress import progress_bar
+from .array_files import write_rows
+from .bottom_up import find_regions
+from .cached import CachedEncoder
+from .features import GRID_FILE, IMAGES_FILE, POOLED_FILE, RECIPE_FILE, REGIONS_FILE
+from .filling import PREPROCESSING_VERSION
+from .settings import BOTTOM_UP, FeatureSettings
 
 
 def extract_features(table: PairTable, settings: FeatureSettings, folder: Path) -> None:
+    if settings.encoder == BOTTOM_UP:
+        _import_regions(table, folder)
+    else:
+        _write_grids(table, settings, folder)
+
+
+def _write_grids(table: PairTable, settings: FeatureSettings, folder: Path) -> None:
     encoder = CachedEncoder(settings.encoder)
-    if settings.grid > encoder.patches_per_side:
+    if settings.grid > (side := encoder.patches_per_side()):
         raise InputError(
             f"features.grid is {settings.grid}, but {settings.encoder} has only "
-            f"{encoder.patches_per_side} patches a side."
+            f"{side} patches a side."
         )
     encoder.store_photos(table.paths_by_digest())
 
@@ -28,8 +39,8 @@ def extract_features(table: PairTable, settings: FeatureSettings, folder: Path) 
         (positions, pool_patches(patches, settings.grid))
         for positions, patches in encoder.photos.blocks(digests, "patches")
     )
-    _write_rows(folder / GRID_FILE, len(digests), grids)
-    _write_rows(folder / POOLED_FILE, len(digests), encoder.photos.blocks(digests, "pooled"))
+    write_rows(folder / GRID_FILE, grids)
+    write_rows(folder / POOLED_FILE, encoder.photos.blocks(digests, "pooled"))
     write_table(folder / IMAGES_FILE, photos[["image"]])
     recipe = {"encoder_sha256": encoder.digest, "preprocessing": PREPROCESSING_VERSION}
     write_record(folder / RECIPE_FILE, settings.model_dump() | recipe)
@@ -48,16 +59,31 @@ def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:
     return pooled.astype(np.float16)
 
 
-def _write_rows(path: Path, count: int, blocks: Iterable[tuple[list[int], np.ndarray]]) -> None:
-    """Write a .npy file through plain writes: on a full disk, a writable map dies of SIGBUS."""
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        header_size = 0
-        for positions, rows in blocks:
-            if not header_size:
-                header = np.lib.format.header_data_from_array_1_0(rows)
-                header |= {"shape": (count, *rows.shape[1:]), "fortran_order": False}
-                np.lib.format.write_array_header_1_0(file, header)
-                header_size = file.tell()
-            for position, row in zip(positions, rows, strict=True):
-                file.seek(header_size + position * row.nbytes)
-                file.write(row.tobytes())
+def _import_regions(table: PairTable, folder: Path) -> None:
+    if table.regions is None:
+        raise InputError(f"features.encoder is {BOTTOM_UP}, but the data set names no `regions`.")
+    photos = table.pairs.drop_duplicates("image")
+    places = find_regions(table.regions, photos)
+    width = places[0].read().shape[1]
+    counts, means = [], np.empty((len(places), width), np.float32)
+
+    def blocks() -> Iterator[tuple[range, np.ndarray]]:
+        start = 0
+        with progress_bar("Importing regions", len(places), "photo") as bar:
+            for row, place in enumerate(places):
+                regions = place.read()
+                if regions.shape[1] != width:
+                    raise InputError(
+                        f"{place}: its features are {regions.shape[1]} wide, "
+                        f"but those of {places[0]} are {width}."
+                    )
+                yield range(start, start + len(regions)), regions
+                start += len(regions)
+                counts.append(len(regions))
+                means[row] = regions.mean(0, dtype=np.float32)
+                bar.update()
+
+    write_rows(folder / REGIONS_FILE, blocks())
+    write_rows(folder / POOLED_FILE, [(range(len(means)), means)])
+    write_table(folder / IMAGES_FILE, photos[["image"]].assign(regions=counts))
+    write_record(folder / RECIPE_FILE, {"encoder": BOTTOM_UP, "width": width})

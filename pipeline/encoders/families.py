@@ -1,4 +1,7 @@
-"""What an encoder offers, and the kinds of checkpoint that can be loaded as one."""
+"""What an encoder offers, and which code loads the one that a name stands for.
+
+The loaders are imported late: they take seconds, which a full store never needs.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -6,52 +9,63 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 from PIL.Image import Image
 
 from ..errors import InputError
-
-Arrays = dict[str, np.ndarray]
-Config = dict[str, Any]
+from .checkpoints import checkpoint_digest, checkpoint_folder
+from .filling import Arrays
+from .settings import OPEN_CLIP, open_clip_parts
 
 
 class Encoder(Protocol):
     def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        """`pooled` (photos, width) and `patches` (photos, rows, columns, width)."""
+        """`pooled` (photos, width) and `patches` (photos, side, side, any width)."""
 
     def embed_captions(self, captions: Sequence[str]) -> Arrays:
         """`pooled` (captions, width), in the space of the photos' pooled vectors."""
 
 
 @dataclass(frozen=True)
-class Family:
-    load: Callable[[Path], Encoder]
-    patches_per_side: Callable[[Config], int]
+class Checkpoint:
+    kind: str
+    digest: str
+    load: Callable[[], Encoder]
+    patches_per_side: int | None = None  # where it is known without loading
 
 
-def _load_siglip(folder: Path) -> Encoder:
-    from .siglip import Siglip  # seconds of imports, which a full store never needs
+def _siglip(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    def load() -> Encoder:
+        from .siglip import Siglip
 
-    return Siglip(folder)
+        return Siglip(folder)
 
-
-def _siglip_patches_per_side(config: Config) -> int:
     vision = config.get("vision_config", {})  # which leaves out transformers' defaults
-    return int(vision.get("image_size", 224) // vision.get("patch_size", 16))
+    side = vision.get("image_size", 224) // vision.get("patch_size", 16)
+    return Checkpoint("siglip", checkpoint_digest(folder), load, side)
 
 
-# By the `model_type` of a checkpoint's config.json.
-FAMILIES = {"siglip": Family(_load_siglip, _siglip_patches_per_side)}
+def _any_transformers_model(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    def load() -> Encoder:
+        from .auto_model import AutoEncoder
+
+        return AutoEncoder(folder)
+
+    return Checkpoint("transformers", checkpoint_digest(folder), load)
 
 
-def read_config(name: str, folder: Path) -> Config:
+# Models with code of their own, by the `model_type` of their config.json.
+FAMILIES = {"siglip": _siglip}
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    if name.startswith(OPEN_CLIP):
+        from .open_clip_model import OpenClip, find_weights
+
+        weights = find_weights(*open_clip_parts(name))
+        return Checkpoint("open_clip", weights.digest, lambda: OpenClip(weights))
+    folder = checkpoint_folder(name)
     try:
-        config: Config = json.loads((folder / "config.json").read_bytes())
+        config = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"The model {name!r} has no readable config.json: {error}") from error
-    if config.get("model_type") not in FAMILIES:
-        raise InputError(
-            f"The model {name!r} is of type {config.get('model_type')!r}. "
-            f"Supported types: {', '.join(FAMILIES)}."
-        )
-    return config
+    return FAMILIES.get(config.get("model_type"), _any_transformers_model)(folder, config)

@@ -4,18 +4,15 @@ import math
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from PIL.Image import Image
-from safetensors import SafetensorError
 from torch import Tensor, nn
 from transformers import AutoProcessor, SiglipModel
-from transformers.utils import logging
 
-from ..errors import InputError
 from ..hardware import best_device, has_native_bf16
+from .filling import Arrays
+from .loading import load_model, photo_arrays, reading
 
 
 class SigmoidFormGelu(nn.Module):
@@ -28,23 +25,11 @@ class SigmoidFormGelu(nn.Module):
 
 class Siglip:
     def __init__(self, folder: Path) -> None:
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
         self.device = best_device()
         self.dtype = torch.bfloat16 if has_native_bf16(self.device) else torch.float32
-        try:
+        with reading(folder, "SigLIP"):
             self.processor = AutoProcessor.from_pretrained(folder)
-            loaded: Any = SiglipModel.from_pretrained(
-                folder, dtype=self.dtype, use_safetensors=True, output_loading_info=True
-            )
-        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-            raise InputError(f"{folder} is not a whole SigLIP checkpoint: {error}") from error
-        model, loading = loaded
-        if missing := sorted(loading["missing_keys"]):
-            raise InputError(
-                f"{folder} lacks {len(missing)} of SigLIP's weights: {missing[0]}, ..."
-            )
-        self.model = model.to(self.device).eval()
+        self.model, _ = load_model(SiglipModel, folder, "SigLIP", self.dtype)
         self._tokenizer_lock = threading.Lock()  # a call sets the tokenizer's padding in place
 
         # The text vector is read at the last position, so the last MLP needs no other.
@@ -57,17 +42,15 @@ class Siglip:
                         layer.mlp.activation_fn = SigmoidFormGelu()
 
     @torch.inference_mode()
-    def embed_photos(self, photos: Sequence[Image]) -> dict[str, np.ndarray]:
+    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
         pixels = self.processor.image_processor(photos, return_tensors="pt").pixel_values
         output = self.model.vision_model(pixels.to(self.device, self.dtype))
         side = math.isqrt(output.last_hidden_state.shape[1])
-        return {
-            "pooled": output.pooler_output.float().cpu().numpy(),
-            "patches": output.last_hidden_state.unflatten(1, (side, side)).half().cpu().numpy(),
-        }
+        patches = output.last_hidden_state.unflatten(1, (side, side))
+        return photo_arrays(output.pooler_output, patches)
 
     @torch.inference_mode()
-    def embed_captions(self, captions: Sequence[str]) -> dict[str, np.ndarray]:
+    def embed_captions(self, captions: Sequence[str]) -> Arrays:
         # SigLIP was trained on text padded to full length, with the padding attended to.
         with self._tokenizer_lock:
             tokens = self.processor.tokenizer(

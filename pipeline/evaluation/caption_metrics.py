@@ -1,14 +1,19 @@
-"""BLEU-4, METEOR, ROUGE-L and CIDEr from pycocoevalcap, times 100."""
+"""BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE from pycocoevalcap, times 100."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from .meteor import MetricUnavailableError, meteor_score
+from .java import MetricUnavailableError
+from .meteor import Meteor
 from .references import References
+from .spice import spice_score
+
+METRICS = ["BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SPICE"]
 
 
 @dataclass(frozen=True)
@@ -17,19 +22,32 @@ class Scores:
     cider_by_image: dict[str, float]
     left_out: dict[str, str]  # each metric that could not run, with the reason
 
+    def notes(self) -> list[str]:
+        return [f"{metric} is left out: {reason}." for metric, reason in self.left_out.items()]
 
-def score_captions(captions: Mapping[str, str], references: References) -> Scores:
+
+def score_captions(
+    captions: Mapping[str, str], references: References, meteor: Meteor | None = None
+) -> Scores:
+    """Pass `meteor` to share its slow start among several calls."""
+    if meteor is None:
+        with closing(Meteor()) as own:
+            return score_captions(captions, references, own)
+
     inputs = references.paired_with(captions)
-    overall = {"BLEU-4": Bleu(4).compute_score(*inputs, verbose=0)[0][3]}
-    left_out = {}
-    try:
-        overall["METEOR"] = meteor_score(*inputs)
-    except MetricUnavailableError as reason:
-        left_out["METEOR"] = str(reason)
-    overall["ROUGE-L"] = Rouge().compute_score(*inputs)[0]
-    overall["CIDEr"], by_image = Cider().compute_score(*inputs)
-    return Scores(
-        {metric: 100 * float(value) for metric, value in overall.items()},
-        dict(zip(references.images, (100 * by_image).tolist(), strict=True)),
-        left_out,
-    )
+    overall = {
+        "BLEU-4": Bleu(4).compute_score(*inputs, verbose=0)[0][3],
+        "ROUGE-L": Rouge().compute_score(*inputs)[0],
+    }
+    left_out, by_image = {}, {}
+    if len(references.images) > 1 and any(map(any, inputs[0].values())):
+        overall["CIDEr"], ciders = Cider().compute_score(*inputs)
+        by_image = dict(zip(references.images, (100 * ciders).tolist(), strict=True))
+    else:
+        left_out["CIDEr"] = "it weighs words by their rarity, so it needs those of several images"
+    for metric, score in (("METEOR", meteor.score), ("SPICE", spice_score)):
+        try:
+            overall[metric] = score(*inputs)
+        except MetricUnavailableError as reason:
+            left_out[metric] = str(reason)
+    return Scores({m: 100 * float(overall[m]) for m in METRICS if m in overall}, by_image, left_out)

@@ -1,6 +1,5 @@
 """METEOR through pycocoevalcap's Java program, guarded against its ways of hanging."""
 
-import shutil
 import subprocess
 import tempfile
 import threading
@@ -9,9 +8,11 @@ from pathlib import Path
 
 from pycocoevalcap.meteor import meteor
 
+from .java import MetricUnavailableError, jar_command, java_failure
+from .references import Tokenised
 
-class MetricUnavailableError(Exception):
-    """The message says why the metric cannot be computed here."""
+# Most of its time goes to loading the paraphrase table, which these two speed up.
+OPTIONS = ["-Xmx2G", "-Xms1G", "-XX:+UseParallelGC"]
 
 
 class _Client(meteor.Meteor):  # type: ignore[misc]
@@ -29,25 +30,40 @@ class _Client(meteor.Meteor):  # type: ignore[misc]
         pass
 
 
-def meteor_score(references: dict[str, list[str]], captions: dict[str, list[str]]) -> float:
-    """Both hold tokenised text."""
-    java = shutil.which("java")
-    if java is None:
-        raise MetricUnavailableError("it needs Java, and there is no `java` on the PATH")
-    jar = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
-    locale = ["-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
-    command = [java, "-Xmx2G", *locale, "-jar", str(jar), "-", "-", "-stdio", "-l", "en", "-norm"]
-    with tempfile.TemporaryFile() as errors:
-        process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors
-        )
+class Meteor:
+    """Starts Java at once, so that it loads while the caller works, and keeps it until `close`."""
+
+    def __init__(self) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process: subprocess.Popen[bytes] | MetricUnavailableError
         try:
-            return float(_Client(process).compute_score(references, captions)[0])
+            command = jar_command(Path(meteor.__file__).with_name(meteor.METEOR_JAR), *OPTIONS)
+            self._process = subprocess.Popen(
+                [*command, "-", "-", "-stdio", "-l", "en", "-norm"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._errors,
+            )
+        except MetricUnavailableError as reason:
+            self._process = reason
+        except OSError as error:
+            self._process = java_failure(b"", error)
+
+    def score(self, references: Tokenised, captions: Tokenised) -> float:
+        if isinstance(self._process, MetricUnavailableError):
+            raise self._process
+        try:
+            return float(_Client(self._process).compute_score(references, captions)[0])
         except (OSError, ValueError) as error:
-            errors.seek(0)
-            reason = errors.read().decode(errors="replace").strip().partition("\n")[0]
-            raise MetricUnavailableError(f"Java failed: {reason or error}") from error
-        finally:
-            process.kill()
+            self._errors.seek(0)
+            reason = java_failure(self._errors.read(), error)
+            self.close()
+            self._process = reason
+            raise reason from error
+
+    def close(self) -> None:
+        if not isinstance(self._process, MetricUnavailableError):
+            self._process.kill()
             with suppress(OSError):  # closing a broken pipe fails too
-                process.communicate()
+                self._process.communicate()
+        self._errors.close()

@@ -50,12 +50,11 @@ class Comparison:
         return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
 
     def table(self) -> str:
-        rows = [self._row(method) for method in self.methods]
-        columns = [*max(rows, key=len)]
-        cells = [[row.get(column, "-") for column in columns] for row in rows]
-        alignment = ["left"] + ["right"] * (len(columns) - 1)
-        table = tabulate(cells, columns, disable_numparse=True, colalign=alignment)
-        return "\n".join([table, "", *self._caveats()])
+        rows = [self._scores_row(method) | self._training_row(method) for method in self.methods]
+        return "\n".join([_tabulate(rows), "", *self._caveats()])
+
+    def scores_table(self) -> str:
+        return _tabulate([self._scores_row(method) for method in self.methods])
 
     def _of(self, method: str) -> list[Run]:
         return [run for run in self._runs if run.method == method]
@@ -69,12 +68,16 @@ class Comparison:
             if all(metric in run.test_scores for run in runs)
         }
 
-    def _row(self, method: str) -> dict[str, str]:
+    def _scores_row(self, method: str) -> dict[str, str]:
         runs = self._of(method)
         row = {"method": method}
         for metric, values in self._scores_by_seed(method).items():
             row[metric] = f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if runs[1:] else "")
-        return row | {
+        return row
+
+    def _training_row(self, method: str) -> dict[str, str]:
+        runs = self._of(method)
+        return {
             "val CIDEr": f"{fmean(run.best['CIDEr'] for run in runs):.1f}",
             "best step": f"{fmean(run.best['step'] for run in runs):.0f}",
             "steps": f"{fmean(run.last['step'] for run in runs):.0f}",
@@ -94,3 +97,10 @@ class Comparison:
             for run in self._runs
             if run.last["phase"] < run.last["phases"]
         ]
+
+
+def _tabulate(rows: list[dict[str, str]]) -> str:
+    columns = [*max(rows, key=len)]
+    cells = [[row.get(column, "-") for column in columns] for row in rows]
+    alignment = ["left"] + ["right"] * (len(columns) - 1)
+    return tabulate(cells, columns, disable_numparse=True, colalign=alignment)

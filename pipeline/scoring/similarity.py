@@ -5,16 +5,17 @@ import pandas as pd
 
 from ..datasets.table import PairTable
 from ..encoders.cached import CachedEncoder
-from .settings import ScoreSettings
+from .settings import ClipSettings, SimiSettings
 
 PAIRS_AT_ONCE = 50_000  # bounds memory: 150 MB for each side at SigLIP's width
 
 
-def score_similarity(table: PairTable, settings: ScoreSettings) -> pd.DataFrame:
-    encoder = CachedEncoder(settings.simi.encoder)
+def score_similarity(table: PairTable, settings: SimiSettings | ClipSettings) -> pd.DataFrame:
+    encoder = CachedEncoder(settings.encoder)
+    # Captions first, so that a model with no text side is refused before any long work.
+    caption_keys = encoder.store_captions(table.pairs["caption"].tolist())
     encoder.store_photos(table.paths_by_digest())
     photo_keys = table.pairs["sha256"].tolist()
-    caption_keys = encoder.store_captions(table.pairs["caption"].tolist())
 
     cosines = np.empty(len(photo_keys))
     for start in range(0, len(cosines), PAIRS_AT_ONCE):

@@ -78,7 +78,9 @@ def test_missing_weights_are_an_error_and_not_random_ones(copy):
 
 def test_a_model_that_cannot_be_used_is_named(copy):
     (copy / "config.json").write_text(json.dumps({"model_type": "bert"}))
-    with pytest.raises(InputError, match=r"type 'bert'. Supported types: siglip"):
-        CachedEncoder(str(copy))
+    for file in copy.glob("*processor_config.json"):
+        file.unlink()
+    with pytest.raises(InputError, match=r"copy cannot be loaded \(image model\)"):
+        CachedEncoder(str(copy)).patches_per_side()
     with pytest.raises(InputError, match="absent' is not a folder"):
         CachedEncoder(str(copy / "absent"))

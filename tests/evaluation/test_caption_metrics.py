@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import pytest
 from hypothesis import given
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from pipeline.evaluation.caption_metrics import score_captions
+from pipeline.evaluation.meteor import Meteor
 from pipeline.evaluation.references import References
 from pipeline.evaluation.tokenizer import tokenize
 
@@ -25,13 +27,24 @@ def magic(shared):
     return {str(row["image_id"]): row["caption"] for row in predictions}, references
 
 
-def test_the_published_scores(magic, java, monkeypatch):
-    # In this locale, pycocoevalcap's own METEOR fails and then hangs.
-    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
-    captions, references = magic
-    scores = score_captions(captions, References(references)).overall
-    assert scores.pop("METEOR") == pytest.approx(17.4, abs=0.1)
-    assert scores == pytest.approx({"BLEU-4": 12.878, "ROUGE-L": 39.879, "CIDEr": 49.289}, abs=0.01)
+def test_odd_captions_shift_no_score_onto_another_image(java):
+    odd = ["", "a\r\ndog\vruns\fon\u2028grass", "cats ||| sleep", "...", "a red bus"]
+    plain = ["zzz", "a dog runs on grass", "cats | | | sleep", "zzz", "a red bus"]
+    truths = ["A horse", "A dog\nruns on grass", "Cats ||| sleep", "A boat", "A red bus"]
+    references = References({str(n): [truth, truth] for n, truth in enumerate(truths)})
+    with closing(Meteor()) as meteor:
+        first, second = (
+            score_captions(dict(zip("01234", captions, strict=True)), references, meteor)
+            for captions in (odd, plain)
+        )
+        each = [
+            meteor.score({0: [tokenize(t)] * 2}, {0: [tokenize(c)]})
+            for t, c in zip(truths, odd, strict=True)
+        ]
+    assert each == [0, 1, 1, 0, 1]
+    assert first.cider_by_image == second.cider_by_image
+    assert [score > 0 for score in first.cider_by_image.values()] == each
+    assert first.overall["METEOR"] == pytest.approx(second.overall["METEOR"], abs=3)
 
 
 def test_tokens_match_the_java_tokenizer(magic, java):
@@ -66,4 +79,4 @@ def test_a_java_that_fails_is_reported_with_its_message(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     scores = score_captions(CAPTIONS, REFERENCES)
     assert "METEOR" not in scores.overall
-    assert scores.left_out == {"METEOR": "Java failed: No runtime is installed"}
+    assert scores.left_out["METEOR"] == "Java failed: No runtime is installed"

@@ -1,0 +1,1 @@
+"""The `simicl` command. Each subcommand imports its library late, so that help is instant."""

@@ -1,0 +1,70 @@
+"""Any frozen image model that transformers loads, timm's included, and CLIP's text side too."""
+
+import math
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from transformers import AutoImageProcessor, AutoModel
+
+from ..errors import InputError
+from ..hardware import mixed_precision
+from .filling import Arrays
+from .loading import load_model, load_tokenizer, photo_arrays, reading
+
+
+class AutoEncoder:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with reading(folder, "image model"):
+            self._processor = AutoImageProcessor.from_pretrained(folder)
+        # A classifier's checkpoint has no pooler, which is then not used.
+        self._model, missing = load_model(AutoModel, folder, "the model", optional=("pooler.",))
+        self._has_pooler = not missing
+        self._is_dual = hasattr(self._model, "get_text_features")
+        self._tokenizer_lock = threading.Lock()  # a call sets the tokenizer's padding in place
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        return load_tokenizer(self._folder)
+
+    @torch.inference_mode()
+    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
+        inputs = self._processor(photos, return_tensors="pt").to(self._model.device)
+        if list(inputs) != ["pixel_values"]:
+            raise InputError(f"{self._folder} is not an encoder of pictures of one fixed size.")
+        with mixed_precision(self._model.device):
+            output = (self._model.get_image_features if self._is_dual else self._model)(**inputs)
+
+        hidden = output.last_hidden_state
+        if hidden.dim() == 4:
+            # Convolutions put the channels first, and timm's Swin puts them last.
+            patches = hidden.movedim(1, -1) if hidden.shape[2] == hidden.shape[3] else hidden
+        else:
+            side = math.isqrt(hidden.shape[1])  # class and register tokens come first
+            patches = hidden[:, -(side**2) :].unflatten(1, (side, side))
+        pooled = output.get("pooler_output") if self._has_pooler else None
+        return photo_arrays(patches.mean((1, 2)) if pooled is None else pooled.flatten(1), patches)
+
+    @torch.inference_mode()
+    def embed_captions(self, captions: Sequence[str]) -> Arrays:
+        if self._model.config.model_type != "clip":
+            raise InputError(
+                f"{self._folder} cannot score captions. Name a SigLIP, CLIP or open_clip model."
+            )
+        context = self._model.config.text_config.max_position_embeddings
+        with self._tokenizer_lock:
+            tokens = self._tokenizer(
+                list(captions),
+                padding=True,
+                truncation=True,
+                max_length=context,
+                return_tensors="pt",
+            )
+        with mixed_precision(self._model.device):
+            pooled = self._model.get_text_features(**tokens.to(self._model.device)).pooler_output
+        return {"pooled": pooled.float().cpu().numpy()}

@@ -1,0 +1,70 @@
+"""Load a transformers model whole. By itself, it fills missing weights with random numbers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoTokenizer
+from transformers.utils import logging
+
+from ..errors import InputError
+from ..hardware import best_device
+from .checkpoints import first_line
+from .filling import Arrays
+
+LOADING_ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    RuntimeError,
+    EOFError,
+    SafetensorError,
+    UnpicklingError,
+)
+
+
+@contextmanager
+def reading(checkpoint: object, kind: str) -> Iterator[None]:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except LOADING_ERRORS as error:
+        raise InputError(f"{checkpoint} cannot be loaded ({kind}): {first_line(error)}") from error
+
+
+def load_model(
+    model_class: Any,
+    folder: Path,
+    kind: str,
+    dtype: torch.dtype = torch.float32,
+    optional: tuple[str, ...] = (),
+) -> tuple[Any, set[str]]:
+    """The frozen model, and the weights that it lacks, which must start with one of `optional`."""
+    with reading(folder, kind):
+        model, loading = model_class.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+    missing = set(loading["missing_keys"])
+    if needed := sorted(key for key in missing if not key.startswith(optional)):
+        raise InputError(f"{folder} lacks {len(needed)} of {kind}'s weights: {needed[0]}, ...")
+    return model.to(best_device()).eval(), missing
+
+
+def load_tokenizer(folder: Path) -> Any:
+    with reading(folder, "tokenizer"):
+        tokenizer = AutoTokenizer.from_pretrained(folder, split_special_tokens=True)
+    check_tokenizer(tokenizer, folder)
+    return tokenizer
+
+
+def check_tokenizer(tokenizer: Any, folder: Path) -> None:
+    """Where its files are missing, transformers makes one that knows no word."""
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{folder} has no tokenizer files.")
+
+
+def photo_arrays(pooled: torch.Tensor, patches: torch.Tensor) -> Arrays:
+    return {"pooled": pooled.float().cpu().numpy(), "patches": patches.half().cpu().numpy()}

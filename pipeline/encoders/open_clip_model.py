@@ -1,0 +1,93 @@
+"""A frozen open_clip model: a name with a tag or a weights file, or a folder or repository."""
+
+import json
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import open_clip
+import torch
+from PIL.Image import Image
+
+from ..errors import InputError
+from ..files import file_digest
+from ..hardware import best_device, mixed_precision
+from .checkpoints import checkpoint_digest, checkpoint_folder, first_line
+from .filling import Arrays, text_key
+from .loading import photo_arrays, reading
+
+CONFIG_FILE = "open_clip_config.json"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """In open_clip's terms."""
+
+    model: str
+    digest: str
+    pretrained: str | None = None
+    quick_gelu: bool = False
+
+
+def find_weights(model: str, pretrained: str) -> Weights:
+    if (architecture := model.replace("/", "-")) in open_clip.list_models():
+        return _built_in(architecture, pretrained)
+    if "/" not in model and not Path(model).is_dir():
+        like = get_close_matches(model, open_clip.list_models(), cutoff=0)
+        raise InputError(f"open_clip has no model {model!r}. The nearest: {', '.join(like)}.")
+    folder = checkpoint_folder(model)
+    if not (folder / CONFIG_FILE).is_file():
+        raise InputError(f"The model {model!r} has no {CONFIG_FILE}.")
+    return Weights(f"local-dir:{folder}", checkpoint_digest(folder))
+
+
+def _built_in(model: str, pretrained: str) -> Weights:
+    if tag := open_clip.get_pretrained_cfg(model, pretrained):
+        try:
+            file = Path(open_clip.download_pretrained(tag))
+        except (OSError, RuntimeError) as error:
+            raise InputError(
+                f"{model}'s weights {pretrained!r} could not be downloaded: {first_line(error)}"
+            ) from error
+    elif (file := Path(pretrained).expanduser()).is_file():
+        pretrained = str(file)
+    else:
+        tags = ", ".join(open_clip.list_pretrained_tags_by_model(model)) or "none"
+        raise InputError(
+            f"{pretrained!r} is neither a file nor a tag of {model}. Its tags: {tags}."
+        )
+    recipe = json.dumps([open_clip.get_model_config(model), tag, file_digest(file)], sort_keys=True)
+    # open_clip only warns when OpenAI's weights meet the wrong GELU.
+    return Weights(model, text_key(recipe), pretrained, tag.get("quick_gelu", False))
+
+
+class OpenClip:
+    def __init__(self, weights: Weights) -> None:
+        self._device = best_device()
+        with reading(weights.pretrained or weights.model, "open_clip"):
+            model, self._preprocess = open_clip.create_model_from_pretrained(
+                weights.model, weights.pretrained, force_quick_gelu=weights.quick_gelu
+            )
+            self._tokenizer = open_clip.get_tokenizer(weights.model)
+        self._model = model.to(self._device).eval()
+        self._tokenizer_lock = threading.Lock()
+
+    @torch.inference_mode()
+    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
+        pixels = torch.stack([self._preprocess(photo) for photo in photos]).to(self._device)
+        with mixed_precision(self._device):
+            output = self._model.forward_intermediates(
+                pixels, image_indices=1, normalize=False, normalize_intermediates=True
+            )
+        (last_layer,) = output["image_intermediates"]
+        return photo_arrays(output["image_features"], last_layer.movedim(1, -1))
+
+    @torch.inference_mode()
+    def embed_captions(self, captions: Sequence[str]) -> Arrays:
+        with self._tokenizer_lock:
+            tokens = self._tokenizer(list(captions))
+        with mixed_precision(self._device):
+            pooled = self._model.encode_text(tokens.to(self._device))
+        return {"pooled": pooled.float().cpu().numpy()}
