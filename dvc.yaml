@@ -18,6 +18,8 @@ stages:
       - data/scorers/simi-vilt-fl/scorer.json
       - data/scorers/addup/scorer.json
       - data/scorers/bootstrap/scorer.json
+      - data/scorers/simi-vse/scorer.json
+      - data/scorers/uncertainty/scorer.json
 
   prepare:
     desc: One table of pairs with their splits.
@@ -82,6 +84,7 @@ stages:
       - pipeline/encoders/settings.py
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
+      - pipeline/encoders/vgg.py
     outs:
       - data/features
 
@@ -130,8 +133,121 @@ stages:
       - pipeline/encoders/settings.py
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
+      - pipeline/encoders/vgg.py
     outs:
       - data/test_sets
+
+  train_retrieval:
+    desc: VSE++ with dropout on both sides, and the paper's baseline.
+    cmd: python -m stages.train_retrieval
+    deps:
+      - data/fingerprints/train_retrieval.json
+      - data/prepared/pairs.parquet
+      - data/features/pooled.npy
+      - stages/train_retrieval.py
+      - stages/workspace.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/hardware.py
+      - pipeline/progress.py
+      - pipeline/settings.py
+      - pipeline/captioning/batch.py
+      - pipeline/captioning/captioner.py
+      - pipeline/captioning/dropout.py
+      - pipeline/captioning/settings.py
+      - pipeline/captioning/vocabulary.py
+      - pipeline/datasets/photos.py
+      - pipeline/datasets/table.py
+      - pipeline/encoders/array_files.py
+      - pipeline/encoders/auto_model.py
+      - pipeline/encoders/cached.py
+      - pipeline/encoders/checkpoints.py
+      - pipeline/encoders/families.py
+      - pipeline/encoders/features.py
+      - pipeline/encoders/filling.py
+      - pipeline/encoders/loading.py
+      - pipeline/encoders/open_clip_model.py
+      - pipeline/encoders/settings.py
+      - pipeline/encoders/siglip.py
+      - pipeline/encoders/store.py
+      - pipeline/encoders/vgg.py
+      - pipeline/retrieval/collection.py
+      - pipeline/retrieval/embedding.py
+      - pipeline/retrieval/model.py
+      - pipeline/retrieval/ranks.py
+      - pipeline/retrieval/retriever.py
+      - pipeline/retrieval/settings.py
+      - pipeline/retrieval/training.py
+      - pipeline/retrieval/vectors.py
+    outs:
+      - data/retrieval/trained
+      - data/scorers/simi-vse/teacher.json
+      - data/scorers/uncertainty/teacher.json
+
+  evaluate_retrieval:
+    desc: The retrieval paper's table and analyses, and the calibrated model that search uses.
+    cmd: python -m stages.evaluate_retrieval
+    deps:
+      - data/fingerprints/evaluate_retrieval.json
+      - data/prepared/pairs.parquet
+      - data/retrieval/trained
+      - data/test_sets/test_sets.json
+      - stages/evaluate_retrieval.py
+      - stages/workspace.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/hardware.py
+      - pipeline/progress.py
+      - pipeline/settings.py
+      - pipeline/captioning/batch.py
+      - pipeline/captioning/captioner.py
+      - pipeline/captioning/dropout.py
+      - pipeline/captioning/settings.py
+      - pipeline/captioning/vocabulary.py
+      - pipeline/datasets/photos.py
+      - pipeline/datasets/table.py
+      - pipeline/encoders/array_files.py
+      - pipeline/encoders/auto_model.py
+      - pipeline/encoders/cached.py
+      - pipeline/encoders/checkpoints.py
+      - pipeline/encoders/families.py
+      - pipeline/encoders/features.py
+      - pipeline/encoders/filling.py
+      - pipeline/encoders/loading.py
+      - pipeline/encoders/open_clip_model.py
+      - pipeline/encoders/settings.py
+      - pipeline/encoders/siglip.py
+      - pipeline/encoders/store.py
+      - pipeline/encoders/vgg.py
+      - pipeline/report/retrieval_files.py
+      - pipeline/report/retrieval_plots.py
+      - pipeline/report/retrieval_summary.py
+      - pipeline/retrieval/calibration.py
+      - pipeline/retrieval/choices.py
+      - pipeline/retrieval/collection.py
+      - pipeline/retrieval/confidence.py
+      - pipeline/retrieval/domains.py
+      - pipeline/retrieval/embedding.py
+      - pipeline/retrieval/mc_dropout.py
+      - pipeline/retrieval/model.py
+      - pipeline/retrieval/queries.py
+      - pipeline/retrieval/ranks.py
+      - pipeline/retrieval/rejection.py
+      - pipeline/retrieval/reranking.py
+      - pipeline/retrieval/retriever.py
+      - pipeline/retrieval/settings.py
+      - pipeline/retrieval/study.py
+      - pipeline/retrieval/vectors.py
+    outs:
+      - data/retrieval/model
+      - data/retrieval/evaluation
+    metrics:
+      - metrics/retrieval.json:
+          cache: false
+      - metrics/retrieval_validation.json:
+          cache: false
+      - metrics/uncertainty.json:
+          cache: false
 
   teacher:
     desc: Point bootstrap to the trained vanilla model.
@@ -179,6 +295,7 @@ stages:
         - pipeline/curriculum/sampler.py
         - pipeline/datasets/photos.py
         - pipeline/datasets/table.py
+        - pipeline/encoders/array_files.py
         - pipeline/encoders/auto_model.py
         - pipeline/encoders/cached.py
         - pipeline/encoders/checkpoints.py
@@ -190,12 +307,19 @@ stages:
         - pipeline/encoders/settings.py
         - pipeline/encoders/siglip.py
         - pipeline/encoders/store.py
+        - pipeline/encoders/vgg.py
+        - pipeline/retrieval/collection.py
+        - pipeline/retrieval/model.py
+        - pipeline/retrieval/retriever.py
+        - pipeline/retrieval/settings.py
+        - pipeline/retrieval/vectors.py
         - pipeline/scoring/addup.py
         - pipeline/scoring/bootstrap.py
         - pipeline/scoring/controls.py
         - pipeline/scoring/detector.py
         - pipeline/scoring/language_model.py
         - pipeline/scoring/matching.py
+        - pipeline/scoring/retrieval.py
         - pipeline/scoring/scorers.py
         - pipeline/scoring/settings.py
         - pipeline/scoring/similarity.py
@@ -327,6 +451,7 @@ stages:
     deps:
       - data/curves
       - data/evaluations
+      - metrics/retrieval.json
       - data/test_sets/test_sets.json
       - stages/report.py
       - stages/workspace.py
@@ -351,6 +476,7 @@ stages:
           cache: false
 
 plots:
+  - data/retrieval/evaluation/plots
   - validation by step:
       template: pipeline/report/curves.vl.json
       title: Validation CIDEr (◆ marks a merge)

@@ -25,7 +25,8 @@ datasets:
 test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
 # vanilla has no curriculum. The others use Baby Step: random in a random order, and easy first by
-# simi, simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, addup or bootstrap (which needs vanilla).
+# simi, simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, addup, bootstrap (which needs vanilla),
+# simi-vse or uncertainty (which need retrieval).
 methods: [vanilla, random, simi, addup, bootstrap]
 seeds: [0]                       # each method is trained once for each seed
 
@@ -53,6 +54,9 @@ score:                           # a model is a name on Hugging Face or a folder
     detector: facebook/detr-resnet-50
     detector_size: 224           # the photo's shorter side; DETR's own 800 is for full-size photos
     language_model: openai-community/gpt2
+  uncertainty:
+    samples: 50
+    seed: 0
   random:
     seed: 0                      # of the order, which all training seeds share
 
@@ -96,3 +100,32 @@ evaluate:
 
 report:
   method: simi                   # whose test scores metrics/result.json holds
+
+retrieval:                       # VSE++ with MC dropout
+  enabled: true
+  encoder: null                  # null reads `features`; or another encoder, vgg19 or vgg19:FILE
+  model:                         # sized for a CPU; recipes/vse-coco.txt has the paper's sizes
+    joint_width: 512
+    word_width: 128
+    gru_width: 256
+    text_dropout: 0.1            # on the GRU's input and output
+    image_dropout: 0.1           # on the cached features; VGG-19 keeps its own 0.5
+    min_count: 2                 # rarer words of the training captions become <unknown>
+    max_words: 32                # later words of a caption or query are not read
+  train:
+    seed: 0
+    batch_pairs: 128
+    margin: 0.2
+    learning_rate: 0.002
+    epochs: 8
+    summed_epochs: 1             # the first ones sum the hinge over all negatives, not the hardest
+    decay_epoch: 6               # after this one, the rate is a tenth
+    min_steps_per_epoch: 20      # on little data, an epoch is several passes
+    max_gradient_norm: 2.0
+    validation_photos: 1000      # at most
+    baseline: true               # also train the paper's baseline, with no text dropout
+  evaluate:
+    samples: [1, 10, 30, 50]     # the table's values of M; the analyses use the largest
+    temperatures: [0.2, 0.1, 0.05, 0.03, 0.02, 0.01]  # one is chosen on validation
+    fold_photos: 1000
+    seed: 0

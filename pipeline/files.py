@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -38,8 +38,10 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def folder_digests(folder: Path) -> dict[str, str]:
-    return {file.name: file_digest(file) for file in sorted(folder.iterdir())}
+def files_digest(files: Iterable[Path]) -> str:
+    """Of their names and contents, wherever they lie."""
+    listing = "".join(f"{file.name} {file_digest(file)}\n" for file in sorted(files))
+    return hashlib.sha256(listing.encode()).hexdigest()
 
 
 def check_version(path: Path, version: object) -> None:

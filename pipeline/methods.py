@@ -22,4 +22,6 @@ METHODS = {
     "simi-vilt-fl": Method(scorer="simi-vilt-fl", use="easy-first", pacing="baby-step"),
     "addup": Method(scorer="addup", use="easy-first", pacing="baby-step"),
     "bootstrap": Method("bootstrap", use="easy-first", pacing="baby-step", teacher="vanilla"),
+    "simi-vse": Method("simi-vse", use="easy-first", pacing="baby-step", teacher="retrieval"),
+    "uncertainty": Method("uncertainty", use="easy-first", pacing="baby-step", teacher="retrieval"),
 }

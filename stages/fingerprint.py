@@ -88,11 +88,22 @@ def record_scorers(settings: Params) -> None:
     write_record(TEACHING_SEED, {"seed": teaching_seed})
 
 
+def record_retrieval(settings: Params) -> None:
+    retrieval = settings.retrieval
+    training = (
+        retrieval.model_dump(exclude={"evaluate"}) if retrieval.enabled else {"enabled": False}
+    )
+    files = digest(local_model_files([retrieval.encoder or settings.features.encoder]))
+    write_record(FINGERPRINTS / "train_retrieval.json", {"settings": training, "files": files})
+    write_record(FINGERPRINTS / "evaluate_retrieval.json", retrieval.evaluate.model_dump())
+
+
 def main() -> None:
     settings = params(Params)
     record_dataset(settings)
     record_test_sets(settings)
     record_scorers(settings)
+    record_retrieval(settings)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Write the metrics files and the curves, and print the comparison."""
 
+import json
 from pathlib import Path
 
 from pipeline.files import read_record, read_table, write_json, write_text
@@ -44,6 +45,12 @@ def report_test_sets() -> None:
     write_json(METRICS / "test_sets" / "photos.json", photos)
 
 
+def report_retrieval() -> None:
+    if scores := json.loads((METRICS / "retrieval.json").read_bytes()):
+        recalls = ", ".join(f"{direction} {own['R@1']:.1f}" for direction, own in scores.items())
+        print(f"Retrieval R@1: {recalls}\n")
+
+
 def main() -> None:
     comparison = compare("", METRICS / "methods")
     chosen = params(ReportSettings, "report").method
@@ -54,6 +61,7 @@ def main() -> None:
 
     print(f"\n{comparison.table()}\n")
     report_test_sets()
+    report_retrieval()
     if not is_listed:
         tell(f"metrics/result.json is empty, since report.method ({chosen}) is not in methods.")
 

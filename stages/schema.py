@@ -15,6 +15,7 @@ from pipeline.datasets.layouts import DatasetEntry
 from pipeline.encoders.settings import FeatureSettings
 from pipeline.methods import METHODS
 from pipeline.report.settings import MethodName, ReportSettings
+from pipeline.retrieval.settings import RetrievalSettings
 from pipeline.scoring.settings import ScoreSettings
 from pipeline.settings import Settings, one_of
 
@@ -44,6 +45,7 @@ class Params(Settings):
     train: TrainSettings
     evaluate: EvaluateSettings
     report: ReportSettings
+    retrieval: RetrievalSettings = RetrievalSettings()
 
     @model_validator(mode="after")
     def _datasets_are_defined(self) -> Self:
@@ -56,7 +58,13 @@ class Params(Settings):
     @model_validator(mode="after")
     def _teachers_are_trained(self) -> Self:
         for method in self.methods:
-            if (teacher := METHODS[method].teacher) and teacher not in self.methods:
+            teacher = METHODS[method].teacher
+            if teacher == "retrieval" and not self.retrieval.enabled:
+                raise ValueError(
+                    f"methods: {method} scores pairs with the trained retrieval model, "
+                    "so retrieval.enabled must be true"
+                )
+            if teacher in METHODS and teacher not in self.methods:
                 raise ValueError(
                     f"methods: {method} scores pairs with the trained {teacher} model, "
                     f"so {teacher} must be listed too"

@@ -8,14 +8,15 @@ from pipeline.methods import METHODS
 from pipeline.scoring.scorers import Teacher, score_pairs
 from pipeline.scoring.settings import ScoreSettings
 
-from .workspace import FEATURES, PREPARED, params, run, scores_file, teacher_file
+from .workspace import PREPARED, params, run, scores_file, teacher_file
 
 
 def main(method: str) -> None:
     training = PairTable.load(PREPARED).only("train")
     teacher = None
     if METHODS[method].teacher:
-        teacher = Teacher(Path(read_record(teacher_file(method))["folder"]), FEATURES)
+        record = read_record(teacher_file(method))
+        teacher = Teacher(Path(record["model"]), Path(record["features"]))
     scores = score_pairs(METHODS[method].scorer, training, params(ScoreSettings, "score"), teacher)
     write_table(scores_file(method), scores)
 

@@ -2,10 +2,11 @@
 
 from pipeline.datasets.layouts import DatasetEntry
 from pipeline.datasets.preparation import photos_seen_in_training, prepare_pairs
-from pipeline.datasets.table import PairTable
+from pipeline.datasets.table import PAIRS_FILE, PairTable
 from pipeline.encoders.extraction import extract_features
+from pipeline.encoders.features import POOLED_FILE
 from pipeline.encoders.settings import FeatureSettings
-from pipeline.files import read_record, write_record
+from pipeline.files import files_digest, read_record, write_record
 from pipeline.progress import tell
 
 from .workspace import FINGERPRINTS, PREPARED, TEST_SET_INDEX, TEST_SETS, params, run
@@ -29,6 +30,8 @@ def main() -> None:
                 table, PairTable.load(PREPARED).only("train")
             ),
             "domains": list(table.by_domain()),
+            # For retrieval, which reads no grid and must not rerun when only that changes.
+            "sha256": files_digest([folder / PAIRS_FILE, folder / "features" / POOLED_FILE]),
         }
     write_record(TEST_SET_INDEX, {"test_sets": index})
 

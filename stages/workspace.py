@@ -21,6 +21,9 @@ DRAWN_PHOTOS = PREPARED / "photos"
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
+RETRIEVAL_TRAINED = Path("data/retrieval/trained")
+RETRIEVAL_MODEL = Path("data/retrieval/model")
+RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
 METRICS = Path("metrics")
 
 # Under data/models/vanilla, so that the folder exists for `teacher` when vanilla is not trained.

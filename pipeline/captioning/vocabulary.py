@@ -26,13 +26,17 @@ class Vocabulary:
         self._numbers = {word: number for number, word in enumerate(words)}
 
     @classmethod
-    def count(cls, training_captions: Iterable[str], settings: VocabularySettings) -> Self:
+    def count(
+        cls,
+        training_captions: Iterable[str],
+        settings: VocabularySettings,
+        key: str = "vocabulary.min_count",
+    ) -> Self:
         counts = Counter(word for caption in training_captions for word in split_words(caption))
         kept = sorted(word for word, count in counts.items() if count >= settings.min_count)
         if not kept:
             raise InputError(
-                f"No word occurs {settings.min_count} times in the training captions. "
-                "Lower vocabulary.min_count."
+                f"No word occurs {settings.min_count} times in the training captions. Lower {key}."
             )
         return cls([*SPECIAL_WORDS, *kept], settings.max_words)
 

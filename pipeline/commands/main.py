@@ -6,8 +6,10 @@ import typer
 
 from ..errors import InputError
 from .evaluate import evaluate
+from .search import search
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+app.command()(search)
 app.command()(evaluate)
 
 

@@ -23,7 +23,9 @@ class PairTable:
         return replace(self, pairs=rows.reset_index(drop=True))
 
     def by_domain(self) -> dict[str, "PairTable"]:
-        groups = self.pairs.groupby("domain") if "domain" in self.pairs else []
+        if "domain" not in self.pairs:
+            return {}
+        groups = self.pairs.groupby("domain")
         return {str(domain): replace(self, pairs=rows) for domain, rows in groups}
 
     def paths_by_digest(self) -> dict[str, Path]:

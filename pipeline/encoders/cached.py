@@ -3,11 +3,23 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 from PIL import Image
 
+from ..errors import InputError
 from .families import Encoder, find_checkpoint
-from .filling import Arrays, Batching, announce_missing, fill, model_home, open_unchanged, text_key
+from .filling import (
+    PREPROCESSING_VERSION,
+    Arrays,
+    Batching,
+    announce_missing,
+    fill,
+    model_home,
+    open_unchanged,
+    text_key,
+)
+from .settings import BOTTOM_UP
 from .store import EmbeddingStore
 
 PHOTOS = Batching("photo", shard=64, cpu_batch=2)
@@ -18,10 +30,25 @@ class CachedEncoder:
     def __init__(self, name: str) -> None:
         self.name = name
         self._checkpoint = find_checkpoint(name)
-        self.digest = self._checkpoint.digest
-        home = model_home(self._checkpoint.kind, self.digest)
+        digest = self._checkpoint.digest
+        self.recipe = {
+            "encoder": name,
+            "encoder_sha256": digest,
+            "preprocessing": PREPROCESSING_VERSION,
+        }
+        home = model_home(self._checkpoint.kind, digest)
         self.photos = EmbeddingStore(home / "photos")
         self.captions = EmbeddingStore(home / "captions")
+
+    @classmethod
+    def as_recorded(cls, recipe: Mapping[str, Any]) -> Self:
+        """The encoder that made a trained model's inputs."""
+        if recipe["encoder"] == BOTTOM_UP:
+            raise InputError(f"The model reads {BOTTOM_UP} features, which new photos do not have.")
+        encoder = cls(recipe["encoder"])
+        if any(recipe[key] != value for key, value in encoder.recipe.items()):
+            raise InputError(f"The encoder {encoder.name} has changed since the model was trained.")
+        return encoder
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -1,6 +1,5 @@
 """Find a pretrained model's files, and name the model by their content."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HFValidationError
 
 from ..errors import InputError
-from ..files import file_digest
+from ..files import files_digest
 
 WEIGHT_FILES = ["*.safetensors"]
 OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetensors
@@ -35,11 +34,11 @@ def model_files(name: str, patterns: list[str]) -> Path:
 def checkpoint_digest(folder: Path) -> str:
     """Covers the weights, the preprocessing and the tokenizer, wherever the folder lies."""
     weights = _matching(folder, WEIGHT_FILES) or _matching(folder, OLDER_WEIGHT_FILES)
-    return _digest([*weights, *_matching(folder, SETTING_FILES)])
+    return files_digest([*weights, *_matching(folder, SETTING_FILES)])
 
 
 def settings_digest(folder: Path) -> str:
-    return _digest(_matching(folder, SETTING_FILES))
+    return files_digest(_matching(folder, SETTING_FILES))
 
 
 def first_line(error: Exception) -> str:
@@ -48,8 +47,3 @@ def first_line(error: Exception) -> str:
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
     return [file for pattern in patterns for file in folder.glob(pattern)]
-
-
-def _digest(files: Sequence[Path]) -> str:
-    listing = "".join(f"{file.name} {file_digest(file)}\n" for file in sorted(files))
-    return hashlib.sha256(listing.encode()).hexdigest()

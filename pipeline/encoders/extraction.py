@@ -13,7 +13,6 @@ from .array_files import write_rows
 from .bottom_up import find_regions
 from .cached import CachedEncoder
 from .features import GRID_FILE, IMAGES_FILE, POOLED_FILE, RECIPE_FILE, REGIONS_FILE
-from .filling import PREPROCESSING_VERSION
 from .settings import BOTTOM_UP, FeatureSettings
 
 
@@ -42,8 +41,7 @@ def _write_grids(table: PairTable, settings: FeatureSettings, folder: Path) -> N
     write_rows(folder / GRID_FILE, grids)
     write_rows(folder / POOLED_FILE, encoder.photos.blocks(digests, "pooled"))
     write_table(folder / IMAGES_FILE, photos[["image"]])
-    recipe = {"encoder_sha256": encoder.digest, "preprocessing": PREPROCESSING_VERSION}
-    write_record(folder / RECIPE_FILE, settings.model_dump() | recipe)
+    write_record(folder / RECIPE_FILE, settings.model_dump() | encoder.recipe)
 
 
 def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:

@@ -12,9 +12,10 @@ from typing import Any, Protocol
 from PIL.Image import Image
 
 from ..errors import InputError
+from ..files import file_digest
 from .checkpoints import checkpoint_digest, checkpoint_folder
 from .filling import Arrays
-from .settings import OPEN_CLIP, open_clip_parts
+from .settings import OPEN_CLIP, is_vgg, open_clip_parts
 
 
 class Encoder(Protocol):
@@ -63,6 +64,11 @@ def find_checkpoint(name: str) -> Checkpoint:
 
         weights = find_weights(*open_clip_parts(name))
         return Checkpoint("open_clip", weights.digest, lambda: OpenClip(weights))
+    if is_vgg(name):
+        from .vgg import PATCHES_PER_SIDE, Vgg, weights_file
+
+        file = weights_file(name)
+        return Checkpoint("vgg19", file_digest(file), lambda: Vgg(file), PATCHES_PER_SIDE)
     folder = checkpoint_folder(name)
     try:
         config = json.loads((folder / "config.json").read_bytes())

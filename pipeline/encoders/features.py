@@ -39,9 +39,6 @@ class ImageFeatures:
     def rows_of(self, images: Iterable[str]) -> np.ndarray:
         return np.array([self._images.get_loc(image) for image in images])
 
-    def pooled(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._pooled[rows], dtype=np.float32)
-
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
         """(images, regions), false where `regions` pads. A grid has no padding, and no mask."""
         if self.is_grid:

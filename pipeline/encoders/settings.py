@@ -6,6 +6,7 @@ from ..settings import Settings
 
 BOTTOM_UP = "bottom-up"  # no encoder: the data set's own region features
 OPEN_CLIP = "open_clip:"  # then MODEL:WEIGHTS, or a folder or repository that holds both
+VGG = "vgg19"  # perhaps followed by :FILE
 
 
 class FeatureSettings(Settings):
@@ -24,8 +25,12 @@ def open_clip_parts(name: str) -> tuple[str, str]:
     return model, weights
 
 
+def is_vgg(name: str) -> bool:
+    return name.partition(":")[0] == VGG
+
+
 def possible_paths(name: str) -> list[str]:
     """The parts of a model's name that may be a local file or folder."""
-    return (
-        [part for part in open_clip_parts(name) if part] if name.startswith(OPEN_CLIP) else [name]
-    )
+    if name.startswith(OPEN_CLIP):
+        return [part for part in open_clip_parts(name) if part]
+    return [name.removeprefix(f"{VGG}:")]

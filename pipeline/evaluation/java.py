@@ -21,4 +21,4 @@ def jar_command(jar: Path, *options: str) -> list[str]:
 def java_failure(standard_error: bytes, otherwise: object) -> MetricUnavailableError:
     lines = standard_error.decode(errors="replace").strip().splitlines()
     named = [line for line in lines if "Exception" in line or "Error" in line]
-    return MetricUnavailableError(f"Java failed: {(named or lines or [otherwise])[0]}")
+    return MetricUnavailableError(f"Java failed: {[*named, *lines, str(otherwise)][0]}")

@@ -24,7 +24,7 @@ class Detector:
     def entropies(self, photos: Sequence[Image]) -> Arrays:
         """`entropy` (photos, boxes) over the object classes, with the most confident box first."""
         pixels = [self._processor(photo, return_tensors="pt").pixel_values for photo in photos]
-        logits = {}
+        logits: dict[int, torch.Tensor] = {}
         # Padding would reach the convolutions, and a photo's score would depend on its batch.
         for shape in {tensor.shape for tensor in pixels}:
             alike = [number for number, tensor in enumerate(pixels) if tensor.shape == shape]

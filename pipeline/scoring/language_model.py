@@ -37,7 +37,7 @@ class LanguageModel:
         padded = pad_sequence(rows, batch_first=True, padding_value=-1).to(self._model.device)
         sums = []
         # Padding follows the words, so the causal mask hides it.
-        for part in padded.split(max(1, TOKENS_AT_ONCE // padded.shape[1])):
+        for part in torch.split(padded, max(1, TOKENS_AT_ONCE // padded.shape[1])):
             logits = self._model(part[:, :-1].clamp(min=0), use_cache=False).logits
             losses = functional.cross_entropy(
                 logits.flatten(0, 1), part[:, 1:].flatten(), ignore_index=-1, reduction="none"

@@ -13,6 +13,7 @@ from .addup import score_addup
 from .bootstrap import score_bootstrap
 from .controls import score_constant, score_random
 from .matching import score_matching
+from .retrieval import score_uncertainty, score_vse_cosine
 from .settings import ScoreSettings
 from .similarity import score_similarity
 
@@ -37,9 +38,11 @@ SCORERS: dict[str, Callable[[PairTable, Any], pd.DataFrame]] = {
     "simi-vilt-fl": score_matching,
     "addup": score_addup,
 }
-# These take a teacher's folders.
-TAUGHT_SCORERS: dict[str, Callable[[PairTable, Path, Path], pd.DataFrame]] = {
+# These also take a teacher's folders.
+TAUGHT_SCORERS: dict[str, Callable[[PairTable, Any, Path, Path], pd.DataFrame]] = {
     "bootstrap": score_bootstrap,
+    "simi-vse": score_vse_cosine,
+    "uncertainty": score_uncertainty,
 }
 
 
@@ -51,5 +54,5 @@ def score_pairs(
     elif teacher is None:
         raise InputError(f"The scorer {scorer} needs a trained model.")
     else:
-        scores = TAUGHT_SCORERS[scorer](table, teacher.model, teacher.features)
+        scores = TAUGHT_SCORERS[scorer](table, settings.of(scorer), teacher.model, teacher.features)
     return table.pairs[["image", "caption"]].reset_index(drop=True).join(scores)

@@ -50,6 +50,11 @@ class AddupSettings(ScorerSettings):
         return [self.detector, self.language_model]
 
 
+class UncertaintySettings(ScorerSettings):
+    samples: int = Field(default=50, ge=2)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+
+
 class RandomSettings(ScorerSettings):
     seed: int = Field(ge=0)
 
@@ -68,8 +73,9 @@ class ScoreSettings(Settings):
         default=ViltSettings(model="dandelin/vilt-b32-finetuned-flickr30k"), alias="simi-vilt-fl"
     )
     addup: AddupSettings = AddupSettings()
+    uncertainty: UncertaintySettings = UncertaintySettings()
 
     def of(self, scorer: str) -> ScorerSettings:
         """The section that is named after `scorer`, or an empty one."""
-        sections = {key: getattr(self, name) for key, name in self.names_by_key().items()}
-        return sections.get(scorer, ScorerSettings())
+        name = self.names_by_key().get(scorer)
+        return getattr(self, name) if name else ScorerSettings()

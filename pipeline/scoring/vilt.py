@@ -24,7 +24,7 @@ class ViltWithBothHeads(ViltPreTrainedModel):
         self.vilt = ViltModel(config)
         self.rank_output = nn.Linear(config.hidden_size, 1)
         self.itm_score = nn.ModuleDict({"fc": nn.Linear(config.hidden_size, 2)})
-        self.post_init()
+        self.post_init()  # type: ignore[no-untyped-call]
 
 
 class Vilt:

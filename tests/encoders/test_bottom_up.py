@@ -43,7 +43,7 @@ def check(features):
     assert padded.shape == (3, 100, 6)
     for position, expected in enumerate(reversed(REGIONS.values())):
         np.testing.assert_allclose(padded[position][mask[position]], expected, atol=1e-3)
-        np.testing.assert_allclose(features.pooled(rows)[position], expected.mean(0), atol=1e-3)
+        np.testing.assert_allclose(features._pooled[rows[position]], expected.mean(0), atol=1e-3)
     assert features.regions(features.rows_of(IMAGES[:1])).shape == (1, 10, 6)
 
 

@@ -27,9 +27,10 @@ def photos_and_captions(mixed):
 
 @pytest.fixture
 def score(mixed):
-    def run(scorer, section, table=mixed):
-        sections = {"simi": {"encoder": "unused"}, "random": {"seed": 0}} | {scorer: section}
-        scores = score_pairs(scorer, table, ScoreSettings.model_validate(sections))
+    def run(scorer, section=None, table=mixed, teacher=None):
+        sections = {"simi": {"encoder": "unused"}, "random": {"seed": 0}}
+        sections |= {scorer: section} if section else {}
+        scores = score_pairs(scorer, table, ScoreSettings.model_validate(sections), teacher)
         assert list(scores)[:4] == ["image", "caption", "score", "difficulty"]
         assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])
         return scores

@@ -10,13 +10,13 @@ from pipeline.captioning.vocabulary import END, START, Vocabulary
 from pipeline.encoders.extraction import extract_features
 from pipeline.encoders.features import ImageFeatures
 from pipeline.encoders.settings import FeatureSettings
-from pipeline.scoring.scorers import Teacher, score_pairs
+from pipeline.scoring.scorers import Teacher
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @torch.no_grad()
 def test_bootstrap_matches_the_decoder_word_by_word(
-    mixed, tiny_siglip, tmp_path, monkeypatch, architecture
+    score, mixed, tiny_siglip, tmp_path, monkeypatch, architecture
 ):
     monkeypatch.setattr(likelihood, "PAIRS_AT_ONCE", 4)
     teacher = Teacher(tmp_path / "model", tmp_path / "features")
@@ -38,5 +38,5 @@ def test_bootstrap_matches_the_decoder_word_by_word(
         steps = (decoder.step(torch.tensor([[word]]))[0, 0] for word in (START, *caption))
         pairs = zip(steps, (*caption, END), strict=True)
         expected.append(-sum(float(logits.log_softmax(0)[word]) for logits, word in pairs))
-    scores = score_pairs("bootstrap", mixed, None, teacher)
+    scores = score("bootstrap", teacher=teacher)
     np.testing.assert_allclose(scores["difficulty"], expected, rtol=1e-5)

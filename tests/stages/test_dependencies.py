@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from pipeline.methods import METHODS
+from stages.workspace import scorer_file, teacher_file
+
 PROJECT = Path(__file__).parents[2]
 STAGES = YAML(typ="safe").load(PROJECT / "dvc.yaml")["stages"]
 
@@ -32,3 +35,10 @@ def test_package_files_hold_no_code_that_a_stage_would_have_to_depend_on():
     for package in ("pipeline", "stages"):
         for file in (PROJECT / package).rglob("__init__.py"):
             assert [type(node) for node in ast.parse(file.read_text()).body] == [ast.Expr], file
+
+
+def test_what_each_scorer_needs_is_some_stages_output():
+    outputs = [out for stage in STAGES.values() for out in stage.get("outs", [])]
+    for name, method in METHODS.items():
+        assert scorer_file(name).as_posix() in outputs
+        assert (teacher_file(name).as_posix() in outputs) == bool(method.teacher)

@@ -14,9 +14,10 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 PROJECT = Path(__file__).parents[2]
-METHODS = ["vanilla", "random", "simi"]
+METHODS = ["vanilla", "simi", "bootstrap"]
+RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
 EVERY_STAGE = {
-    *("fingerprint", "prepare", "features", "report"),
+    *("fingerprint", "prepare", "features", "test_sets", "teacher", "report", *RETRIEVAL),
     *(f"{stage}@{method}" for stage in ("score", "curriculum") for method in METHODS),
     *(f"{stage}@{method}-0" for stage in ("train", "evaluate") for method in METHODS),
 }
@@ -52,6 +53,9 @@ class Workspace:
         assert (result.returncode == 0) == succeeds, result.stdout
         return result.stdout
 
+    def experiment(self, *changes, targets=()):
+        return self.run("dvc", "exp", "run", *targets, *(f"--set-param={c}" for c in changes))
+
     def json(self, path):
         return json.loads((self.folder / path).read_text())
 
@@ -64,7 +68,7 @@ def stages_run(output):
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory, tiny_siglip, make_flickr):
+def study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
     """A finished and committed study."""
     study = Workspace(tmp_path_factory.mktemp("study"))
     make_flickr(study.photos)
@@ -85,6 +89,12 @@ def study(tmp_path_factory, tiny_siglip, make_flickr):
     params["dataset"] = "flickr8k"
     params["datasets"]["flickr8k"]["root"] = str(study.photos)
     params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip
+    params["methods"] = METHODS
+    params["score"]["addup"].update(detector=tiny_detr, language_model=tiny_gpt2, detector_size=32)
+    params["datasets"]["nocaps"]["root"] = str(study.photos)
+    params["retrieval"]["model"].update(joint_width=16, word_width=8, gru_width=16)
+    params["retrieval"]["train"]["epochs"] = 2
+    params["retrieval"]["evaluate"]["samples"] = [1, 3]
     params["vocabulary"]["min_count"] = 2
     params["model"].update(width=16, feedforward=16, decoder_layers=1)
     params["train"].update(
@@ -104,6 +114,7 @@ def changed_study(study):
     """The same study, put back afterwards: no experiment, failed or not, may lose it."""
     yield study
     study.run("git", "reset", "--hard")
+    study.run("git", "clean", "-d", "--force", "metrics")
     study.run("dvc", "checkout", "--force")
     assert (study.folder / "data/models/simi/seed0/model.safetensors").is_file()
 
@@ -131,7 +142,7 @@ def test_the_plots_hold_each_methods_curve_and_merges(study):
     plots = json.loads(study.run("dvc", "plots", "show", "--json"))["data"]
     points = pd.DataFrame(plots["validation by step"][0]["content"]["data"]["values"])
     merges = points["merged"].astype(int).groupby(points["method"]).sum()
-    assert merges.to_dict() == {"vanilla": 0, "random": 2, "simi": 2}
+    assert merges.to_dict() == {"vanilla": 0, "simi": 2, "bootstrap": 2}
 
 
 def test_a_second_run_only_fingerprints(study):
@@ -147,7 +158,7 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
         *(
             f"{stage}@{method}-0"
             for stage in ("train", "evaluate")
-            for method in ("random", "simi")
+            for method in ("simi", "bootstrap")
         ),
     }
     assert len(changed_study.json("data/curricula/simi/curriculum.json")["buckets"]) == 5
@@ -156,22 +167,97 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     # With unchanged rows too, since on so little data the scores may well come out the same.
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert len(longest) == 1 + 15
+    assert len(longest) == 1 + 15 + 15  # of captioning, and of retrieval
     assert max(map(len, longest)) <= 100
 
 
 def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):
     output = changed_study.run("dvc", "exp", "run", "-S", "methods=[vanilla]")
-    assert stages_run(output) == {"fingerprint", "report"}
+    assert stages_run(output) == {"fingerprint", "teacher", "report"}
     assert "report.method (simi) is not in methods" in output
     assert changed_study.json("metrics/result.json") == {}
     assert [file.stem for file in changed_study.folder.glob("metrics/methods/*")] == ["vanilla"]
+
+
+def test_retrieval_writes_its_metrics_and_can_be_searched(study):
+    metrics = study.json("metrics/retrieval.json")
+    assert list(metrics) == ["image_to_text", "text_to_image"]
+    assert list(metrics["text_to_image"]) == ["R@1", "R@5", "R@10", "medr", "meanr"]
+    assert metrics["text_to_image"]["R@1"] > 50
+    assert len(study.table("data/retrieval/evaluation/queries.parquet")) == 2 * (4 + 12)
+    best = study.run("simicl", "search", "a green square").splitlines()
+    number = re.search(r"^ 1 .*photo(\d+)", "\n".join(best), re.MULTILINE)[1]
+    assert int(number) % 4 == 1
+
+
+def test_each_scorer_and_retrieval_rerun_for_their_own_parameters_alone(changed_study):
+    changes = ["score.addup.lambda=0.1", "retrieval.evaluate.seed=1", "methods=[vanilla,simi]"]
+    output = changed_study.experiment(*changes)
+    assert stages_run(output) - {"report"} == {"fingerprint", "teacher", "evaluate_retrieval"}
+
+    changes = ["features.grid=2", "methods=[addup,simi-vse,uncertainty]"]
+    output = changed_study.experiment(*changes, targets=["score", "evaluate_retrieval", "teacher"])
+    scorers = {"score@addup", "score@simi-vse", "score@uncertainty"}
+    assert stages_run(output) - {"teacher"} == {"fingerprint", "features", "test_sets", *scorers}
+
+
+def test_bootstrap_follows_the_first_seeds_model(changed_study):
+    before = changed_study.table("data/scores/bootstrap.parquet")["score"]
+    output = changed_study.experiment("seeds=[1]", targets=["score"])
+    assert stages_run(output) == {"fingerprint", "train@vanilla-1", "teacher", "score@bootstrap"}
+    assert (changed_study.table("data/scores/bootstrap.parquet")["score"] != before).all()
+
+
+def test_a_further_test_set_is_scored_by_domain_with_no_retraining(changed_study):
+    numbers = range(10, 16)
+    images = [
+        {"id": n, "file_name": f"photo{n}.jpg", "domain": "in-domain" if n < 12 else "out-domain"}
+        for n in numbers
+    ]
+    colours = ["red", "green", "blue", "yellow"]
+    captions = [{"image_id": n, "caption": f"A {colours[n % 4]} square"} for n in numbers] * 2
+    annotations = {"images": images, "annotations": captions}
+    (changed_study.photos / "nocaps_val.json").write_text(json.dumps(annotations))
+
+    output = changed_study.experiment("test_sets=[nocaps]", "methods=[vanilla]")
+    rerun = {"test_sets", "evaluate@vanilla-0", "evaluate_retrieval", "report"}
+    assert stages_run(output) - {"teacher"} == {"fingerprint", *rerun}
+    assert "2 of nocaps's 6 photos have the content or the file name of a training photo" in output
+    for part, photos in (("nocaps", 6), ("nocaps/in-domain", 2), ("nocaps/out-domain", 4)):
+        assert changed_study.json(f"metrics/test_sets/{part}/vanilla.json")["ROUGE-L"] > 20
+        captions = changed_study.table(f"data/evaluations/vanilla/seed0/{part}/captions.parquet")
+        assert len(captions) == photos
+    assert len(changed_study.table("data/retrieval/evaluation/domains.parquet")) == 4
+    assert (changed_study.folder / "data/retrieval/evaluation/plots/domains.png").is_file()
+
+
+def test_retrieval_can_be_switched_off(changed_study):
+    output = changed_study.experiment("retrieval.enabled=false")
+    assert stages_run(output) == {"fingerprint", "report", *RETRIEVAL}
+    assert changed_study.json("metrics/retrieval.json") == {}
+    assert "validation by step" in changed_study.run("dvc", "plots", "show", "--json")
+    assert "retrieval.enabled" in changed_study.run("simicl", "search", "red", succeeds=False)
+
+
+def test_the_first_releases_parameters_still_run(changed_study):
+    old, new = (
+        YAML().load(at / "params.yaml")
+        for at in (PROJECT / "tests/formats/v1", changed_study.folder)
+    )
+    for section in ("dataset", "features", "vocabulary"):
+        old[section] = new[section]
+    old["datasets"]["flickr8k"]["root"] = str(changed_study.photos)
+    old["methods"], old["train"]["max_steps"] = ["random"], 2
+    YAML().dump(old, changed_study.folder / "params.yaml")
+    changed_study.run("dvc", "repro")
+    assert "CIDEr" in changed_study.json("metrics/methods/random.json")
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         ("methods=[vanilla,smi]", "unknown method 'smi'. Valid methods: vanilla"),
+        ("methods=[bootstrap]", "so vanilla must be listed too"),
         ("dataset=flicker", "unknown dataset 'flicker'. Valid datasets: scenes"),
         ("datasets.flickr8k.root=/no/such/folder", "there is no folder /no/such/folder"),
     ],

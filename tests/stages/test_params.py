@@ -1,11 +1,16 @@
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
 from pipeline.errors import InputError
 from stages import fingerprint, workspace
+from stages.schema import Params
 
-PARAMS = (Path(__file__).parents[2] / "params.yaml").read_text()
+PROJECT = Path(__file__).parents[2]
+PARAMS = (PROJECT / "params.yaml").read_text()
 
 
 @pytest.fixture
@@ -63,6 +68,8 @@ def first_stage(tmp_path, monkeypatch):
         ("test_sets: []", "test_sets: [coco]", "datasets.coco.root is not set"),
         ("test_sets: []", "test_sets: [scenes]", "the data set that is trained on"),
         ("bottom-up\n  encoder: ", "\n  encoder: bottom-up # ", "scenes.regions is not set"),
+        ("joint_width:", "width:", "retrieval.model: unknown key 'width'. Valid keys: joint_width"),
+        ("encoder: null", "encoder: bottom-up", "retrieval.encoder: for bottom-up, set features"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],
 )
@@ -73,5 +80,35 @@ def test_a_wrong_parameter_stops_the_first_stage(first_stage, old, new, message)
 
 @pytest.mark.parametrize("rate", ["3e-4", "1"])
 def test_a_number_may_be_written_in_any_usual_way(first_stage, rate):
-    first_stage("learning_rate: ", f"learning_rate: {rate} # ")
+    first_stage("\n  learning_rate: ", f"\n  learning_rate: {rate} # ")
     assert workspace.params(float, "train", "learning_rate") == float(rate)
+
+
+def test_a_scorer_that_needs_retrieval_says_so():
+    values = YAML(typ="safe").load(PARAMS) | {
+        "methods": ["simi-vse"],
+        "retrieval": {"enabled": False},
+    }
+    with pytest.raises(ValueError, match=r"simi-vse .* retrieval.enabled must be true"):
+        Params.model_validate(values)
+
+
+def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
+    first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
+    old, new = (Params.model_validate(v) for v in (first_release, YAML(typ="safe").load(PARAMS)))
+    for section in ("score", "model", "train", "retrieval", "test_sets"):
+        assert getattr(old, section) == getattr(new, section)
+
+
+@pytest.mark.parametrize(
+    "recipe", sorted(PROJECT.glob("recipes/*.txt")), ids=lambda file: file.stem
+)
+def test_a_recipe_sets_existing_keys_to_valid_values(recipe):
+    values = YAML(typ="safe").load(PARAMS)
+    for line in recipe.read_text().splitlines():
+        place, value = line.removeprefix("-S ").split("=")
+        *sections, key = place.split(".")
+        section = reduce(getitem, sections, values)
+        assert key in section
+        section[key] = YAML(typ="safe").load(value)
+    Params.model_validate(values)

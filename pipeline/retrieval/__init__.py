@@ -1,0 +1,1 @@
+"""VSE++, MC dropout and ranks."""

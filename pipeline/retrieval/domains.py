@@ -1,0 +1,55 @@
+"""Whether uncertainty tells queries from another domain from those of the training domain."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.stats import mannwhitneyu
+
+from .collection import Collection
+from .queries import sampled_queries
+from .retriever import Retriever
+
+MEASURES = ["epistemic", "entropy"]
+
+
+def equal_galleries(first: Collection, second: Collection, photos: int) -> list[Collection]:
+    """Both measures depend on the number of targets, which must not differ between the domains."""
+    photos = min(photos, len(first.images), len(second.images))
+    cut = [collection.photos(0, photos) for collection in (first, second)]
+    captions = min(len(collection.captions) for collection in cut)
+    return [collection.with_captions(captions) for collection in cut]
+
+
+def domain_queries(
+    retriever: Retriever,
+    galleries: Sequence[Collection],
+    temperatures: Mapping[str, Sequence[float]],
+    samples: int,
+) -> pd.DataFrame:
+    frames = [
+        sampled_queries(retriever, gallery, temperatures, [samples]).assign(domain=domain)
+        for domain, gallery in zip(("in", "out"), galleries, strict=True)
+    ]
+    return pd.concat(frames, ignore_index=True).drop(columns=["matches", "probabilities"])
+
+
+def auroc(inside: np.ndarray, outside: np.ndarray) -> float:
+    """The chance that a query from outside is the more uncertain, with a tie as one half."""
+    larger = mannwhitneyu(outside, inside, method="asymptotic").statistic
+    return float(larger) / (len(inside) * len(outside))
+
+
+def domain_summary(queries: pd.DataFrame) -> pd.DataFrame:
+    summary = []
+    for keys, rows in queries.groupby(["test_set", "direction", "temperature"]):
+        inside, outside = (rows[rows["domain"] == domain] for domain in ("in", "out"))
+        row: dict[str, object] = dict(
+            zip(["test_set", "direction", "temperature"], keys, strict=True)
+        )
+        row["queries"] = len(inside)
+        row["R@1 in"], row["R@1 out"] = (100 * (r["rank"] == 0).mean() for r in (inside, outside))
+        for measure in MEASURES:
+            row[f"{measure} AUROC"] = auroc(inside[measure].to_numpy(), outside[measure].to_numpy())
+        summary.append(row)
+    return pd.DataFrame(summary)

@@ -1,0 +1,98 @@
+"""The paper's table and analyses on the test split, under choices made on validation."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from .calibration import reliability, trial_searches
+from .choices import Choices
+from .collection import Collection
+from .domains import domain_queries, equal_galleries
+from .queries import averaged_queries, fold_means, over_folds, sampled_queries
+from .rejection import rejection_curves
+from .reranking import reranked_queries
+from .retriever import Retriever
+from .settings import PAPER_TEMPERATURE, VseEvaluateSettings
+
+AVERAGED = "dropout, weights averaged"
+EXTREMES = 5
+
+
+@dataclass(frozen=True)
+class Study:
+    table: dict[str, dict[str, dict[str, float]]]  # by row, direction and metric
+    queries: pd.DataFrame  # at the largest count of samples
+    rejection: pd.DataFrame
+    extremes: pd.DataFrame
+    reliability: pd.DataFrame
+    domains: pd.DataFrame  # empty without a further test set
+
+
+def run_study(
+    retriever: Retriever,
+    baseline: Retriever | None,
+    test: Collection,
+    other_domains: Mapping[str, Collection],
+    choices: Choices,
+    settings: VseEvaluateSettings,
+) -> Study:
+    def in_folds(measure: Callable[[Collection], pd.DataFrame]) -> pd.DataFrame:
+        return over_folds(test, settings.fold_photos, measure)
+
+    temperatures, most = choices.beside_the_papers, max(settings.samples)
+    averaged = in_folds(partial(averaged_queries, retriever))
+    sampled = in_folds(
+        lambda fold: sampled_queries(retriever, fold, temperatures, settings.samples)
+    )
+    is_chosen = sampled["temperature"] == sampled["direction"].map(choices.temperature)
+    is_last = sampled["samples"] == most
+
+    rows = {"baseline": in_folds(partial(averaged_queries, baseline))} if baseline else {}
+    rows[AVERAGED] = averaged
+    for count, queries in sampled[sampled["temperature"] == PAPER_TEMPERATURE].groupby("samples"):
+        rows[f"MC dropout, M = {count}"] = queries
+    rows[f"M = {most}, chosen temperature"] = sampled[is_chosen & is_last]
+    rows["re-ranked"] = in_folds(lambda fold: reranked_queries(retriever, fold, choices.reranking))
+
+    domains = []
+    for name, other in other_domains.items():
+        galleries = equal_galleries(test, other, settings.fold_photos)
+        domains.append(
+            domain_queries(retriever, galleries, temperatures, most).assign(test_set=name)
+        )
+    return Study(
+        {name: fold_means(queries) for name, queries in rows.items()},
+        sampled[is_last],
+        rejection_curves(sampled[is_last], averaged, choices.temperature),
+        extremes(sampled[is_chosen & is_last]),
+        _reliability(retriever, test.photos(0, settings.fold_photos), choices, settings.seed),
+        pd.concat(domains, ignore_index=True) if domains else pd.DataFrame(),
+    )
+
+
+def extremes(queries: pd.DataFrame) -> pd.DataFrame:
+    """The most and the least uncertain photos and sentences."""
+    ends = [
+        pick(EXTREMES, measure).assign(measure=measure, end=end)
+        for measure in ("entropy", "epistemic")
+        for _, rows in queries.groupby("direction")
+        for end, pick in (("most", rows.nlargest), ("least", rows.nsmallest))
+    ]
+    columns = ["measure", "direction", "end", "image", "caption", "entropy", "epistemic", "rank"]
+    return pd.concat(ends, ignore_index=True)[columns]
+
+
+def _reliability(
+    retriever: Retriever, fold: Collection, choices: Choices, seed: int
+) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    frames = {
+        direction: reliability(
+            list(trial_searches(retriever, fold, direction, chosen, rng)), chosen
+        )
+        for direction, chosen in choices.calibrations.items()
+    }
+    return pd.concat(frames, names=["direction"]).reset_index(level=0).reset_index(drop=True)

@@ -1,0 +1,75 @@
+"""Choose on validation, then make the retrieval paper's table and analyses on test."""
+
+from pipeline.datasets.table import PairTable
+from pipeline.files import read_record, read_table, write_json, write_record
+from pipeline.retrieval.collection import Collection
+from pipeline.retrieval.embedding import photo_vectors
+from pipeline.retrieval.settings import RetrievalSettings, VseEvaluateSettings
+from pipeline.retrieval.vectors import PhotoVectors
+
+from .workspace import (
+    FINGERPRINTS,
+    METRICS,
+    PREPARED,
+    RETRIEVAL_EVALUATION,
+    RETRIEVAL_MODEL,
+    RETRIEVAL_TRAINED,
+    TEST_SET_INDEX,
+    TEST_SETS,
+    run,
+)
+
+
+def other_domains(encoder: str | None) -> dict[str, Collection]:
+    collections = {}
+    for name in read_record(TEST_SET_INDEX)["test_sets"]:
+        table = PairTable.load(TEST_SETS / name)
+        vectors = photo_vectors(table, encoder, TEST_SETS / name / "features")
+        collections[name] = Collection.of(table.pairs, vectors)
+    return collections
+
+
+def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
+    # Imported here, so that the stage ends at once when it is switched off.
+    from pipeline.hardware import keep_freed_memory, make_repeatable
+    from pipeline.report.retrieval_files import write_study
+    from pipeline.report.retrieval_summary import summary_text, uncertainty_metrics
+    from pipeline.retrieval.choices import choose
+    from pipeline.retrieval.confidence import save_calibrations
+    from pipeline.retrieval.retriever import Retriever
+    from pipeline.retrieval.study import AVERAGED, run_study
+
+    table, vectors = PairTable.load(PREPARED), PhotoVectors.load(RETRIEVAL_TRAINED / "vectors")
+    validation, test = (Collection.of(table.only(s).pairs, vectors) for s in ("val", "test"))
+    retriever = Retriever.load(RETRIEVAL_TRAINED / "model")
+    baseline = Retriever.load(RETRIEVAL_TRAINED / "baseline") if trained.train.baseline else None
+    keep_freed_memory()
+    make_repeatable(settings.seed)
+
+    choices = choose(retriever, validation, settings)
+    retriever.save(RETRIEVAL_MODEL)
+    save_calibrations(RETRIEVAL_MODEL, choices.calibrations)
+    study = run_study(retriever, baseline, test, other_domains(trained.encoder), choices, settings)
+    write_study(study, choices, table.photo_folder, RETRIEVAL_EVALUATION)
+
+    best = read_table(RETRIEVAL_TRAINED / "model-curve.parquet")["recall_sum"].max()
+    write_json(METRICS / "retrieval.json", study.table[AVERAGED])
+    write_json(METRICS / "retrieval_validation.json", {"recall_sum": round(best, 2)})
+    write_json(METRICS / "uncertainty.json", uncertainty_metrics(study, choices))
+    print(f"\n{summary_text(study, choices)}\n")
+
+
+def main() -> None:
+    trained = RetrievalSettings.model_validate(read_record(RETRIEVAL_TRAINED / "settings.json"))
+    if trained.enabled:
+        record = read_record(FINGERPRINTS / "evaluate_retrieval.json")
+        evaluate(trained, VseEvaluateSettings.model_validate(record))
+        return
+    for folder in (RETRIEVAL_MODEL, RETRIEVAL_EVALUATION):
+        write_record(folder / "off.json", {})
+    for name in ("retrieval", "retrieval_validation", "uncertainty"):
+        write_json(METRICS / f"{name}.json", {})
+
+
+if __name__ == "__main__":
+    run(main)

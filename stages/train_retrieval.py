@@ -1,0 +1,57 @@
+"""Train VSE++ with dropout on both sides, and the paper's baseline without it on the text side."""
+
+from pipeline.datasets.table import PairTable
+from pipeline.encoders.settings import is_vgg
+from pipeline.files import files_digest, read_record, write_record, write_table
+from pipeline.progress import tell
+from pipeline.retrieval.collection import Collection
+from pipeline.retrieval.embedding import photo_vectors
+from pipeline.retrieval.settings import RetrievalSettings
+
+from .workspace import FEATURES, FINGERPRINTS, PREPARED, RETRIEVAL_TRAINED, run, teacher_file
+
+TAUGHT_METHODS = ["simi-vse", "uncertainty"]
+
+
+def train(settings: RetrievalSettings) -> None:
+    # Imported here, so that the stage ends at once when it is switched off.
+    from pipeline.encoders.vgg import Vgg, weights_file
+    from pipeline.hardware import make_repeatable
+    from pipeline.retrieval.training import fit, new_retriever
+
+    table = PairTable.load(PREPARED)
+    vectors = photo_vectors(table, settings.encoder, FEATURES)
+    vectors.save(RETRIEVAL_TRAINED / "vectors")
+    training, validation = (Collection.of(table.only(s).pairs, vectors) for s in ("train", "val"))
+    validation = validation.photos(0, settings.train.validation_photos)
+    encoder = vectors.recipe["encoder"]
+    fc7 = Vgg(weights_file(encoder)).fc7() if is_vgg(encoder) else None
+
+    models = {"model": settings.model}
+    if settings.train.baseline:
+        models["baseline"] = settings.model.model_copy(update={"text_dropout": 0.0})
+    for name, model in models.items():
+        make_repeatable(settings.train.seed)
+        retriever = new_retriever(training, model, vectors.recipe, fc7)
+        curve = fit(retriever, training, validation, settings.train)
+        retriever.save(RETRIEVAL_TRAINED / name)
+        write_table(RETRIEVAL_TRAINED / f"{name}-curve.parquet", curve)
+
+
+def main() -> None:
+    record = read_record(FINGERPRINTS / "train_retrieval.json")
+    settings, teacher = RetrievalSettings.model_validate(record["settings"]), {}
+    write_record(RETRIEVAL_TRAINED / "settings.json", record["settings"])
+    if settings.enabled:
+        train(settings)
+        model, vectors = RETRIEVAL_TRAINED / "model", RETRIEVAL_TRAINED / "vectors"
+        teacher = {"model": model.as_posix(), "features": vectors.as_posix()}
+        teacher["sha256"] = files_digest(model.iterdir())
+    else:
+        tell("Retrieval is switched off.")
+    for method in TAUGHT_METHODS:
+        write_record(teacher_file(method), teacher)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,120 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from pipeline.commands import galleries
+from pipeline.commands.main import app
+from pipeline.datasets.flickr8k import Flickr8k
+from pipeline.datasets.preparation import prepare_pairs
+from pipeline.errors import InputError
+from pipeline.retrieval.choices import choose
+from pipeline.retrieval.collection import Collection
+from pipeline.retrieval.confidence import load_calibrations, save_calibrations
+from pipeline.retrieval.embedding import photo_vectors
+from pipeline.retrieval.settings import VseEvaluateSettings, VseSettings, VseTrainSettings
+from pipeline.retrieval.training import fit, new_retriever
+
+BLUE = {f"photo{number:02}.jpg" for number in range(2, 20, 4)}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, make_flickr, tiny_siglip):
+    folder = tmp_path_factory.mktemp("search")
+    layout = Flickr8k(layout="flickr8k", root=str(make_flickr(folder / "flickr")))
+    table = prepare_pairs(layout.read("mine", folder))
+    table.save(folder / galleries.PREPARED)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SIMICL_CACHE", str(folder / "store"))
+        vectors = photo_vectors(table, tiny_siglip, folder)
+    vectors.save(folder / galleries.VECTORS)
+    # One photo of each colour, so that a colour has one right answer.
+    data = Collection.of(table.pairs[~table.pairs["caption"].str.startswith("Photo")], vectors)
+    torch.manual_seed(0)
+    sizes = VseSettings(joint_width=16, word_width=8, gru_width=16, max_words=8)
+    retriever = new_retriever(data, sizes, vectors.recipe)
+    fit(retriever, data.photos(0, 4), data.photos(4, 8), VseTrainSettings(learning_rate=0.02))
+    retriever.save(folder / galleries.MODEL)
+    choices = choose(retriever, data.photos(8, 16), VseEvaluateSettings(samples=[8]))
+    save_calibrations(folder / galleries.MODEL, choices.calibrations)
+    return folder
+
+
+@pytest.fixture
+def search(study, monkeypatch):
+    monkeypatch.chdir(study)
+    return lambda *arguments: CliRunner().invoke(
+        app, ["search", *map(str, arguments)], catch_exceptions=False
+    )
+
+
+def test_text_finds_the_workspaces_photos_and_five_lookalikes_make_it_unsure(search):
+    result = search("A BLUE square, zebra!", "--json")
+    found = json.loads(result.stdout)
+    assert {match["image"][-11:] for match in found["matches"]} == BLUE
+    confidences = [match["confidence"] for match in found["matches"]]
+    assert confidences == sorted(confidences, reverse=True)
+    assert (found["gallery"], found["unsure"]) == (20, True)
+    for note in ("Unknown to the model: zebra", "extrapolated", "Try rephrasing"):
+        assert note in result.stderr
+    assert search("A BLUE square, zebra!", "--json").stdout == result.stdout
+
+
+def test_a_folder_is_searched_outside_a_workspace_and_one_with_no_match_warns(
+    search, study, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(study / galleries.MODEL, "model")
+    (tmp_path / "mine/deep").mkdir(parents=True)
+    (tmp_path / "mine/._hidden.jpg").write_text("no photo")
+    for number, name in enumerate(["red.JPG", "green.jpg", "deep/blue.jpg"]):
+        shutil.copy(study / f"flickr/images/photo{number:02}.jpg", tmp_path / "mine" / name)
+    options = ("--images", "mine", "--model", "model")
+    result = search("a blue square", *options)
+    assert result.stdout.splitlines()[0].endswith("mine/deep/blue.jpg")
+    assert len(result.stdout.splitlines()) == 3 and "Unsure" not in result.stderr
+    assert "Unsure" in search("a yellow square", *options).stderr
+
+    found = json.loads(search("--photo", "mine/green.jpg", *options, "--json").stdout)
+    assert (found["matches"][0]["image"], found["calibrated"]) == ("mine/green.jpg", False)
+
+
+def test_a_photo_finds_captions(search, tmp_path):
+    photo = ("--photo", "flickr/images/photo02.jpg", "--top", 1)
+    assert "blue" in search(*photo).stdout
+    lines = "\ufeffa red square\r\n\r\na \x1b[2J blue square\r\n"
+    (tmp_path / "lines.txt").write_bytes(lines.encode())
+    assert search(*photo, "--captions", tmp_path / "lines.txt").stdout.endswith(
+        "a [2J blue square\n"
+    )
+
+
+def test_a_kept_reranking_changes_the_result(search, study, tmp_path):
+    model = shutil.copytree(study / galleries.MODEL, tmp_path / "model")
+    penalised = {key: replace(c, penalty=5.0) for key, c in load_calibrations(model).items()}
+    save_calibrations(model, penalised)
+    plain, reranked = (search("blue", "--json", *more).stdout for more in ([], ["--model", model]))
+    assert json.loads(plain)["entropy"] != json.loads(reranked)["entropy"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "The query is empty"),
+        ([" "], "The query is empty"),
+        (["?!"], "The query is empty"),
+        (["xylophone 犬"], r"knows no word of the query \(xylophone, 犬\)"),
+        (["red", "--photo", "a.jpg"], "not both"),
+        (["--photo", "absent.jpg"], "(?s)missing.*absent.jpg"),
+        (["--photo", "flickr/Flickr8k.token.txt"], "not a picture"),
+        (["red", "--images", "absent"], "no folder absent"),
+        (["red", "--images", "data"], "data holds no photo"),
+        (["red", "--workspace", "flickr"], "holds no calibrated retrieval model"),
+    ],
+)
+def test_a_search_that_cannot_be_made_says_why(search, arguments, message):
+    with pytest.raises(InputError, match=message):
+        search(*arguments)
