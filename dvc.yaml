@@ -42,6 +42,8 @@ stages:
       - pipeline/datasets/json_files.py
       - pipeline/datasets/karpathy.py
       - pipeline/datasets/layouts.py
+      - pipeline/datasets/own_data.py
+      - pipeline/datasets/photo_names.py
       - pipeline/datasets/photos.py
       - pipeline/datasets/preparation.py
       - pipeline/datasets/scene_drawing.py
@@ -50,6 +52,16 @@ stages:
       - pipeline/datasets/splits.py
       - pipeline/datasets/table.py
       - pipeline/datasets/text_files.py
+      - pipeline/readers/coco.py
+      - pipeline/readers/delimited.py
+      - pipeline/readers/formats.py
+      - pipeline/readers/json_lines.py
+      - pipeline/readers/json_list.py
+      - pipeline/readers/karpathy.py
+      - pipeline/readers/parquet.py
+      - pipeline/readers/records.py
+      - pipeline/readers/sidecar.py
+      - pipeline/readers/token.py
     outs:
       - data/prepared
 
@@ -69,6 +81,7 @@ stages:
       - pipeline/progress.py
       - pipeline/settings.py
       - pipeline/datasets/photos.py
+      - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/array_files.py
       - pipeline/encoders/auto_model.py
@@ -111,6 +124,8 @@ stages:
       - pipeline/datasets/json_files.py
       - pipeline/datasets/karpathy.py
       - pipeline/datasets/layouts.py
+      - pipeline/datasets/own_data.py
+      - pipeline/datasets/photo_names.py
       - pipeline/datasets/photos.py
       - pipeline/datasets/preparation.py
       - pipeline/datasets/scene_drawing.py
@@ -134,6 +149,16 @@ stages:
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
       - pipeline/encoders/vgg.py
+      - pipeline/readers/coco.py
+      - pipeline/readers/delimited.py
+      - pipeline/readers/formats.py
+      - pipeline/readers/json_lines.py
+      - pipeline/readers/json_list.py
+      - pipeline/readers/karpathy.py
+      - pipeline/readers/parquet.py
+      - pipeline/readers/records.py
+      - pipeline/readers/sidecar.py
+      - pipeline/readers/token.py
     outs:
       - data/test_sets
 
@@ -157,6 +182,7 @@ stages:
       - pipeline/captioning/settings.py
       - pipeline/captioning/vocabulary.py
       - pipeline/datasets/photos.py
+      - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/array_files.py
       - pipeline/encoders/auto_model.py
@@ -205,6 +231,7 @@ stages:
       - pipeline/captioning/settings.py
       - pipeline/captioning/vocabulary.py
       - pipeline/datasets/photos.py
+      - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/array_files.py
       - pipeline/encoders/auto_model.py
@@ -219,6 +246,7 @@ stages:
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
       - pipeline/encoders/vgg.py
+      - pipeline/report/figures.py
       - pipeline/report/retrieval_files.py
       - pipeline/report/retrieval_plots.py
       - pipeline/report/retrieval_summary.py
@@ -294,6 +322,7 @@ stages:
         - pipeline/captioning/vocabulary.py
         - pipeline/curriculum/sampler.py
         - pipeline/datasets/photos.py
+        - pipeline/datasets/source.py
         - pipeline/datasets/table.py
         - pipeline/encoders/array_files.py
         - pipeline/encoders/auto_model.py
@@ -389,6 +418,7 @@ stages:
       - pipeline/curriculum/pacing.py
       - pipeline/curriculum/plan.py
       - pipeline/curriculum/sampler.py
+      - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/features.py
       - pipeline/evaluation/references.py
@@ -430,6 +460,7 @@ stages:
       - pipeline/captioning/transformer.py
       - pipeline/captioning/transformer_layers.py
       - pipeline/captioning/vocabulary.py
+      - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/features.py
       - pipeline/evaluation/caption_metrics.py
@@ -442,17 +473,23 @@ stages:
       - data/evaluations/${item.method}/seed${item.seed}
 
   report:
-    desc: The metrics files, the curves and the comparison table.
+    desc: The metrics files, the comparison table and the HTML report.
     cmd: python -m stages.report
     params:
       - methods
       - seeds
+      - dataset
+      - vocabulary
       - report
     deps:
+      - data/prepared
+      - data/curricula
+      - data/retrieval/evaluation
       - data/curves
       - data/evaluations
       - metrics/retrieval.json
       - data/test_sets/test_sets.json
+      - pipeline/report/page.html
       - stages/report.py
       - stages/workspace.py
       - pipeline/errors.py
@@ -460,9 +497,20 @@ stages:
       - pipeline/methods.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/captioning/settings.py
+      - pipeline/captioning/vocabulary.py
+      - pipeline/curriculum/plan.py
+      - pipeline/datasets/photos.py
+      - pipeline/datasets/source.py
+      - pipeline/datasets/table.py
+      - pipeline/datasets/weaknesses.py
       - pipeline/report/comparison.py
+      - pipeline/report/figures.py
+      - pipeline/report/page.py
       - pipeline/report/settings.py
+      - pipeline/scoring/outliers.py
     outs:
+      - data/report
       - metrics/curves.csv:
           cache: false
     metrics:

@@ -100,6 +100,7 @@ evaluate:
 
 report:
   method: simi                   # whose test scores metrics/result.json holds
+  unknown_share: 0.5             # a caption with more <unknown> than this is counted and reported
 
 retrieval:                       # VSE++ with MC dropout
   enabled: true
@@ -109,7 +110,7 @@ retrieval:                       # VSE++ with MC dropout
     word_width: 128
     gru_width: 256
     text_dropout: 0.1            # on the GRU's input and output
-    image_dropout: 0.1           # on the cached features; VGG-19 keeps its own 0.5
+    image_dropout: 0.2           # on the cached features; VGG-19 keeps its own 0.5
     min_count: 2                 # rarer words of the training captions become <unknown>
     max_words: 32                # later words of a caption or query are not read
   train:
@@ -117,9 +118,9 @@ retrieval:                       # VSE++ with MC dropout
     batch_pairs: 128
     margin: 0.2
     learning_rate: 0.002
-    epochs: 8
+    epochs: 12
     summed_epochs: 1             # the first ones sum the hinge over all negatives, not the hardest
-    decay_epoch: 6               # after this one, the rate is a tenth
+    decay_epoch: 8               # after this one, the rate is a tenth
     min_steps_per_epoch: 20      # on little data, an epoch is several passes
     max_gradient_norm: 2.0
     validation_photos: 1000      # at most

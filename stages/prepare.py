@@ -12,9 +12,10 @@ def main() -> None:
     name = params(str, "dataset")
     source = params(dict[str, DatasetEntry], "datasets")[name].read(name, DRAWN_PHOTOS)
     table = prepare_pairs(source)
+    table.check_splits(f"datasets.{name}")  # skipping broken photos may have emptied one
     table.save(PREPARED)
 
-    for note in source.notes:
+    for note in table.notes:
         tell(note)
     if copies := photos_in_several_splits(table):
         tell(f"Warning: identical photos lie in different splits:{bullet_list(copies)}")

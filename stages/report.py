@@ -1,14 +1,30 @@
-"""Write the metrics files and the curves, and print the comparison."""
+"""Write the metrics files and the HTML report, and print the comparison."""
 
 import json
 from pathlib import Path
 
+from pipeline.captioning.settings import VocabularySettings
+from pipeline.curriculum.plan import Curriculum
+from pipeline.datasets.table import PairTable
+from pipeline.datasets.weaknesses import language_notes, reference_notes, vocabulary_notes
 from pipeline.files import read_record, read_table, write_json, write_text
 from pipeline.progress import tell
 from pipeline.report.comparison import Comparison, Run
+from pipeline.report.page import Results, write_report
 from pipeline.report.settings import ReportSettings
 
-from .workspace import METRICS, TEST_SET_INDEX, curve_file, evaluation_folder, params, run
+from .workspace import (
+    METRICS,
+    PREPARED,
+    REPORT,
+    RETRIEVAL_EVALUATION,
+    TEST_SET_INDEX,
+    curriculum_folder,
+    curve_file,
+    evaluation_folder,
+    params,
+    run,
+)
 
 
 def compare(test_set: str, folder: Path) -> Comparison:
@@ -30,40 +46,69 @@ def compare(test_set: str, folder: Path) -> Comparison:
     return comparison
 
 
-def report_test_sets() -> None:
+def compare_test_sets() -> tuple[dict[str, Comparison], list[str]]:
+    """Each set and each of its domains, and what weakens them."""
     index = read_record(TEST_SET_INDEX)["test_sets"]
+    comparisons, notes = {}, []
     for name, about in index.items():
         for part in (name, *(f"{name}/{domain}" for domain in about["domains"])):
-            table = compare(part, METRICS / "test_sets" / part).scores_table()
-            print(f"Tested on {part}:\n{table}\n")
+            comparisons[part] = compare(part, METRICS / "test_sets" / part)
         if about["seen_in_training"]:
-            print(
-                f"Warning: {about['seen_in_training']} of {name}'s {about['photos']} photos have "
-                "the content or the file name of a training photo.\n"
+            notes.append(
+                f"{about['seen_in_training']} of {name}'s {about['photos']} photos have "
+                "the content or the file name of a training photo."
             )
     photos = {name: about["photos"] for name, about in index.items()}
     write_json(METRICS / "test_sets" / "photos.json", photos)
+    return comparisons, notes
 
 
-def report_retrieval() -> None:
-    if scores := json.loads((METRICS / "retrieval.json").read_bytes()):
-        recalls = ", ".join(f"{direction} {own['R@1']:.1f}" for direction, own in scores.items())
-        print(f"Retrieval R@1: {recalls}\n")
+def weaknesses(table: PairTable, settings: ReportSettings) -> list[str]:
+    training = table.only("train").pairs["caption"].tolist()
+    vocabulary = params(VocabularySettings, "vocabulary")
+    return [
+        *table.notes,
+        *vocabulary_notes(training, vocabulary, settings.unknown_share),
+        *language_notes(table.pairs["caption"].tolist()),
+        *reference_notes(table.only("test").pairs),
+    ]
 
 
 def main() -> None:
+    settings, table = params(ReportSettings, "report"), PairTable.load(PREPARED)
     comparison = compare("", METRICS / "methods")
-    chosen = params(ReportSettings, "report").method
-    is_listed = chosen in comparison.methods
-    write_json(METRICS / "result.json", comparison.test_scores(chosen) if is_listed else {})
+    is_listed = settings.method in comparison.methods
+    write_json(
+        METRICS / "result.json", comparison.test_scores(settings.method) if is_listed else {}
+    )
     write_json(METRICS / "validation.json", comparison.validation_scores())
     write_text(METRICS / "curves.csv", comparison.curves().to_csv(index=False, lineterminator="\n"))
 
-    print(f"\n{comparison.table()}\n")
-    report_test_sets()
-    report_retrieval()
+    test_sets, notes = compare_test_sets()
+    notes += weaknesses(table, settings)
+    retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
+    seed = params(list[int], "seeds")[0]
+    results = Results(
+        comparison,
+        test_sets,
+        {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods},
+        {
+            m: read_table(evaluation_folder(m, seed) / "captions.parquet")
+            for m in comparison.methods
+        },
+        table.only("test").captions_by_image(),
+        RETRIEVAL_EVALUATION if retrieval else None,
+    )
+    write_report(REPORT, params(str, "dataset"), results, table.photo_folder, notes)
+
+    print("", comparison.table(), *notes, "", sep="\n")
+    for name, part in test_sets.items():
+        print(f"Tested on {name}:\n{part.scores_table()}\n")
+    for direction, scores in retrieval.items():
+        print(f"Retrieval, {direction}: R@1 {scores['R@1']:.1f}")
+    print(f"The report is {REPORT}.\n")
     if not is_listed:
-        tell(f"metrics/result.json is empty, since report.method ({chosen}) is not in methods.")
+        tell(f"metrics/result.json is empty: report.method ({settings.method}) is not in methods.")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def main() -> None:
         table.save(folder)
         extract_features(table, params(FeatureSettings, "features"), folder / "features")
 
-        for note in source.notes:
+        for note in table.notes:
             tell(note)
         index[name] = {
             "photos": table.pairs["image"].nunique(),

@@ -24,6 +24,7 @@ TEST_SET_INDEX = TEST_SETS / "test_sets.json"
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
+REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
 
 # Under data/models/vanilla, so that the folder exists for `teacher` when vanilla is not trained.

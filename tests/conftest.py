@@ -33,6 +33,12 @@ def java():
         unavailable("needs Java")
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    return next(filter(None, programs), None) or unavailable("needs Chromium")
+
+
 @pytest.fixture(autouse=True)
 def own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("SIMICL_CACHE", str(tmp_path / "store"))

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from . import options
+
 
 def evaluate(
     predictions: Annotated[
@@ -17,7 +19,7 @@ def evaluate(
     only_predicted: Annotated[
         bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score any system's captions: BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE, times 100.
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..datasets.photos import photos_under
-from ..datasets.preparation import prepare_pairs
-from ..datasets.source import Pair, Source
+from ..datasets.preparation import prepare_photos
 from ..datasets.table import PairTable
 from ..datasets.text_files import read_text
 from ..encoders.cached import CachedEncoder
@@ -22,10 +21,8 @@ PREPARED = Path("data/prepared")
 
 
 def embed_photos(folder: Path, images: list[str], recipe: dict[str, Any]) -> np.ndarray:
-    encoder = CachedEncoder.as_recorded(recipe)
-    source = Source([Pair(image, "", "", "to search") for image in images], folder)
-    source.existing_files()
-    return embed_table(prepare_pairs(source), encoder).of(images)
+    table = prepare_photos(folder, images)
+    return embed_table(table, CachedEncoder.as_recorded(recipe)).of(images)
 
 
 def photo_gallery(

@@ -5,17 +5,27 @@ import sys
 import typer
 
 from ..errors import InputError
+from .caption import caption
+from .check import check
 from .evaluate import evaluate
+from .init import init
+from .score import score
 from .search import search
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-app.command()(search)
-app.command()(evaluate)
+for command in (check, score, init, caption, search, evaluate):
+    app.command()(command)
 
 
 @app.callback()
 def simicl() -> None:
-    """Tools for image-caption data and models. Studies run through `dvc repro`."""
+    """Find the easy, hard and wrong pairs in image-caption data, and study curricula.
+
+    \b
+    Examples:
+      simicl score captions.csv --images photos
+      simicl init study --captions captions.csv --images photos && cd study && dvc repro
+    """
 
 
 def main() -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError
+from ..errors import InputError, printable
+from . import options
 
 
 def search(
@@ -25,7 +26,7 @@ def search(
     ] = None,
     workspace: Annotated[Path, typer.Option(metavar="DIR", help="A finished study.")] = Path(),
     top: Annotated[int, typer.Option(min=1, help="How many matches to list.")] = 5,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Find photos by text, or captions by photo, and say when not to trust the answer.
 
@@ -74,11 +75,6 @@ def search(
         typer.echo(json.dumps(head | rest | {"warning": warning if result.unsure else None}))
     else:
         for rank, match in enumerate(result.matches, start=1):
-            typer.echo(f"{rank:2}  {match.confidence:4.0%}  {one_line(names[match.target])}")
+            typer.echo(f"{rank:2}  {match.confidence:4.0%}  {printable(names[match.target])}")
     for note in [*result.notes, *([warning] if result.unsure else [])]:
         typer.echo(note, err=True)
-
-
-def one_line(text: str) -> str:
-    """Without line breaks or a terminal's control codes."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

@@ -1,6 +1,8 @@
 """Baby Step: merge the next bucket whenever validation stops improving."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,16 @@ class BabyStep:
 
     def active_pairs(self) -> np.ndarray:
         return np.flatnonzero(self._bucket_of_pair <= self.phase)
+
+    def state(self) -> dict[str, Any]:
+        best = None if self._best_score == -math.inf else self._best_score
+        stale = self._stale_validations
+        return {"phase": self.phase, "finished": self.finished, "best": best, "stale": stale}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self.phase, self.finished = state["phase"], state["finished"]
+        self._best_score = -math.inf if state["best"] is None else state["best"]
+        self._stale_validations = state["stale"]
 
     def report(self, validation_score: float) -> None:
         improved = validation_score > self._best_score

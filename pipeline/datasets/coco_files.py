@@ -32,7 +32,7 @@ class Annotations(Captions):
     images: list[Photo]
 
 
-def parse_annotations(content: Any, path: Path) -> Annotations:
+def parse_annotations(content: Any, path: Path, allow_empty: bool = False) -> Annotations:
     parsed = validated(content, Annotations, path, "COCO's caption layout")
     problems = []
     first: dict[str, int] = {}
@@ -42,7 +42,7 @@ def parse_annotations(content: Any, path: Path) -> Annotations:
     for number, row in enumerate(parsed["annotations"]):
         if row["image_id"] not in first:
             problems.append(f"annotations[{number}]: no image has the id {row['image_id']}")
-        elif not row["caption"]:
+        elif not (row["caption"] or allow_empty):
             problems.append(f"annotations[{number}]: the caption is empty")
     if problems:
         raise InputError(f"{path} has {len(problems)} bad record(s):{bullet_list(problems)}")

@@ -1,9 +1,10 @@
 """Flickr8k's official files: a .token caption file, three photo lists and a photo folder."""
 
-import re
 from pathlib import Path
 
 from ..errors import InputError, bullet_list
+from ..readers.records import Record
+from ..readers.token import read_token
 from .folders import children
 from .source import FileLayout, Pair, Source, check_split_size, existing_root
 from .text_files import SEPARATORS, records, unquote
@@ -17,8 +18,6 @@ SPLIT_LISTS = {
 # The official archives' folders, their misspelling included, and the usual renamings.
 TEXT_FOLDERS = ["Flickr8k_text"]
 PHOTO_FOLDERS = ["images", "Flicker8k_Dataset", "Flickr8k_Dataset"]
-
-_CAPTION_LINE = re.compile(rf'"?([^#]+)#\d+"?(?: *([\t{SEPARATORS}])|\s|$)(.*)')
 
 
 class Flickr8k(FileLayout):
@@ -34,7 +33,7 @@ class Flickr8k(FileLayout):
         spelling = {image.lower(): image for image in listed}
         captions = [
             (image if image in listed else spelling.get(image.lower(), image), caption, origin)
-            for image, caption, origin in _read_captions(caption_file)
+            for image, caption, origin, *_ in _read_captions(caption_file)
         ]
         captioned = {image for image, _, _ in captions}
         if bare := [
@@ -80,23 +79,8 @@ def _read_lists(lists: dict[str, Path]) -> dict[str, tuple[str, str]]:
     return listed
 
 
-def _read_captions(path: Path) -> list[tuple[str, str, str]]:
-    """Each line's photo, caption and place."""
-    captions, problems = [], []
-    for origin, row in records(path):
-        match = _CAPTION_LINE.fullmatch(row)
-        if match is None:
-            problems.append(f"{origin}: expected PHOTO#NUMBER, a tab and a caption: {row[:60]!r}")
-            continue
-        image, separator, cell = match[1].strip(), match[2] or "\t", match[3].strip()
-        cell = cell.rstrip(separator)  # a spreadsheet's empty columns
-        caption = unquote(cell)
-        if not caption:
-            problems.append(f"{origin}: the caption is empty")
-        elif caption == cell and separator in cell:
-            problems.append(f"{origin}: a third column, or a caption with {separator!r} unquoted")
-        else:
-            captions.append((image, caption, origin))
-    if problems:
-        raise InputError(f"{len(problems)} line(s) cannot be read:{bullet_list(problems)}")
+def _read_captions(path: Path) -> list[Record]:
+    captions = list(read_token(path))
+    if empty := [f"{line.origin}: the caption is empty" for line in captions if not line.caption]:
+        raise InputError(f"{len(empty)} line(s) cannot be read:{bullet_list(empty)}")
     return captions

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import BeforeValidator
 from typing_extensions import TypedDict
 
-from ..errors import InputError
+from ..errors import InputError, bullet_list
 from .coco_files import Id
 from .folders import children, named_file, only_file, photo_folder
 from .json_files import Filled, Text, read_json, validated
@@ -21,7 +21,7 @@ Split = Annotated[
 
 
 class Sentence(TypedDict):
-    raw: Filled
+    raw: Text
 
 
 class Photo(TypedDict):
@@ -35,6 +35,14 @@ class Photo(TypedDict):
 
 class Photos(TypedDict):
     images: list[Photo]
+
+
+def parse_photos(content: Any, file: Path) -> list[Photo]:
+    return validated(content, Photos, file, "Karpathy's layout")["images"]
+
+
+def nested_name(photo: Photo) -> str:
+    return Path(photo.get("filepath", ""), photo["filename"]).as_posix()
 
 
 class Karpathy(FileLayout):
@@ -51,7 +59,7 @@ class Karpathy(FileLayout):
         return self.parse(read_json(file), file, name)
 
     def parse(self, content: Any, file: Path, name: str) -> Source:
-        photos = validated(content, Photos, file, "Karpathy's layout")["images"]
+        photos = parse_photos(content, file)
         captioned = {number: photo for number, photo in enumerate(photos) if photo.get("sentences")}
         if not captioned:
             raise InputError(f"{file} has no photo with sentences.")
@@ -68,6 +76,8 @@ class Karpathy(FileLayout):
                 )
             pairs += [Pair(image, line["raw"], split, origin) for line in photo["sentences"]]
             ids[image] = photo.get("cocoid") or photo.get("imgid") or ""
+        if empty := [f"{pair.origin}: a sentence is empty" for pair in pairs if not pair.caption]:
+            raise InputError(f"{len(empty)} caption(s) cannot be read:{bullet_list(empty)}")
         bare = len(photos) - len(captioned)
         notes = [f"Left out {bare} photo(s) that have no sentences."] if bare else []
         return Source(pairs, folder, [file], notes, ids=ids, regions=self.region_path(name))
@@ -76,7 +86,7 @@ class Karpathy(FileLayout):
         """The photos lie in their `filepath` folders, or all in one."""
         base = existing_root(name, self.root) / Path(self.photos or "").expanduser()
         flat = [photo["filename"] for photo in photos]
-        nested = [Path(photo.get("filepath", ""), photo["filename"]).as_posix() for photo in photos]
+        nested = [nested_name(photo) for photo in photos]
         for images in (nested, flat):
             if folder := photo_folder(base, PHOTO_FOLDERS, images):
                 return folder, images

@@ -8,6 +8,7 @@ from ..settings import one_of
 from .coco import Coco
 from .flickr8k import Flickr8k
 from .karpathy import Karpathy
+from .own_data import CaptionFile
 from .scenes import Scenes
 from .source import Layout
 
@@ -16,6 +17,7 @@ LAYOUTS: dict[str, type[Layout]] = {
     "flickr8k": Flickr8k,
     "karpathy": Karpathy,
     "coco": Coco,
+    "captions": CaptionFile,
 }
 
 

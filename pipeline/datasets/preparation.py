@@ -1,6 +1,8 @@
 """From a source to the table of pairs: every photo is decoded once and named by its content."""
 
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas as pd
 from PIL import Image, UnidentifiedImageError
@@ -9,23 +11,24 @@ from ..errors import InputError, bullet_list
 from ..files import file_digest
 from ..progress import progress_bar
 from .photos import open_photo
-from .source import Pair, Source
+from .source import SKIP_ADVICE, Pair, Source
 from .table import PairTable
 
 # Pillow's plug-ins report damage with any of these.
 UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+LARGEST_PHOTO = 2**30
 
 
-def prepare_pairs(source: Source) -> PairTable:
-    if source.draw_photos:
-        source.draw_photos()
-    origins = source.photo_origins()
+def inspect_photos(folder: Path, origins: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The SHA-256 of each photo that opens, and a line for each that does not."""
     digests: dict[str, str] = {}
     broken: list[str] = []
 
     def inspect(image: str) -> None:
-        path = source.photo_folder / image
+        path = folder / image
         try:
+            if path.stat().st_size > LARGEST_PHOTO:
+                raise ValueError("larger than the limit of 1 GiB")
             open_photo(path)
             digests[image] = file_digest(path)
         except UnidentifiedImageError:
@@ -39,13 +42,35 @@ def prepare_pairs(source: Source) -> PairTable:
     ):
         for _ in pool.map(inspect, origins):
             bar.update()
-    if broken:
-        raise InputError(f"{len(broken)} photo(s) cannot be read:{bullet_list(sorted(broken))}")
+    return digests, sorted(broken)
 
-    pairs = pd.DataFrame(source.pairs, columns=Pair._fields).drop(columns="origin")
+
+def prepare_pairs(source: Source) -> PairTable:
+    if source.draw_photos:
+        source.draw_photos()
+    digests, broken = inspect_photos(source.photo_folder, source.photo_origins())
+    if broken and not (source.skip_broken and digests):
+        advice = f"\n{SKIP_ADVICE}" if source.skip_broken is False else ""
+        raise InputError(
+            f"{len(broken)} photo(s) cannot be read:{bullet_list(broken, len(broken))}{advice}"
+        )
+
+    whole = [pair for pair in source.pairs if pair.image in digests]
+    notes = [*source.notes]
+    if broken:
+        skipped = len(source.pairs) - len(whole)
+        notes.append(f"Skipped {skipped} pair(s) for {len(broken)} broken photo(s).")
+    pairs = pd.DataFrame(whole, columns=Pair._fields).drop(columns="origin")
     of_photo = {"sha256": digests, "id": source.ids, "domain": source.domains}
     columns = {name: pairs["image"].map(values) for name, values in of_photo.items() if values}
-    return PairTable(pairs.assign(**columns), source.photo_folder, source.regions)
+    return PairTable(pairs.assign(**columns), source.photo_folder, source.regions, notes)
+
+
+def prepare_photos(folder: Path, images: Sequence[str]) -> PairTable:
+    """For photos that have no captions."""
+    source = Source([Pair(image, "", "test", "as given") for image in images], folder)
+    source.existing_files()
+    return prepare_pairs(source)
 
 
 def photos_in_several_splits(table: PairTable) -> list[str]:

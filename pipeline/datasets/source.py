@@ -11,6 +11,7 @@ from ..settings import Settings
 
 # CIDEr weighs words by how few photos use them, so it is always 0 on a single photo.
 FEWEST_PHOTOS = {"train": 1, "val": 2, "test": 2}
+SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
 
 
 class Pair(NamedTuple):
@@ -30,6 +31,7 @@ class Source:
     ids: Mapping[str, str] = field(default_factory=dict)  # each photo's number in the file
     domains: Mapping[str, str] = field(default_factory=dict)  # parts that are also scored alone
     regions: Path | None = None  # bottom-up features
+    skip_broken: bool | None = None  # None where the layout offers no such choice
 
     def only(self, split: str) -> "Source":
         return replace(self, pairs=[pair for pair in self.pairs if pair.split == split])

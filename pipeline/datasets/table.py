@@ -1,5 +1,6 @@
 """The table of pairs that every later step reads, with the folder of its photos."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 from ..files import read_record, read_table, write_record, write_table
+from .source import FEWEST_PHOTOS, check_split_size
 
 PAIRS_FILE = "pairs.parquet"
 SOURCE_FILE = "source.json"
@@ -17,10 +19,15 @@ class PairTable:
     pairs: pd.DataFrame  # image, caption, split, sha256, and perhaps id and domain
     photo_folder: Path  # kept out of the table, so that moving the photos retrains nothing
     regions: Path | None = None  # bottom-up features
+    notes: Sequence[str] = ()  # what was left out, for the user
 
     def only(self, split: str) -> "PairTable":
         rows = self.pairs[self.pairs["split"] == split]
         return replace(self, pairs=rows.reset_index(drop=True))
+
+    def check_splits(self, where: object) -> None:
+        for split in FEWEST_PHOTOS:
+            check_split_size(split, self.only(split).pairs["image"].nunique(), where)
 
     def by_domain(self) -> dict[str, "PairTable"]:
         if "domain" not in self.pairs:
@@ -42,9 +49,12 @@ class PairTable:
     def save(self, folder: Path) -> None:
         write_table(folder / PAIRS_FILE, self.pairs)
         paths = {"photo_folder": self.photo_folder, "regions": self.regions}
-        write_record(folder / SOURCE_FILE, {key: at.as_posix() for key, at in paths.items() if at})
+        record = {key: path.as_posix() for key, path in paths.items() if path}
+        write_record(folder / SOURCE_FILE, {**record, "notes": list(self.notes)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        paths = {key: Path(at) for key, at in read_record(folder / SOURCE_FILE).items()}
-        return cls(read_table(folder / PAIRS_FILE), paths["photo_folder"], paths.get("regions"))
+        record = read_record(folder / SOURCE_FILE)
+        regions = Path(record["regions"]) if "regions" in record else None
+        pairs = read_table(folder / PAIRS_FILE)
+        return cls(pairs, Path(record["photo_folder"]), regions, record.get("notes", ()))

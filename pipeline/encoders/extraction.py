@@ -20,28 +20,26 @@ def extract_features(table: PairTable, settings: FeatureSettings, folder: Path) 
     if settings.encoder == BOTTOM_UP:
         _import_regions(table, folder)
     else:
-        _write_grids(table, settings, folder)
+        write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
 
 
-def _write_grids(table: PairTable, settings: FeatureSettings, folder: Path) -> None:
-    encoder = CachedEncoder(settings.encoder)
-    if settings.grid > (side := encoder.patches_per_side()):
+def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Path) -> None:
+    if grid > (side := encoder.patches_per_side()):
         raise InputError(
-            f"features.grid is {settings.grid}, but {settings.encoder} has only "
-            f"{side} patches a side."
+            f"features.grid is {grid}, but {encoder.name} has only {side} patches a side."
         )
     encoder.store_photos(table.paths_by_digest())
 
     photos = table.pairs.drop_duplicates("image")
     digests = photos["sha256"].tolist()
     grids = (
-        (positions, pool_patches(patches, settings.grid))
+        (positions, pool_patches(patches, grid))
         for positions, patches in encoder.photos.blocks(digests, "patches")
     )
     write_rows(folder / GRID_FILE, grids)
     write_rows(folder / POOLED_FILE, encoder.photos.blocks(digests, "pooled"))
     write_table(folder / IMAGES_FILE, photos[["image"]])
-    write_record(folder / RECIPE_FILE, settings.model_dump() | encoder.recipe)
+    write_record(folder / RECIPE_FILE, {"encoder": encoder.name, "grid": grid} | encoder.recipe)
 
 
 def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:

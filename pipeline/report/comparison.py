@@ -49,12 +49,17 @@ class Comparison:
         curves = pd.concat(labelled, names=["method", "seed", "row"]).droplevel("row").reset_index()
         return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
 
+    def rows(self) -> list[dict[str, str]]:
+        return [self._scores_row(method) | self._training_row(method) for method in self.methods]
+
+    def score_rows(self) -> list[dict[str, str]]:
+        return [self._scores_row(method) for method in self.methods]
+
     def table(self) -> str:
-        rows = [self._scores_row(method) | self._training_row(method) for method in self.methods]
-        return "\n".join([_tabulate(rows), "", *self._caveats()])
+        return "\n".join([_tabulate(self.rows()), "", *self.caveats()])
 
     def scores_table(self) -> str:
-        return _tabulate([self._scores_row(method) for method in self.methods])
+        return _tabulate(self.score_rows())
 
     def _of(self, method: str) -> list[Run]:
         return [run for run in self._runs if run.method == method]
@@ -84,7 +89,7 @@ class Comparison:
             "seconds": f"{fmean(run.last['seconds'] for run in runs):.0f}",
         }
 
-    def _caveats(self) -> list[str]:
+    def caveats(self) -> list[str]:
         seeds = len({run.seed for run in self._runs})
         spread = (
             f"Test scores are the mean ± the standard deviation of {seeds} seeds."

@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ..files import write_record, write_table
+from ..files import write_bytes, write_record, write_table
 from ..retrieval.choices import Choices
 from ..retrieval.domains import domain_summary
 from ..retrieval.study import Study
-from .retrieval_plots import domains_figure, extremes_figure, rejection_figure, save_figure
+from .figures import png
+from .retrieval_plots import domains_figure, extremes_figure, rejection_figure
 from .retrieval_summary import table_frame
 
 
@@ -29,5 +30,5 @@ def write_study(study: Study, choices: Choices, photo_folder: Path, folder: Path
     for name, frame in tables.items():
         write_table(folder / f"{name}.parquet", frame)
     for name, figure in figures.items():
-        save_figure(figure, folder / "plots" / f"{name}.png")
+        write_bytes(folder / "plots" / f"{name}.png", png(figure))
     write_record(folder / "choices.json", asdict(choices))

@@ -1,7 +1,6 @@
 """The retrieval paper's three figures."""
 
 import textwrap
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,9 @@ from matplotlib.figure import Figure
 from PIL import ImageOps
 
 from ..datasets.photos import open_photo
-from ..files import atomic_path
 from ..retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
 
 THUMBNAIL = (200, 200)
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_path(path) as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables hold the exact text
-        figure.savefig(temporary, format="png", dpi=90)
 
 
 def _title(direction: str) -> str:

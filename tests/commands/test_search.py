@@ -88,7 +88,7 @@ def test_a_photo_finds_captions(search, tmp_path):
     lines = "\ufeffa red square\r\n\r\na \x1b[2J blue square\r\n"
     (tmp_path / "lines.txt").write_bytes(lines.encode())
     assert search(*photo, "--captions", tmp_path / "lines.txt").stdout.endswith(
-        "a [2J blue square\n"
+        "a  [2J blue square\n"
     )
 
 

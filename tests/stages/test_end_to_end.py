@@ -72,18 +72,8 @@ def study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
     """A finished and committed study."""
     study = Workspace(tmp_path_factory.mktemp("study"))
     make_flickr(study.photos)
-    for folder in ("pipeline", "stages"):
-        shutil.copytree(PROJECT / folder, study.folder / folder)
-    for file in (
-        "dvc.yaml",
-        ".dvcignore",
-        ".gitignore",
-        "data/.gitignore",
-        ".dvc/config",
-        ".dvc/.gitignore",
-    ):
-        (study.folder / file).parent.mkdir(exist_ok=True)
-        shutil.copy(PROJECT / file, study.folder / file)
+    study.folder.mkdir()
+    study.run("simicl", "init", ".")
 
     params = YAML().load(PROJECT / "params.yaml")
     params["dataset"] = "flickr8k"
@@ -102,7 +92,6 @@ def study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
     )
     YAML().dump(params, study.folder / "params.yaml")
 
-    study.run("git", "init")
     study.first_output = study.run("dvc", "repro")
     study.run("git", "add", "--all")
     study.run("git", "commit", "--message", "Baseline")
@@ -188,6 +177,19 @@ def test_retrieval_writes_its_metrics_and_can_be_searched(study):
     best = study.run("simicl", "search", "a green square").splitlines()
     number = re.search(r"^ 1 .*photo(\d+)", "\n".join(best), re.MULTILINE)[1]
     assert int(number) % 4 == 1
+
+
+def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(study, tmp_path):
+    page = (study.folder / "data/report/index.html").read_text(encoding="utf-8")
+    for part in ("bootstrap", "Validation curves", "Pairs by simi", "re-ranked", "least uncertain"):
+        assert part in page
+
+    model = shutil.copytree(study.folder / "data/models/vanilla/seed0", tmp_path / "model")
+    photos = shutil.copytree(study.photos / "images", tmp_path / "photos")
+    command = ["simicl", "caption", photos, "--model", model, "--json"]
+    printed = subprocess.check_output(command, cwd=tmp_path, env=study.environment)
+    tested = study.table("data/evaluations/vanilla/seed0/captions.parquet")["caption"].tolist()
+    assert [row["caption"] for row in json.loads(printed)[16:]] == tested
 
 
 def test_each_scorer_and_retrieval_rerun_for_their_own_parameters_alone(changed_study):
@@ -281,3 +283,20 @@ def test_edited_source_files_rerun_what_follows_and_embed_only_what_is_new(study
     Image.new("RGB", (40, 30), "black").save(study.photos / "images/photo17.jpg")
     output = study.run("dvc", "repro", "features")
     assert re.findall(r"([1-9]\d* \w+) to embed", output) == ["1 photos"]
+
+
+def test_adding_ten_photos_to_ones_own_data_embeds_those_ten(study):
+    entry = {"layout": "captions", "root": str(study.photos / "images"), "seed": 1}
+    params = YAML().load(study.folder / "params.yaml")
+    params["dataset"], params["datasets"]["own"] = "own", entry | {"file": "../Flickr8k.token.txt"}
+    YAML().dump(params, study.folder / "params.yaml")
+    study.run("dvc", "repro", "features")
+    before = study.table("data/prepared/pairs.parquet")
+
+    with (study.photos / "Flickr8k.token.txt").open("a") as file:
+        for number in range(10):
+            Image.new("RGB", (40, 30), (number, 9, 9)).save(study.photos / f"images/{number}.png")
+            file.write(f"{number}.png#0\tA red square .\n")
+    output = study.run("dvc", "repro", "features")
+    assert re.findall(r"([1-9]\d* \w+) to embed", output) == ["10 photos"]
+    assert study.table("data/prepared/pairs.parquet")[: len(before)].equals(before)

@@ -1,0 +1,69 @@
+"""simicl init."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from . import options
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Nothing in it is overwritten.")],
+    captions: Annotated[Path | None, typer.Option(metavar="FILE", help=options.FILE_HELP)] = None,
+    images: options.Images = None,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
+    group_column: options.GroupColumn = None,
+    seed: options.SplitSeed = 0,
+    skip_broken: options.SkipBroken = False,
+) -> None:
+    """Make a git and DVC workspace in which `dvc repro` runs a study: on your data, or the demo.
+
+    \b
+    Examples:
+      simicl init study
+      simicl init study --captions captions.csv --images photos
+    """
+    from .template import check_free, create_workspace
+
+    if not captions and (images or image_column or caption_column or group_column):
+        raise InputError("Name the caption file too, with --captions FILE.")
+    check_free(folder)
+    entry, training_pairs = None, 0
+    if captions:
+        from ..datasets.own_data import CaptionFile, read_own_data
+        from ..datasets.weaknesses import language_notes
+        from ..readers.records import Columns
+
+        root = options.photo_folder(captions, images)
+        data = read_own_data(
+            captions, root, Columns(image_column, caption_column, group_column), seed
+        )
+        data.check_splits()
+        table = data.prepare(skip_broken)
+        table.check_splits(captions)
+        for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
+            typer.echo(note, err=True)
+        training_pairs = len(table.only("train").pairs)
+        entry = CaptionFile(
+            layout="captions",
+            root=str(root.resolve()),
+            file=str(captions.absolute()),
+            image_column=image_column,
+            caption_column=caption_column,
+            group_column=group_column,
+            seed=seed,
+            skip_broken=skip_broken,
+        ).model_dump()
+    create_workspace(folder, entry, training_pairs)
+
+    typer.echo(f"The workspace is ready. Its parameters are in {folder / 'params.yaml'}. Next:")
+    tools = Path(sys.executable).parent
+    if Path(shutil.which("python") or "").parent != tools:  # DVC runs each stage as `python ...`
+        typer.echo(f'  export PATH={shlex.quote(str(tools))}:"$PATH"')
+    typer.echo(f"  cd {shlex.quote(str(folder))}\n  dvc repro")

@@ -1,0 +1,94 @@
+"""simicl score."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError, printable
+from . import options
+
+
+def score(
+    file: options.CaptionFile,
+    images: options.Images = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The scores, as Parquet.")
+    ] = Path("scores.parquet"),
+    method: Annotated[
+        str, typer.Option(help="Or simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl or addup.")
+    ] = "simi",
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another pretrained model, or its folder.")
+    ] = None,
+    worst: Annotated[int, typer.Option(min=0, help="How many of the hardest pairs to print.")] = 10,
+    keep: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE", help="Write the easiest share, such as 0.9, as a caption file."
+        ),
+    ] = None,
+    cleaned: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Its name. By default, beside the scores.")
+    ] = None,
+    gallery: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML page of the extreme pairs.")
+    ] = None,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
+    skip_broken: options.SkipBroken = False,
+) -> None:
+    """Score each pair from easy to hard, and print the worst: the captions most likely wrong.
+
+    \b
+    Examples:
+      simicl score captions.csv --images photos -o scores.parquet
+      simicl score captions.csv --images photos --keep 0.9 --gallery gallery.html
+    """
+    if keep is not None and not 0 < keep <= 1:
+        raise InputError(f"--keep is a share above 0 and up to 1, such as 0.9, not {keep:g}.")
+    if cleaned and keep is None:
+        raise InputError("--cleaned needs --keep SHARE.")
+    options.check_parquet_name(output)
+
+    from ..datasets.cleaned_files import check_suffix, easiest_share, write_caption_file
+    from ..datasets.own_data import read_own_data
+    from ..datasets.weaknesses import language_notes
+    from ..files import write_table
+    from ..progress import tell
+    from ..readers.records import Columns
+    from ..scoring.outliers import measures_a_match, probably_wrong
+    from ..scoring.scorers import score_pairs
+    from ..scoring.standalone import standalone_settings
+
+    settings = standalone_settings(method, model)
+    if keep is not None:
+        suffix = file.suffix.lower() if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
+        check_suffix(cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"))
+    data = read_own_data(
+        file, options.photo_folder(file, images), Columns(image_column, caption_column)
+    )
+    options.check_outputs([output, cleaned, gallery], data.files)
+    table = data.prepare(skip_broken)
+    notes = [*table.notes, *language_notes(table.pairs["caption"].tolist())]
+    for note in notes:
+        tell(note)
+
+    scores = score_pairs(method, table, settings)
+    write_table(output, scores)
+    typer.echo(f"Wrote the scores of {len(scores)} pairs to {output}.")
+    if measures_a_match(method) and (wrong := probably_wrong(scores["difficulty"]).sum()):
+        typer.echo(f"{wrong} pair(s) score far below the rest, and are probably wrong.")
+    if worst:
+        typer.echo("The worst pairs:")
+        for pair in scores.nlargest(worst, "difficulty").to_dict("records"):
+            described = printable(f"{pair['image']}: {pair['caption'][:200]}")
+            typer.echo(f"{pair['score']:8.3f}  {described}")
+    if keep and cleaned:
+        write_caption_file(cleaned, kept := easiest_share(scores, keep, data.records))
+        typer.echo(f"Wrote the easiest {len(kept)} pairs to {cleaned}.")
+    if gallery:
+        from ..report.page import write_gallery
+
+        write_gallery(gallery, method, scores, table.photo_folder, notes)
+        typer.echo(f"Wrote the gallery to {gallery}.")

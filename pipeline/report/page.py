@@ -1,0 +1,129 @@
+"""The HTML report and the gallery: one file of bounded size that needs no network."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from PIL import ImageOps
+
+from ..datasets.photos import open_photo
+from ..files import read_table, write_text
+from ..scoring.outliers import measures_a_match, probably_wrong
+from .comparison import Comparison
+from .figures import curves_figure, histograms_figure, png
+
+PAIRS_IN_A_ROW = 12
+TEST_PHOTOS = 8
+THUMBNAIL = (220, 220)
+CONTROLS = ("vanilla", "random")
+RETRIEVAL_FIGURES = {
+    "rejection": "R@1 as the least sure queries are dropped",
+    "extremes": "The most and least uncertain photos and sentences",
+    "domains": "Uncertainty in and out of the training domain",
+}
+
+
+@dataclass(frozen=True)
+class Results:
+    comparison: Comparison
+    test_sets: Mapping[str, Comparison]
+    curricula: Mapping[str, pd.DataFrame]  # each method's scores and buckets
+    test_captions: Mapping[str, pd.DataFrame]  # of each method's first seed
+    references: Mapping[str, Sequence[str]]
+    retrieval: Path | None  # the folder of its evaluation
+
+
+def write_report(
+    path: Path, title: str, results: Results, photo_folder: Path, notes: Sequence[str]
+) -> None:
+    scored = {m: pairs for m, pairs in results.curricula.items() if m not in CONTROLS}
+    shown = max(scored, key=measures_a_match, default=None)
+    captions = {m: rows.set_index("image")["caption"] for m, rows in results.test_captions.items()}
+    images = list(results.references)
+    examples = [
+        {
+            "image": image,
+            "picture": _thumbnail(photo_folder / image),
+            "reference": results.references[image][0],
+            "captions": {method: own[image] for method, own in captions.items()},
+        }
+        for image in images[:: max(1, len(images) // TEST_PHOTOS)][:TEST_PHOTOS]
+    ]
+    _render(
+        path,
+        title=title,
+        notes=[*results.comparison.caveats(), *notes],
+        methods=results.comparison.rows(),
+        test_sets={name: part.score_rows() for name, part in results.test_sets.items()},
+        curves=_data_url(png(curves_figure(results.comparison.curves()))),
+        histograms=_data_url(png(histograms_figure(scored))) if scored else None,
+        gallery=_gallery(shown, scored[shown], photo_folder) if shown else None,
+        examples=examples,
+        retrieval=_retrieval(results.retrieval) if results.retrieval else None,
+    )
+
+
+def write_gallery(
+    path: Path, method: str, scores: pd.DataFrame, photo_folder: Path, notes: Sequence[str]
+) -> None:
+    histograms = _data_url(png(histograms_figure({method: scores})))
+    gallery = _gallery(method, scores, photo_folder)
+    _render(path, title=f"{len(scores)} pairs", notes=notes, histograms=histograms, gallery=gallery)
+
+
+def _gallery(method: str, scores: pd.DataFrame, photo_folder: Path) -> dict[str, Any]:
+    is_wrong = probably_wrong(scores["difficulty"]) & measures_a_match(method)
+    rows = {
+        "Probably wrong": scores[is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
+        "Hardest": scores[~is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
+        "Easiest": scores.nsmallest(PAIRS_IN_A_ROW, "difficulty"),
+    }
+    return {
+        "method": method,
+        "pairs": len(scores),
+        "wrong": int(is_wrong.sum()) if measures_a_match(method) else None,
+        "rows": {
+            heading: [
+                p | {"picture": _thumbnail(photo_folder / p["image"])}
+                for p in pairs.to_dict("records")
+            ]
+            for heading, pairs in rows.items()
+        },
+    }
+
+
+def _retrieval(folder: Path) -> dict[str, Any]:
+    files = {
+        heading: folder / "plots" / f"{name}.png" for name, heading in RETRIEVAL_FIGURES.items()
+    }
+    has_domains = (folder / "domains.parquet").is_file()
+    return {
+        "table": read_table(folder / "table.parquet").round(1).to_dict("records"),
+        "domains": read_table(folder / "domains.parquet").round(2).to_dict("records")
+        if has_domains
+        else [],
+        "figures": {
+            heading: _data_url(f.read_bytes()) for heading, f in files.items() if f.is_file()
+        },
+    }
+
+
+def _thumbnail(path: Path) -> str:
+    with io.BytesIO() as buffer:
+        ImageOps.pad(open_photo(path), THUMBNAIL, color="white").save(buffer, "JPEG", quality=80)
+        return _data_url(buffer.getvalue(), "jpeg")
+
+
+def _data_url(picture: bytes, kind: str = "png") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
+
+
+def _render(path: Path, **parts: Any) -> None:
+    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    write_text(path, template.render(parts))

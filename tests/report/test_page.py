@@ -1,0 +1,69 @@
+import os
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from pipeline.report.comparison import Comparison, Run
+from pipeline.report.page import Results, write_report
+
+HOSTILE = "<script>document.title='ran'</script><img src=x> $\\oops$ & 犬 {{ 7*7 }}"
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    """For 100,000 pairs with long captions, and photos of noise, which JPEG cannot shrink."""
+    folder, rng = tmp_path_factory.mktemp("page"), np.random.default_rng(0)
+    images = [f"it's {number} & <more>.png" for number in range(20)]
+    for image in images:
+        Image.fromarray(rng.integers(0, 256, (220, 220, 3), np.uint8)).save(folder / image)
+    scores = np.concatenate([rng.normal(size=99_000), rng.normal(-9, size=1000)])
+    pairs = pd.DataFrame({"image": images * 5000, "caption": HOSTILE + " long" * 100})
+    pairs = pairs.assign(score=scores, difficulty=-scores, bucket=1 + (scores < 0))
+    steps = np.arange(1, 2000)
+    curve = pd.DataFrame({"step": steps, "seconds": steps, "CIDEr": np.log(steps), "loss": 1.0})
+    curve = curve.assign(merged=steps == 99, phase=2, phases=2)
+    methods = ["vanilla", "addup", "simi"]
+    comparison = Comparison([Run(m, s, {"CIDEr": 70.0}, curve) for m in methods for s in (0, 1)])
+    results = Results(
+        comparison,
+        {"nocaps/in-domain": comparison},
+        dict.fromkeys(methods, pairs),
+        dict.fromkeys(methods, pairs[:20]),
+        {image: [HOSTILE] for image in images},
+        None,
+    )
+    write_report(folder / "index.html", "mine", results, folder, [HOSTILE])
+    return folder / "index.html"
+
+
+def test_the_page_is_small_and_refers_to_nothing_outside(page):
+    assert page.stat().st_size < 5_000_000
+    sources = re.findall(r'<\w+[^>]* (?:src|href)="([^"]{0,11})', page.read_text(encoding="utf-8"))
+    assert sources == ["data:image/"] * (2 + 3 * 12 + 8)
+
+
+def test_chromium_draws_it_with_captions_as_text(page, chromium, tmp_path):
+    flags = ["--headless", "--disable-gpu", "--no-first-run", f"--user-data-dir={tmp_path}"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    flags += ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,1600"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    command = [
+        chromium,
+        *flags,
+        "--dump-dom",
+        f"--screenshot={tmp_path / 'page.png'}",
+        page.as_uri(),
+    ]
+    document = subprocess.check_output(command, encoding="utf-8", timeout=120)
+
+    assert "<title>simicl: mine</title>" in document and "<script" not in document
+    assert "&lt;img src=x&gt; $\\oops$ &amp; 犬 {{ 7*7 }}" in document
+    for heading in ("Validation curves", "Pairs by simi", "Probably wrong", "Tested on nocaps"):
+        assert heading in document
+    pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
+    assert (pixels == (0x7A, 0x9C, 0xC6)).all(2).sum() > 5000, "the histograms' bars"
