@@ -48,11 +48,12 @@ def run_study(
         lambda fold: sampled_queries(retriever, fold, temperatures, settings.samples)
     )
     is_chosen = sampled["temperature"] == sampled["direction"].map(choices.temperature)
+    is_papers = sampled["temperature"] == PAPER_TEMPERATURE
     is_last = sampled["samples"] == most
 
     rows = {"baseline": in_folds(partial(averaged_queries, baseline))} if baseline else {}
     rows[AVERAGED] = averaged
-    for count, queries in sampled[sampled["temperature"] == PAPER_TEMPERATURE].groupby("samples"):
+    for count, queries in sampled[is_papers].groupby("samples"):
         rows[f"MC dropout, M = {count}"] = queries
     rows[f"M = {most}, chosen temperature"] = sampled[is_chosen & is_last]
     rows["re-ranked"] = in_folds(lambda fold: reranked_queries(retriever, fold, choices.reranking))
@@ -67,17 +68,20 @@ def run_study(
         {name: fold_means(queries) for name, queries in rows.items()},
         sampled[is_last],
         rejection_curves(sampled[is_last], averaged, choices.temperature),
-        extremes(sampled[is_chosen & is_last]),
+        extremes(sampled[is_chosen & is_last], sampled[is_papers & is_last]),
         _reliability(retriever, test.photos(0, settings.fold_photos), choices, settings.seed),
         pd.concat(domains, ignore_index=True) if domains else pd.DataFrame(),
     )
 
 
-def extremes(queries: pd.DataFrame) -> pd.DataFrame:
-    """The most and the least uncertain photos and sentences."""
+def extremes(at_chosen: pd.DataFrame, at_papers: pd.DataFrame) -> pd.DataFrame:
+    """The most and the least uncertain photos and sentences.
+
+    Epistemic uncertainty stays at the paper's temperature: a sharp softmax varies with near ties.
+    """
     ends = [
         pick(EXTREMES, measure).assign(measure=measure, end=end)
-        for measure in ("entropy", "epistemic")
+        for measure, queries in (("entropy", at_chosen), ("epistemic", at_papers))
         for _, rows in queries.groupby("direction")
         for end, pick in (("most", rows.nlargest), ("least", rows.nsmallest))
     ]

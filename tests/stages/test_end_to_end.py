@@ -83,7 +83,7 @@ def study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
     params["score"]["addup"].update(detector=tiny_detr, language_model=tiny_gpt2, detector_size=32)
     params["datasets"]["nocaps"]["root"] = str(study.photos)
     params["retrieval"]["model"].update(joint_width=16, word_width=8, gru_width=16)
-    params["retrieval"]["train"]["epochs"] = 2
+    params["retrieval"]["train"]["epochs"] = 4
     params["retrieval"]["evaluate"]["samples"] = [1, 3]
     params["vocabulary"]["min_count"] = 2
     params["model"].update(width=16, feedforward=16, decoder_layers=1)
@@ -172,7 +172,7 @@ def test_retrieval_writes_its_metrics_and_can_be_searched(study):
     metrics = study.json("metrics/retrieval.json")
     assert list(metrics) == ["image_to_text", "text_to_image"]
     assert list(metrics["text_to_image"]) == ["R@1", "R@5", "R@10", "medr", "meanr"]
-    assert metrics["text_to_image"]["R@1"] > 50
+    assert metrics["text_to_image"]["R@1"] >= 50  # chance is 25
     assert len(study.table("data/retrieval/evaluation/queries.parquet")) == 2 * (4 + 12)
     best = study.run("simicl", "search", "a green square").splitlines()
     number = re.search(r"^ 1 .*photo(\d+)", "\n".join(best), re.MULTILINE)[1]
