@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 INSTALLED := $(VENV)/.installed
 # DVC runs each stage as `python ...`, so the environment must be first on the PATH.
-IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
+# Python compiles each module when a stage first imports it, and keeps the result for the next.
+IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=
 
 .PHONY: demo test lint install lock
 
@@ -17,15 +18,15 @@ lint: $(INSTALLED)
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
 
+# pip would compile on one core. Like pip, ignore the files that are for another Python.
 install: $(INSTALLED)
+	$(VENV)/bin/python -m compileall -qq -j 0 $(VENV)/lib || true
 
 # As constraints, the lock's Linux-only packages do no harm elsewhere.
-# pip would compile on one core. Like pip, ignore the files that are for another Python.
 $(INSTALLED): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit("simicl needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --no-compile --constraint requirements.lock --editable '.[dev]'
-	$(VENV)/bin/python -m compileall -qq -j 0 $(VENV)/lib || true
 	touch $@
 
 lock:

@@ -176,6 +176,7 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/weights.py
       - pipeline/captioning/batch.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/dropout.py
@@ -225,6 +226,7 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/weights.py
       - pipeline/captioning/batch.py
       - pipeline/captioning/captioner.py
       - pipeline/captioning/dropout.py
@@ -306,6 +308,7 @@ stages:
         - pipeline/methods.py
         - pipeline/progress.py
         - pipeline/settings.py
+        - pipeline/weights.py
         - pipeline/captioning/aoanet.py
         - pipeline/captioning/attention.py
         - pipeline/captioning/batch.py
@@ -398,6 +401,7 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/weights.py
       - pipeline/captioning/aoanet.py
       - pipeline/captioning/attention.py
       - pipeline/captioning/batch.py
@@ -447,6 +451,7 @@ stages:
       - pipeline/hardware.py
       - pipeline/progress.py
       - pipeline/settings.py
+      - pipeline/weights.py
       - pipeline/captioning/aoanet.py
       - pipeline/captioning/attention.py
       - pipeline/captioning/batch.py

@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from safetensors.torch import load_file, save
-
-from ..files import FORMAT_VERSION, VERSION_KEY, atomic_path, read_record, write_record
+from ..files import read_record, write_record
 from ..hardware import best_device
+from ..weights import load_weights, save_weights
 from .aoanet import AoaCaptioner
 from .butd import TopDownCaptioner
 from .captioner import Captioner, Sizes
@@ -16,7 +15,6 @@ from .settings import ModelSettings
 from .transformer import TransformerCaptioner
 from .vocabulary import Vocabulary
 
-WEIGHTS_FILE = "model.safetensors"
 DESCRIPTION_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
 
@@ -39,8 +37,7 @@ class TrainedCaptioner:
     feature_recipe: dict[str, Any]  # which encoder and preprocessing made its inputs
 
     def save(self, folder: Path) -> None:
-        with atomic_path(folder / WEIGHTS_FILE) as temporary:
-            temporary.write_bytes(save(self.model.state_dict(), {VERSION_KEY: str(FORMAT_VERSION)}))
+        save_weights(self.model, folder)
         write_record(folder / VOCABULARY_FILE, {"words": self.vocabulary.words})
         description = {
             "model": self.settings.model_dump(),
@@ -55,6 +52,6 @@ class TrainedCaptioner:
         settings = ModelSettings.model_validate(description["model"])
         sizes = Sizes(**description["sizes"])
         model = build_captioner(settings, sizes)
-        model.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        load_weights(model, folder)
         vocabulary = Vocabulary(read_record(folder / VOCABULARY_FILE)["words"], sizes.max_words)
         return cls(model.eval(), settings, vocabulary, description["features"])

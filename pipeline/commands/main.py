@@ -1,5 +1,6 @@
 """The entry point."""
 
+import io
 import sys
 
 import typer
@@ -29,6 +30,8 @@ def simicl() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a caption's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -7,17 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
 from torch import Tensor
 
 from ..captioning.vocabulary import END, Vocabulary
-from ..files import FORMAT_VERSION, VERSION_KEY, atomic_path, read_record, write_record
+from ..files import read_record, write_record
 from ..hardware import best_device
+from ..weights import load_weights, save_weights
 from .collection import IMAGE_TO_TEXT, TEXT_TO_IMAGE, Collection
 from .model import VggTail, Vse, pack
 from .settings import VseSettings
 
-WEIGHTS_FILE = "model.safetensors"
 DESCRIPTION_FILE = "retriever.json"
 VOCABULARY_FILE = "vocabulary.json"
 ITEMS_AT_ONCE = 512
@@ -61,10 +60,7 @@ class Retriever:
             yield self.embed_photos(collection.vectors, True), self.embed_words(words, True)
 
     def save(self, folder: Path) -> None:
-        # cuDNN keeps a GRU's weights in one buffer, which safetensors refuses.
-        weights = {name: weight.clone() for name, weight in self.model.state_dict().items()}
-        with atomic_path(folder / WEIGHTS_FILE) as temporary:
-            temporary.write_bytes(save(weights, {VERSION_KEY: str(FORMAT_VERSION)}))
+        save_weights(self.model, folder)
         write_record(folder / VOCABULARY_FILE, {"words": self.vocabulary.words})
         description = {
             "model": self.settings.model_dump(),
@@ -80,7 +76,7 @@ class Retriever:
         settings = VseSettings.model_validate(about["model"])
         vocabulary = Vocabulary(read_record(folder / VOCABULARY_FILE)["words"], settings.max_words)
         model = Vse(settings, len(vocabulary), about["feature_width"], about["vgg"])
-        model.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        load_weights(model, folder)
         return cls(model.to(best_device()), settings, vocabulary, about["features"])
 
 

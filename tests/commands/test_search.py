@@ -118,3 +118,11 @@ def test_a_kept_reranking_changes_the_result(search, study, tmp_path):
 def test_a_search_that_cannot_be_made_says_why(search, arguments, message):
     with pytest.raises(InputError, match=message):
         search(*arguments)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "retriever.json", "calibration.json"])
+def test_a_model_that_was_copied_in_part_is_named(search, study, tmp_path, name):
+    model = shutil.copytree(study / galleries.MODEL, tmp_path / "model")
+    (model / name).write_bytes((model / name).read_bytes()[:99])
+    with pytest.raises(InputError, match=name):
+        search("red", "--model", model)

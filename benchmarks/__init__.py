@@ -1,0 +1,1 @@
+"""Measurements of speed and memory, which tests do not make."""
