@@ -23,7 +23,7 @@ from .settings import BOTTOM_UP
 from .store import EmbeddingStore
 
 PHOTOS = Batching("photo", shard=64, cpu_batch=2)
-CAPTIONS = Batching("caption", shard=256, cpu_batch=8)
+CAPTIONS = Batching("caption", shard=256, cpu_batch=16)
 
 
 class CachedEncoder:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
+from huggingface_hub import hf_hub_download, snapshot_download
+from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
 from ..errors import InputError
 from ..files import files_digest
@@ -24,7 +24,10 @@ def model_files(name: str, patterns: list[str]) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
     try:
-        return Path(snapshot_download(name, allow_patterns=patterns, ignore_patterns="*/*"))
+        commit = _served_commit(name)
+        return Path(
+            snapshot_download(name, revision=commit, allow_patterns=patterns, ignore_patterns="*/*")
+        )
     except (OSError, HFValidationError) as error:
         raise InputError(
             f"The model {name!r} is not a folder and could not be downloaded: {first_line(error)}"
@@ -43,6 +46,14 @@ def settings_digest(folder: Path) -> str:
 
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def _served_commit(name: str) -> str | None:
+    """Asked of a file, as transformers does: a mirror's index can name a commit that it lacks."""
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except EntryNotFoundError:  # open_clip's repositories have none
+        return None
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

@@ -1,9 +1,10 @@
-"""A frozen SigLIP from transformers, with two shortcuts that leave its results unchanged."""
+"""A frozen SigLIP from transformers, with shortcuts that leave its results unchanged."""
 
 import math
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from PIL.Image import Image
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from transformers import AutoProcessor, SiglipModel
 
 from ..hardware import best_device, has_native_bf16
+from ..packing import PackedLinear, can_pack, pack_children
 from .filling import Arrays
 from .loading import load_model, photo_arrays, reading
 
@@ -35,11 +37,20 @@ class Siglip:
         # The text vector is read at the last position, so the last MLP needs no other.
         last_mlp = self.model.text_model.encoder.layers[-1].mlp
         last_mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, -1:])
-        if self.device.type == "cpu" and self.dtype == torch.float32:
-            for tower in (self.model.vision_model, self.model.text_model):
-                if tower.config.hidden_act == "gelu_pytorch_tanh":
-                    for layer in tower.encoder.layers:
-                        layer.mlp.activation_fn = SigmoidFormGelu()
+        for tower in (self.model.vision_model, self.model.text_model):
+            if self.device.type == "cpu" and tower.config.hidden_act == "gelu_pytorch_tanh":
+                for layer in tower.encoder.layers:
+                    self._speed_up(layer)
+
+    def _speed_up(self, layer: Any) -> None:
+        mlp = layer.mlp
+        if can_pack(self.device, self.dtype):
+            mlp.fc1 = PackedLinear(mlp.fc1.weight, mlp.fc1.bias, "gelu")
+            mlp.activation_fn = nn.Identity()
+            pack_children(mlp)
+            pack_children(layer.self_attn)
+        elif self.dtype == torch.float32:
+            mlp.activation_fn = SigmoidFormGelu()
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image]) -> Arrays:
