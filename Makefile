@@ -5,13 +5,19 @@ INSTALLED := $(VENV)/.installed
 # Python compiles each module when a stage first imports it, and keeps the result for the next.
 IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=
 
-.PHONY: demo test lint install lock
+.PHONY: demo test lint cuda install lock
 
 demo: $(INSTALLED)
 	$(IN_VENV) dvc repro
 
 test: $(INSTALLED)
 	$(IN_VENV) pytest
+
+cuda: $(INSTALLED)
+	$(IN_VENV) python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
+	$(IN_VENV) pytest tests/test_cuda.py
+	$(IN_VENV) python -m benchmarks.captioner
+	$(IN_VENV) python -m benchmarks.encoder
 
 lint: $(INSTALLED)
 	$(IN_VENV) ruff check .

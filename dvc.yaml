@@ -12,6 +12,9 @@ stages:
       - data/scorers/vanilla/scorer.json
       - data/scorers/random/scorer.json
       - data/scorers/simi/scorer.json
+      - data/scorers/anti/scorer.json
+      - data/scorers/filter/scorer.json
+      - data/scorers/conditioned/scorer.json
       - data/scorers/simi-clip/scorer.json
       - data/scorers/simi-vilt/scorer.json
       - data/scorers/simi-vilt-cc/scorer.json
@@ -31,6 +34,7 @@ stages:
       - data/fingerprints/dataset.parquet
       - stages/prepare.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/progress.py
@@ -65,6 +69,40 @@ stages:
     outs:
       - data/prepared
 
+  noise:
+    desc: The training pairs, with noise.rate of their captions swapped.
+    cmd: python -m stages.noise
+    deps:
+      - data/prepared
+      - data/fingerprints/noise.json
+      - stages/noise.py
+      - stages/workspace.py
+      - pipeline/compute.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
+      - pipeline/progress.py
+      - pipeline/settings.py
+      - pipeline/datasets/noise.py
+      - pipeline/datasets/photos.py
+      - pipeline/datasets/source.py
+      - pipeline/datasets/table.py
+      - pipeline/encoders/auto_model.py
+      - pipeline/encoders/cached.py
+      - pipeline/encoders/checkpoints.py
+      - pipeline/encoders/families.py
+      - pipeline/encoders/filling.py
+      - pipeline/encoders/loading.py
+      - pipeline/encoders/open_clip_model.py
+      - pipeline/encoders/settings.py
+      - pipeline/encoders/siglip.py
+      - pipeline/encoders/store.py
+      - pipeline/encoders/vgg.py
+    outs:
+      - data/training
+
   features:
     desc: Each photo's pooled vector and patch grid.
     cmd: python -m stages.features
@@ -74,10 +112,14 @@ stages:
       - data/prepared
       - data/fingerprints/models.parquet
       - stages/features.py
+      - stages/workers.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
       - pipeline/progress.py
       - pipeline/settings.py
       - pipeline/datasets/photos.py
@@ -112,9 +154,12 @@ stages:
       - data/fingerprints/test_sets.json
       - stages/test_sets.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
       - pipeline/progress.py
       - pipeline/settings.py
       - pipeline/datasets/coco.py
@@ -168,13 +213,19 @@ stages:
     deps:
       - data/fingerprints/train_retrieval.json
       - data/prepared/pairs.parquet
+      - data/training/pairs.parquet
       - data/features/pooled.npy
       - stages/train_retrieval.py
+      - stages/checkpoints.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
       - pipeline/progress.py
+      - pipeline/resumption.py
       - pipeline/settings.py
       - pipeline/weights.py
       - pipeline/captioning/batch.py
@@ -221,9 +272,12 @@ stages:
       - data/test_sets/test_sets.json
       - stages/evaluate_retrieval.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
       - pipeline/progress.py
       - pipeline/settings.py
       - pipeline/weights.py
@@ -248,6 +302,7 @@ stages:
       - pipeline/encoders/siglip.py
       - pipeline/encoders/store.py
       - pipeline/encoders/vgg.py
+      - pipeline/evaluation/auroc.py
       - pipeline/report/figures.py
       - pipeline/report/retrieval_files.py
       - pipeline/report/retrieval_plots.py
@@ -286,9 +341,11 @@ stages:
       - data/models/vanilla
       - stages/teacher.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/progress.py
+      - pipeline/settings.py
     outs:
       - data/scorers/bootstrap/teacher.json
 
@@ -298,14 +355,18 @@ stages:
       desc: How hard each training pair is.
       cmd: python -m stages.score ${item}
       deps:
-        - data/prepared
+        - data/training
         - data/scorers/${item}
         - stages/score.py
+        - stages/workers.py
         - stages/workspace.py
+        - pipeline/compute.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/hardware.py
         - pipeline/methods.py
+        - pipeline/packing.py
+        - pipeline/prefetch.py
         - pipeline/progress.py
         - pipeline/settings.py
         - pipeline/weights.py
@@ -315,6 +376,7 @@ stages:
         - pipeline/captioning/butd.py
         - pipeline/captioning/captioner.py
         - pipeline/captioning/dropout.py
+        - pipeline/captioning/levels.py
         - pipeline/captioning/likelihood.py
         - pipeline/captioning/model_folder.py
         - pipeline/captioning/recurrent.py
@@ -358,6 +420,7 @@ stages:
         - pipeline/scoring/vilt.py
       outs:
         - data/scores/${item}.parquet
+        - data/costs/${item}.json
 
   curriculum:
     foreach: ${methods}
@@ -370,13 +433,22 @@ stages:
         - data/scores/${item}.parquet
         - stages/curriculum.py
         - stages/workspace.py
+        - pipeline/compute.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/methods.py
         - pipeline/progress.py
         - pipeline/settings.py
+        - pipeline/curriculum/baby_step.py
         - pipeline/curriculum/buckets.py
+        - pipeline/curriculum/fixed_step.py
+        - pipeline/curriculum/linear.py
+        - pipeline/curriculum/mismatches.py
+        - pipeline/curriculum/pacing.py
         - pipeline/curriculum/plan.py
+        - pipeline/curriculum/root.py
+        - pipeline/curriculum/settings.py
+        - pipeline/curriculum/uses.py
       outs:
         - data/curricula/${item}
 
@@ -395,11 +467,18 @@ stages:
       - data/features
       - data/curricula/${item.method}
       - stages/train.py
+      - stages/checkpoints.py
+      - stages/workers.py
       - stages/workspace.py
+      - pipeline/compute.py
+      - pipeline/distributed.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
+      - pipeline/prefetch.py
       - pipeline/progress.py
+      - pipeline/resumption.py
       - pipeline/settings.py
       - pipeline/weights.py
       - pipeline/captioning/aoanet.py
@@ -409,6 +488,8 @@ stages:
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
       - pipeline/captioning/dropout.py
+      - pipeline/captioning/levels.py
+      - pipeline/captioning/loop.py
       - pipeline/captioning/model_folder.py
       - pipeline/captioning/optimisation.py
       - pipeline/captioning/recurrent.py
@@ -419,12 +500,17 @@ stages:
       - pipeline/captioning/transformer_layers.py
       - pipeline/captioning/vocabulary.py
       - pipeline/curriculum/baby_step.py
+      - pipeline/curriculum/buckets.py
+      - pipeline/curriculum/fixed_step.py
+      - pipeline/curriculum/linear.py
       - pipeline/curriculum/pacing.py
       - pipeline/curriculum/plan.py
+      - pipeline/curriculum/root.py
       - pipeline/curriculum/sampler.py
       - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/encoders/features.py
+      - pipeline/evaluation/cider.py
       - pipeline/evaluation/references.py
       - pipeline/evaluation/tokenizer.py
     outs:
@@ -446,9 +532,11 @@ stages:
       - data/models/${item.method}/seed${item.seed}
       - stages/evaluate.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hardware.py
+      - pipeline/packing.py
       - pipeline/progress.py
       - pipeline/settings.py
       - pipeline/weights.py
@@ -459,6 +547,7 @@ stages:
       - pipeline/captioning/captioner.py
       - pipeline/captioning/decoding.py
       - pipeline/captioning/dropout.py
+      - pipeline/captioning/levels.py
       - pipeline/captioning/model_folder.py
       - pipeline/captioning/recurrent.py
       - pipeline/captioning/settings.py
@@ -469,6 +558,7 @@ stages:
       - pipeline/datasets/table.py
       - pipeline/encoders/features.py
       - pipeline/evaluation/caption_metrics.py
+      - pipeline/evaluation/cider.py
       - pipeline/evaluation/java.py
       - pipeline/evaluation/meteor.py
       - pipeline/evaluation/references.py
@@ -488,6 +578,8 @@ stages:
       - report
     deps:
       - data/prepared
+      - data/training/pairs.parquet
+      - data/costs
       - data/curricula
       - data/retrieval/evaluation
       - data/curves
@@ -497,6 +589,7 @@ stages:
       - pipeline/report/page.html
       - stages/report.py
       - stages/workspace.py
+      - pipeline/compute.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/methods.py
@@ -504,15 +597,26 @@ stages:
       - pipeline/settings.py
       - pipeline/captioning/settings.py
       - pipeline/captioning/vocabulary.py
+      - pipeline/curriculum/baby_step.py
+      - pipeline/curriculum/buckets.py
+      - pipeline/curriculum/fixed_step.py
+      - pipeline/curriculum/linear.py
+      - pipeline/curriculum/pacing.py
       - pipeline/curriculum/plan.py
+      - pipeline/curriculum/root.py
       - pipeline/datasets/photos.py
       - pipeline/datasets/source.py
       - pipeline/datasets/table.py
       - pipeline/datasets/weaknesses.py
+      - pipeline/evaluation/auroc.py
+      - pipeline/evaluation/verdict.py
       - pipeline/report/comparison.py
+      - pipeline/report/costs.py
+      - pipeline/report/detection.py
       - pipeline/report/figures.py
       - pipeline/report/page.py
       - pipeline/report/settings.py
+      - pipeline/report/verdicts.py
       - pipeline/scoring/outliers.py
     outs:
       - data/report
@@ -526,6 +630,12 @@ stages:
       - metrics/test_sets:
           cache: false
       - metrics/validation.json:
+          cache: false
+      - metrics/verdict.json:
+          cache: false
+      - metrics/cost.json:
+          cache: false
+      - metrics/noise.json:
           cache: false
 
 plots:

@@ -24,9 +24,15 @@ datasets:
     regions: null
 test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
-# vanilla has no curriculum. The others use Baby Step: random in a random order, and easy first by
-# simi, simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, addup, bootstrap (which needs vanilla),
-# simi-vse or uncertainty (which need retrieval).
+noise:                           # wrong pairs on purpose, in the training split alone
+  rate: 0.0                      # the share of captions that are swapped among photos
+  kind: random                   # or similar: between photos that score.simi.encoder finds alike
+  seed: 0
+
+# vanilla has no curriculum. These go from easy to hard: simi, simi-clip, simi-vilt, simi-vilt-cc,
+# simi-vilt-fl, addup, bootstrap (which needs vanilla), simi-vse and uncertainty (which need
+# retrieval). The controls are random (no order) and anti (simi, hard first). For noisy captions,
+# filter leaves out the pairs that are probably wrong, and conditioned takes simi's level as input.
 methods: [vanilla, random, simi, addup, bootstrap]
 seeds: [0]                       # each method is trained once for each seed
 
@@ -62,6 +68,9 @@ score:                           # a model is a name on Hugging Face or a folder
 
 curriculum:
   L: 3                           # buckets; the paper chose 3 for Flickr30k and 5 for COCO
+  pacing: baby-step              # merge when validation stalls; or fixed-step, linear or root,
+  steps: 3000                    #   which start with 1/L of the pairs and have all after this step
+  levels: 3                      # conditioned: equal groups of pairs, by their score
 
 vocabulary:
   min_count: 6                   # rarer words of the training captions become <unknown>
@@ -130,3 +139,8 @@ retrieval:                       # VSE++ with MC dropout
     temperatures: [0.2, 0.1, 0.05, 0.03, 0.02, 0.01]  # one is chosen on validation
     fold_photos: 1000
     seed: 0
+
+compute:                         # how the stages run; a change here reruns nothing
+  processes: 1                   # more than 1, one for each GPU, embeds and trains through torchrun
+  launcher: []                   # for several machines: a command that starts torchrun on each
+  checkpoint_seconds: 60         # between the checkpoints from which a stopped training goes on

@@ -5,20 +5,41 @@ import os
 import platform
 from functools import cache
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
+
+from .compute import local_rank
+from .errors import InputError
 
 
 @cache
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if local_rank() >= (gpus := torch.cuda.device_count()):
+        raise InputError(f"compute asks for more processes than this machine's {gpus} GPU(s).")
+    torch.cuda.set_device(local_rank())
+    return torch.device("cuda", local_rank())
 
 
+def to_device(array: ArrayLike, device: torch.device) -> torch.Tensor:
+    """Through pinned memory, since any other copy waits for the GPU to finish its work."""
+    tensor = torch.as_tensor(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
+@cache
 def has_native_bf16(device: torch.device) -> bool:
     """Whether bf16 is in the hardware. Emulated, it is a hundred times slower than fp32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("amx_bf16") or capabilities.get("avx512_bf16"))
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if has_native_bf16(device) else torch.float32
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -31,6 +52,14 @@ def keep_freed_memory() -> None:
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
         for option, size in ((trim_threshold, 2**30), (top_pad, 2**26), (mmap_threshold, 2**25)):
             ctypes.CDLL(None).mallopt(option, size)
+
+
+def reseed(*numbers: int) -> None:
+    """Quick enough for every step, which `torch.manual_seed` is not."""
+    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
+    torch.default_generator.manual_seed(seed)
+    if best_device().type == "cuda":
+        torch.cuda.manual_seed(seed)
 
 
 def make_repeatable(seed: int) -> None:

@@ -1,4 +1,4 @@
-"""A method is a scorer, a use of its score, and a pacing rule."""
+"""A method is a scorer and a use of its score."""
 
 from dataclasses import dataclass
 
@@ -6,22 +6,23 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Method:
     scorer: str  # a key of scoring.scorers.SCORERS
-    use: str  # a key of curriculum.buckets.USES
-    pacing: str  # a key of curriculum.pacing.PACING_RULES
+    use: str = "easy-first"  # a key of curriculum.uses.USES
     teacher: str | None = None  # the trained model that its scorer reads
 
 
 METHODS = {
-    # Baby Step over one bucket is plain training, under the others' stopping rule.
-    "vanilla": Method(scorer="constant", use="ignore", pacing="baby-step"),
-    "random": Method(scorer="random", use="easy-first", pacing="baby-step"),
-    "simi": Method(scorer="simi", use="easy-first", pacing="baby-step"),
-    "simi-clip": Method(scorer="simi-clip", use="easy-first", pacing="baby-step"),
-    "simi-vilt": Method(scorer="simi-vilt", use="easy-first", pacing="baby-step"),
-    "simi-vilt-cc": Method(scorer="simi-vilt-cc", use="easy-first", pacing="baby-step"),
-    "simi-vilt-fl": Method(scorer="simi-vilt-fl", use="easy-first", pacing="baby-step"),
-    "addup": Method(scorer="addup", use="easy-first", pacing="baby-step"),
-    "bootstrap": Method("bootstrap", use="easy-first", pacing="baby-step", teacher="vanilla"),
-    "simi-vse": Method("simi-vse", use="easy-first", pacing="baby-step", teacher="retrieval"),
-    "uncertainty": Method("uncertainty", use="easy-first", pacing="baby-step", teacher="retrieval"),
+    "vanilla": Method("constant", use="ignore"),
+    "random": Method("random"),
+    "simi": Method("simi"),
+    "anti": Method("simi", use="hard-first"),
+    "filter": Method("simi", use="filter"),
+    "conditioned": Method("simi", use="condition"),
+    "simi-clip": Method("simi-clip"),
+    "simi-vilt": Method("simi-vilt"),
+    "simi-vilt-cc": Method("simi-vilt-cc"),
+    "simi-vilt-fl": Method("simi-vilt-fl"),
+    "addup": Method("addup"),
+    "bootstrap": Method("bootstrap", teacher="vanilla"),
+    "simi-vse": Method("simi-vse", teacher="retrieval"),
+    "uncertainty": Method("uncertainty", teacher="retrieval"),
 }

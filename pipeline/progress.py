@@ -5,6 +5,8 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from .compute import rank
+
 
 def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
     seconds_between_updates = 0.2 if sys.stderr.isatty() else 10  # a log keeps every update
@@ -12,6 +14,7 @@ def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
         desc=description,
         total=total,
         unit=unit,
+        disable=rank() > 0,
         smoothing=0.05,
         mininterval=seconds_between_updates,
     )

@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline.curriculum.buckets import check_bucket_count
+from pipeline.datasets.noise import NoiseSettings
 from pipeline.datasets.source import Source
 from pipeline.encoders.bottom_up import region_files
 from pipeline.encoders.settings import BOTTOM_UP, possible_paths
@@ -88,6 +89,15 @@ def record_scorers(settings: Params) -> None:
     write_record(TEACHING_SEED, {"seed": teaching_seed})
 
 
+def record_noise(settings: Params) -> None:
+    noise = settings.noise if settings.noise.rate else NoiseSettings()
+    record: dict[str, object] = {"settings": noise.model_dump()}
+    if noise.kind == "similar":
+        encoder = settings.score.simi.encoder
+        record |= {"encoder": encoder, "files": digest(local_model_files([encoder]))}
+    write_record(FINGERPRINTS / "noise.json", record)
+
+
 def record_retrieval(settings: Params) -> None:
     retrieval = settings.retrieval
     training = (
@@ -103,6 +113,7 @@ def main() -> None:
     record_dataset(settings)
     record_test_sets(settings)
     record_scorers(settings)
+    record_noise(settings)
     record_retrieval(settings)
 
 

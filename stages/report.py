@@ -3,15 +3,22 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from pipeline.captioning.settings import VocabularySettings
 from pipeline.curriculum.plan import Curriculum
-from pipeline.datasets.table import PairTable
+from pipeline.datasets.table import PAIRS_FILE, PairTable
 from pipeline.datasets.weaknesses import language_notes, reference_notes, vocabulary_notes
+from pipeline.evaluation.verdict import Verdict, judge
 from pipeline.files import read_record, read_table, write_json, write_text
 from pipeline.progress import tell
-from pipeline.report.comparison import Comparison, Run
-from pipeline.report.page import Results, write_report
+from pipeline.report.comparison import Comparison, Run, plain_table
+from pipeline.report.costs import COST_EXPLANATION, cost_rows, costs
+from pipeline.report.detection import detection, detection_rows, noise_notes
+from pipeline.report.page import Findings, Results, write_report
 from pipeline.report.settings import ReportSettings
+from pipeline.report.verdicts import as_metrics, explanation, sentence
 
 from .workspace import (
     METRICS,
@@ -19,6 +26,8 @@ from .workspace import (
     REPORT,
     RETRIEVAL_EVALUATION,
     TEST_SET_INDEX,
+    TRAINING,
+    cost_file,
     curriculum_folder,
     curve_file,
     evaluation_folder,
@@ -74,6 +83,30 @@ def weaknesses(table: PairTable, settings: ReportSettings) -> list[str]:
     ]
 
 
+def judge_methods(comparison: Comparison) -> list[Verdict]:
+    def cider_by_image(method: str, seed: int) -> pd.Series:
+        return read_table(evaluation_folder(method, seed) / "captions.parquet")["CIDEr"]
+
+    seeds = params(list[int], "seeds")
+    return judge({m: np.array([cider_by_image(m, s) for s in seeds]) for m in comparison.methods})
+
+
+def write_findings(
+    comparison: Comparison, curricula: dict[str, pd.DataFrame], swapped: np.ndarray
+) -> Findings:
+    verdicts = judge_methods(comparison)
+    spent = costs(comparison.runs, {m: read_record(cost_file(m))["seconds"] for m in curricula})
+    found = detection(curricula, swapped)
+    write_json(METRICS / "verdict.json", as_metrics(verdicts))
+    write_json(METRICS / "cost.json", spent)
+    write_json(METRICS / "noise.json", found)
+    return Findings(
+        [*map(sentence, verdicts), explanation(verdicts)],
+        cost_rows(spent, len(params(list[int], "seeds"))),
+        detection_rows(found),
+    )
+
+
 def main() -> None:
     settings, table = params(ReportSettings, "report"), PairTable.load(PREPARED)
     comparison = compare("", METRICS / "methods")
@@ -85,23 +118,30 @@ def main() -> None:
     write_text(METRICS / "curves.csv", comparison.curves().to_csv(index=False, lineterminator="\n"))
 
     test_sets, notes = compare_test_sets()
-    notes += weaknesses(table, settings)
+    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods}
+    swapped = read_table(TRAINING / PAIRS_FILE)["swapped"].to_numpy()
+    findings = write_findings(comparison, curricula, swapped)
+    notes += [*noise_notes(curricula, swapped), *weaknesses(table, settings)]
     retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
     seed = params(list[int], "seeds")[0]
     results = Results(
         comparison,
         test_sets,
-        {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods},
+        curricula,
         {
             m: read_table(evaluation_folder(m, seed) / "captions.parquet")
             for m in comparison.methods
         },
         table.only("test").captions_by_image(),
         RETRIEVAL_EVALUATION if retrieval else None,
+        findings,
     )
     write_report(REPORT, params(str, "dataset"), results, table.photo_folder, notes)
 
-    print("", comparison.table(), *notes, "", sep="\n")
+    print("", comparison.table(), *notes, "", *findings.verdicts, "", sep="\n")
+    print(plain_table(findings.costs), COST_EXPLANATION, "", sep="\n")
+    if findings.detection:
+        print(f"Finding the swapped captions:\n{plain_table(findings.detection)}\n")
     for name, part in test_sets.items():
         print(f"Tested on {name}:\n{part.scores_table()}\n")
     for direction, scores in retrieval.items():

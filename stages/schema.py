@@ -10,8 +10,10 @@ from pipeline.captioning.settings import (
     TrainSettings,
     VocabularySettings,
 )
-from pipeline.curriculum.buckets import CurriculumSettings
+from pipeline.compute import ComputeSettings
+from pipeline.curriculum.settings import CurriculumSettings
 from pipeline.datasets.layouts import DatasetEntry
+from pipeline.datasets.noise import NoiseSettings
 from pipeline.encoders.settings import FeatureSettings
 from pipeline.methods import METHODS
 from pipeline.report.settings import MethodName, ReportSettings
@@ -46,6 +48,8 @@ class Params(Settings):
     evaluate: EvaluateSettings
     report: ReportSettings
     retrieval: RetrievalSettings = RetrievalSettings()
+    noise: NoiseSettings = NoiseSettings()
+    compute: ComputeSettings = ComputeSettings()
 
     @model_validator(mode="after")
     def _datasets_are_defined(self) -> Self:

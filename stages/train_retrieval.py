@@ -1,6 +1,6 @@
 """Train VSE++ with dropout on both sides, and the paper's baseline without it on the text side."""
 
-from pipeline.datasets.table import PairTable
+from pipeline.datasets.table import PAIRS_FILE, PairTable
 from pipeline.encoders.settings import is_vgg
 from pipeline.files import files_digest, read_record, write_record, write_table
 from pipeline.progress import tell
@@ -8,7 +8,15 @@ from pipeline.retrieval.collection import Collection
 from pipeline.retrieval.embedding import photo_vectors
 from pipeline.retrieval.settings import RetrievalSettings
 
-from .workspace import FEATURES, FINGERPRINTS, PREPARED, RETRIEVAL_TRAINED, run, teacher_file
+from .workspace import (
+    FEATURES,
+    FINGERPRINTS,
+    PREPARED,
+    RETRIEVAL_TRAINED,
+    TRAINING,
+    run,
+    teacher_file,
+)
 
 TAUGHT_METHODS = ["simi-vse", "uncertainty"]
 
@@ -19,10 +27,13 @@ def train(settings: RetrievalSettings) -> None:
     from pipeline.hardware import make_repeatable
     from pipeline.retrieval.training import fit, new_retriever
 
+    from .checkpoints import checkpoint_for
+
     table = PairTable.load(PREPARED)
     vectors = photo_vectors(table, settings.encoder, FEATURES)
     vectors.save(RETRIEVAL_TRAINED / "vectors")
-    training, validation = (Collection.of(table.only(s).pairs, vectors) for s in ("train", "val"))
+    training = Collection.of(PairTable.load(TRAINING).pairs, vectors)
+    validation = Collection.of(table.only("val").pairs, vectors)
     validation = validation.photos(0, settings.train.validation_photos)
     encoder = vectors.recipe["encoder"]
     fc7 = Vgg(weights_file(encoder)).fc7() if is_vgg(encoder) else None
@@ -30,12 +41,17 @@ def train(settings: RetrievalSettings) -> None:
     models = {"model": settings.model}
     if settings.train.baseline:
         models["baseline"] = settings.model.model_copy(update={"text_dropout": 0.0})
+    inputs = [PREPARED / PAIRS_FILE, TRAINING / PAIRS_FILE]
+    inputs += (RETRIEVAL_TRAINED / "vectors").iterdir()
+    checkpoints = {name: checkpoint_for((m, settings.train), inputs) for name, m in models.items()}
     for name, model in models.items():
         make_repeatable(settings.train.seed)
         retriever = new_retriever(training, model, vectors.recipe, fc7)
-        curve = fit(retriever, training, validation, settings.train)
+        curve = fit(retriever, training, validation, settings.train, checkpoints[name])
         retriever.save(RETRIEVAL_TRAINED / name)
         write_table(RETRIEVAL_TRAINED / f"{name}-curve.parquet", curve)
+    for checkpoint in checkpoints.values():
+        checkpoint.discard()
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from pipeline.compute import ComputeSettings
 from pipeline.errors import InputError, bullet_list
 from pipeline.progress import tell
 
@@ -18,12 +19,14 @@ PARAMS = Path("params.yaml")
 FINGERPRINTS = Path("data/fingerprints")
 PREPARED = Path("data/prepared")
 DRAWN_PHOTOS = PREPARED / "photos"
+TRAINING = Path("data/training")
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
+CHECKPOINTS = Path("data/checkpoints")
 REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
 
@@ -43,6 +46,10 @@ def teacher_file(method: str) -> Path:
 
 def scores_file(method: str) -> Path:
     return Path(f"data/scores/{method}.parquet")
+
+
+def cost_file(method: str) -> Path:
+    return Path(f"data/costs/{method}.json")
 
 
 def curriculum_folder(method: str) -> Path:
@@ -80,6 +87,11 @@ def params(kind: type[Section], *keys: str) -> Section:
                 cause += f", not {problem['input']!r}"
             problems.append(f"{place}: {cause}" if place else cause)
         raise InputError(f"{PARAMS} is not valid:{bullet_list(problems)}") from error
+
+
+def compute_settings() -> ComputeSettings:
+    """No stage depends on these: they change how it runs, and not what it computes."""
+    return params(ComputeSettings, "compute") if "compute" in _read_params() else ComputeSettings()
 
 
 @cache

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .attention import attend, mean_region
+from .attention import attend, by_head, mean_region
 from .captioner import Sizes
 from .dropout import Dropout
 from .recurrent import BeamLstmCell, Memory, RecurrentCaptioner, State
@@ -38,7 +38,7 @@ class RefinerLayer(nn.Module):
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
         normalised = self.norm(x)
         queries, keys, values = self.query_key_value(normalised).chunk(3, -1)
-        found = attend(queries, keys, values, self.heads, mask)
+        found = attend(queries, by_head(keys, self.heads), by_head(values, self.heads), mask)
         gated = self.gate(self.gate_dropout(torch.cat([found, normalised], -1)))
         branch: Tensor = self.branch_dropout(gated)
         return x + branch
@@ -64,7 +64,8 @@ class AoaCaptioner(RecurrentCaptioner):
         for layer in self.refiner:
             x = layer(x, mask)
         refined = self.refiner_norm(x)
-        keys, values = self.key_value(refined).chunk(2, -1)
+        parts = self.key_value(refined).chunk(2, -1)
+        keys, values = (by_head(part, self.heads).contiguous() for part in parts)
         return Memory(mean_region(refined, mask), keys, values, mask)
 
     def advance(self, words: Tensor, state: State, memory: Memory) -> State:
@@ -72,5 +73,5 @@ class AoaCaptioner(RecurrentCaptioner):
         inputs = [words, memory.summary + self.dropout(context)]
         hidden, cell = self.lstm.advance(inputs, hidden, cell)
         queries = self.query(self.query_norm(hidden))
-        found = attend(queries, memory.keys, memory.values, self.heads, memory.mask)
+        found = attend(queries, memory.keys, memory.values, memory.mask)
         return self.gate(torch.cat([found, hidden], -1)), hidden, cell

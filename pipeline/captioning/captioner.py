@@ -1,12 +1,14 @@
 """What training and decoding need of a captioner, whatever its architecture."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
+from ..packing import freeze_linear_layers
 from .batch import Batch
 
 SMALLEST_DEVIATION = 1e-2  # so that a channel that is constant in training cannot blow up later
@@ -20,6 +22,7 @@ class Sizes:
     feature_width: int
     vocabulary: int
     max_words: int
+    levels: int = 1  # of the pairs' scores, for a model that takes them as an input
 
 
 class Decoder(Protocol):
@@ -52,6 +55,12 @@ class Captioner(nn.Module, ABC):
 
     def standardise(self, regions: Tensor) -> Tensor:
         return (regions - self.feature_mean) / self.feature_deviation
+
+    def frozen(self, dtype: torch.dtype) -> Self:
+        """A copy that decodes faster, under mixed precision in `dtype`, and cannot be trained."""
+        model = copy.deepcopy(self).eval().requires_grad_(False)
+        freeze_linear_layers(model, dtype)
+        return model
 
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:

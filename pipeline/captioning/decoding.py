@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..encoders.features import ImageFeatures
-from ..hardware import mixed_precision
+from ..hardware import fastest_dtype, mixed_precision, to_device
 from .batch import mask_on
 from .captioner import Captioner
 from .vocabulary import END, START, UNKNOWN, Vocabulary
@@ -67,13 +67,13 @@ def beam_search(
 def caption_images(
     model: Captioner, vocabulary: Vocabulary, features: ImageFeatures, images: list[str], beam: int
 ) -> dict[str, str]:
-    """`model` must be in evaluation mode."""
     device = model.feature_mean.device
+    model = model.frozen(fastest_dtype(device))
     batches = min(len(images), math.ceil(len(images) * beam / BEAMS_AT_ONCE))
     captions: list[str] = []
     with mixed_precision(device):
         for rows in np.array_split(features.rows_of(images), batches):
-            regions = torch.as_tensor(features.regions(rows), device=device)
+            regions = to_device(features.regions(rows), device)
             found = beam_search(model, regions, beam, mask_on(device, features.mask(rows)))
             captions += map(vocabulary.decode, found)
     return dict(zip(images, captions, strict=True))

@@ -2,12 +2,14 @@
 
 import copy
 import math
-from typing import Any
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.adamw import adamw
 
+from ..distributed import mean_over_ranks, replicated
 from ..hardware import mixed_precision
 from .batch import Batch
 from .captioner import Captioner
@@ -39,38 +41,68 @@ class Learner:
         self.average = copy.deepcopy(model).eval().requires_grad_(False)
         self.steps = 0
         self._settings = settings
-        self._weights = list(model.parameters())
-        self._averages = list(self.average.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [weight for weight in self._weights if weight.dim() > 1]},
-            {
-                "params": [weight for weight in self._weights if weight.dim() == 1],
-                "weight_decay": 0,
-            },
-        ]
-        self._optimiser = torch.optim.AdamW(
-            groups, betas=(0.9, settings.adam_beta2), weight_decay=settings.weight_decay, fused=True
-        )
+        self._replica = replicated(model)
+        self._weights: dict[str, Tensor] = dict(model.named_parameters())
+        self._averages: dict[str, Tensor] = dict(self.average.named_parameters())
+        self._means = {name: torch.zeros_like(w) for name, w in self._weights.items()}
+        self._squares = {name: torch.zeros_like(w) for name, w in self._weights.items()}
+
+    def tensors(self) -> dict[str, dict[str, Tensor]]:
+        """With `steps`, all that the learner has learnt."""
+        moments = {"means": self._means, "squares": self._squares}
+        return {"weights": self._weights, "averages": self._averages, **moments}
+
+    @torch.no_grad()
+    def restore(self, tensors: Mapping[str, Mapping[str, Tensor]], steps: int) -> None:
+        self.steps = steps
+        for group, own in self.tensors().items():
+            for name, tensor in own.items():
+                tensor.copy_(tensors[group][name])
 
     def step(self, batch: Batch) -> Tensor:
         """Learn from one batch, and return its loss per token."""
-        self.steps += 1
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate_at(self.steps, self._settings)
-        self.model.own_word_rate = own_word_rate_at(self.steps, self._settings)
+        self.model.own_word_rate = own_word_rate_at(self.steps + 1, self._settings)
+        loss = self.backpropagate(batch)
+        self._update()
+        self.model.zero_grad()
+        return loss
+
+    def backpropagate(self, batch: Batch) -> Tensor:
         with mixed_precision(batch.regions.device):
-            logits = self.model(batch)
-        loss = functional.cross_entropy(
+            logits = self._replica(batch)
+        loss = batch.weight * functional.cross_entropy(
             logits.float(), batch.targets, label_smoothing=self._settings.label_smoothing
         )
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(self._weights, self._settings.max_gradient_norm)
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        return mean_over_ranks(loss.detach())
+
+    @torch.no_grad()
+    def _update(self) -> None:
+        # The function, since the optimiser class imports torch's compiler, which takes seconds.
+        settings = self._settings
+        gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
+        norm = torch.nn.utils.get_total_norm(gradients.values())
+        for decays in (True, False):
+            names = [name for name, own in gradients.items() if (own.dim() > 1) == decays]
+            adamw(
+                params=[self._weights[name] for name in names],
+                grads=[gradients[name] for name in names],
+                exp_avgs=[self._means[name] for name in names],
+                exp_avg_sqs=[self._squares[name] for name in names],
+                max_exp_avg_sqs=[],
+                state_steps=list(norm.new_full((len(names),), self.steps)),
+                fused=True,
+                grad_scale=(norm / settings.max_gradient_norm).clamp(min=1),  # clips in that pass
+                amsgrad=False,
+                beta1=0.9,
+                beta2=settings.adam_beta2,
+                lr=learning_rate_at(self.steps + 1, settings),
+                weight_decay=settings.weight_decay if decays else 0,
+                eps=1e-8,
+                maximize=False,
+            )
+        self.steps += 1
 
         # The average starts with a short memory, so that it forgets the random initial weights.
-        decay = min(self._settings.average_decay, self.steps / (self.steps + 9))
-        with torch.no_grad():
-            for average, weight in zip(self._averages, self._weights, strict=True):
-                average.lerp_(weight, 1 - decay)
-        return loss.detach()
+        decay = min(settings.average_decay, self.steps / (self.steps + 9))
+        torch._foreach_lerp_([*self._averages.values()], [*self._weights.values()], 1 - decay)

@@ -11,9 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..hardware import to_device
 from .batch import Batch
 from .captioner import Captioner, Sizes
 from .dropout import Dropout
+from .levels import Levels
 from .settings import ModelSettings
 
 State = tuple[Tensor, ...]  # each (images, beams, width)
@@ -21,8 +23,8 @@ State = tuple[Tensor, ...]  # each (images, beams, width)
 
 class Memory(NamedTuple):
     summary: Tensor  # (images, 1, any width)
-    keys: Tensor  # (images, regions, any width)
-    values: Tensor  # (images, regions, width)
+    keys: Tensor  # (images, ...), in the architecture's own layout
+    values: Tensor  # the same
     mask: Tensor | None
 
     def of(self, images: Tensor | slice) -> "Memory":
@@ -48,6 +50,7 @@ class RecurrentCaptioner(Captioner):
         self.region_positions = nn.Parameter(torch.randn(sizes.regions, settings.width) / 2)
         self.word_vectors = nn.Embedding(sizes.vocabulary, settings.width)
         self.word_output = nn.Linear(settings.width, sizes.vocabulary)
+        self.levels = Levels(sizes.levels, settings.width)
 
     @abstractmethod
     def remember(self, regions: Tensor, mask: Tensor | None) -> Memory:
@@ -62,8 +65,8 @@ class RecurrentCaptioner(Captioner):
         embedded: Tensor = self.dropout(x.relu())
         return embedded
 
-    def embed_words(self, words: Tensor) -> Tensor:
-        embedded: Tensor = self.dropout(self.word_vectors(words))
+    def embed_words(self, words: Tensor, levels: Tensor | None = None) -> Tensor:
+        embedded: Tensor = self.dropout(self.levels(self.word_vectors(words), levels))
         return embedded
 
     def logits(self, outputs: Tensor) -> Tensor:
@@ -80,27 +83,32 @@ class RecurrentCaptioner(Captioner):
         running = np.arange(batch.lengths.max())[:, None] < batch.lengths[longest_first]
         position, caption = running.nonzero()
         starts = (batch.lengths.cumsum() - batch.lengths)[longest_first]
-        by_position = torch.as_tensor(starts[caption] + position, device=device)
+        by_position = to_device(starts[caption] + position, device)
 
         memory = self.remember(self.standardise(batch.regions), batch.region_mask)
-        memory = memory.of(torch.as_tensor(batch.image_of_caption[longest_first], device=device))
+        memory = memory.of(to_device(batch.image_of_caption[longest_first], device))
         state, outputs = self.first_state(len(longest_first)), list[Tensor]()
-        embedded = self.embed_words(batch.inputs[by_position, None])
+        levels = None if batch.levels is None else batch.levels[by_position, None]
+        embedded = self.embed_words(batch.inputs[by_position, None], levels)
         for words in torch.split(embedded, running.sum(1).tolist()):
             if len(words) < len(state[0]):
                 memory = memory.of(slice(len(words)))
                 state = tuple(part[: len(words)] for part in state)
             if outputs and self.training and self.own_word_rate:
-                words = self._with_own_words(words, state[0])
+                words = self._with_own_words(words, state[0], levels)
             state = self.advance(words, state, memory)
             outputs.append(state[0])
         return self.logits(torch.cat(outputs)[by_position.argsort(), 0])
 
-    def _with_own_words(self, words: Tensor, previous_outputs: Tensor) -> Tensor:
+    def _with_own_words(
+        self, words: Tensor, previous_outputs: Tensor, levels: Tensor | None
+    ) -> Tensor:
+        """`levels` starts with those of the captions, in the order of `words`."""
+        levels = None if levels is None else levels[: len(words)]
         with torch.no_grad():
             drawn = self.logits(previous_outputs[:, 0]).float().softmax(-1).multinomial(1)
         replaced = torch.rand(len(words), 1, 1, device=words.device) < self.own_word_rate
-        return torch.where(replaced, self.embed_words(drawn), words)
+        return torch.where(replaced, self.embed_words(drawn, levels), words)
 
     def start_decoding(self, regions: Tensor, mask: Tensor | None = None) -> "RecurrentDecoder":
         return RecurrentDecoder(self, self.remember(self.standardise(regions), mask))

@@ -1,18 +1,24 @@
 """The training pairs, as the tensors of a batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import torch
 
+from ..compute import rank, world_size
 from ..curriculum.sampler import epoch_batches
 from ..encoders.features import ImageFeatures
+from ..prefetch import prefetched
 from .batch import Batch
 from .vocabulary import Vocabulary
 
 IMAGES_FOR_STATISTICS = 2000
 IMAGES_FOR_REGION_STATISTICS = 300  # with up to 100 regions each
+BATCHES_AHEAD = 4
 
 
 class TrainingSet:
@@ -22,6 +28,9 @@ class TrainingSet:
         self._features = features
         self._row_of_pair = features.rows_of(pairs["image"])
         self._words_of_pair = [vocabulary.encode(caption) for caption in pairs["caption"]]
+        levels = pairs["level"].to_numpy() - 1 if "level" in pairs else np.zeros(len(pairs), int)
+        self._level_of_pair = levels
+        self.levels = int(levels.max()) + 1
 
     def sample_regions(self) -> torch.Tensor:
         """The regions of evenly spread training images, the same for every method and seed.
@@ -34,17 +43,37 @@ class TrainingSet:
         regions, mask = self._features.regions(rows), self._features.mask(rows)
         return torch.as_tensor(regions if mask is None else regions[mask][:, None])
 
+    def epoch(
+        self, active: np.ndarray, batch_pairs: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """The pairs of each batch."""
+        return epoch_batches(self._row_of_pair, active, batch_pairs, rng)
+
     def batch(self, pairs: np.ndarray, device: torch.device) -> Batch:
         """The captions keep their order where each image's pairs are neighbours."""
-        captions: dict[int, list[list[int]]] = {}
+        by_row: dict[int, list[int]] = {}
         for pair in pairs:
-            captions.setdefault(self._row_of_pair[pair], []).append(self._words_of_pair[pair])
-        rows = np.array(list(captions))
+            by_row.setdefault(self._row_of_pair[pair], []).append(pair)
+        rows = np.array(list(by_row))
+        captions = [[self._words_of_pair[pair] for pair in own] for own in by_row.values()]
+        levels = self._level_of_pair[np.concatenate(list(by_row.values()))]
         regions, mask = self._features.regions(rows), self._features.mask(rows)
-        return Batch.collate(regions, list(captions.values()), device, mask)
+        return Batch.collate(regions, captions, device, mask, levels)
 
-    def epoch(
-        self, active: np.ndarray, batch_pairs: int, rng: np.random.Generator, device: torch.device
-    ) -> Iterator[Batch]:
-        for pairs in epoch_batches(self._row_of_pair, active, batch_pairs, rng):
-            yield self.batch(pairs, device)
+    def own_share(self, pairs: np.ndarray, device: torch.device) -> Batch:
+        """This rank's part of a batch, weighted so that the ranks' mean loss is the batch's."""
+        own = np.array_split(pairs, world_size())[rank()]
+        weight = world_size() * self._tokens(own) / self._tokens(pairs)
+        # A rank with no pair must still join the exchange of gradients.
+        return replace(self.batch(own if len(own) else pairs[:1], device), weight=weight)
+
+    def batches(self, plan: Iterable[np.ndarray], device: torch.device) -> Iterator[Batch]:
+        load = partial(self.own_share, device=device)
+        if device.type == "cpu":  # where a thread would only take a core from the step
+            yield from map(load, plan)
+        else:
+            with ThreadPoolExecutor(1) as pool:
+                yield from prefetched(load, plan, pool, BATCHES_AHEAD)
+
+    def _tokens(self, pairs: np.ndarray) -> int:
+        return sum(len(self._words_of_pair[pair]) + 1 for pair in pairs)

@@ -26,12 +26,16 @@ class Attention(nn.Module):
         normalised = self.norm(x)
         return self.query(normalised), self.key_value(normalised)
 
+    def as_memory(self, keys_values: Tensor) -> Tensor:
+        """(groups, m, 2 * width) as (2, groups, heads, m, width / heads)."""
+        parts = torch.unflatten(keys_values, -1, (2, self.heads, -1))
+        return parts.permute(2, 0, 3, 1, 4).contiguous()
+
     def mix(
-        self, queries: Tensor, keys_values: Tensor, mask: Tensor | None = None, causal: bool = False
+        self, queries: Tensor, memory: Tensor, mask: Tensor | None = None, causal: bool = False
     ) -> Tensor:
-        """`queries` (groups, n, width) attend to `keys_values` (groups, m, 2 * width)."""
-        keys, values = keys_values.chunk(2, -1)
-        return attend(queries, keys, values, self.heads, mask, causal)
+        keys, values = memory.unbind()
+        return attend(queries, keys, values, mask, causal)
 
     def forward(self, x: Tensor, mixed: Tensor) -> Tensor:
         branch: Tensor = self.dropout(self.output(mixed))
@@ -58,13 +62,15 @@ class EncoderLayer(nn.Module):
         self.feedforward = Feedforward(settings)
 
     def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
-        x = self.to_regions(x, self.to_regions.mix(*self.to_regions.project(x), mask))
+        queries, keys_values = self.to_regions.project(x)
+        memory = self.to_regions.as_memory(keys_values)
+        x = self.to_regions(x, self.to_regions.mix(queries, memory, mask))
         output: Tensor = self.feedforward(x)
         return output
 
 
 class DecoderLayer(nn.Module):
-    """`memory` is (images, regions, 2 * width): this layer's keys and values of the image."""
+    """`memory` is this layer's keys and values of the images, from `Attention.as_memory`."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -75,7 +81,7 @@ class DecoderLayer(nn.Module):
     def forward(self, x: Tensor, memory: Tensor, batch: Batch) -> Tensor:
         """`x` is (tokens, width). Padding follows the words, so the causal mask hides it."""
         queries, keys_values = map(batch.by_caption.pad, self.to_words.project(x))
-        mixed = self.to_words.mix(queries, keys_values, causal=True)
+        mixed = self.to_words.mix(queries, self.to_words.as_memory(keys_values), causal=True)
         x = self.to_words(x, batch.by_caption.pack(mixed))
 
         queries = batch.by_image.pad(self.to_regions.query(self.to_regions.norm(x)))
@@ -87,10 +93,11 @@ class DecoderLayer(nn.Module):
     def step(
         self, x: Tensor, memory: Tensor, mask: Tensor | None, past: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """`x` is (images, beams, width), and `past` is (images, beams, words, 2 * width)."""
-        queries, keys_values = (part.unsqueeze(2) for part in self.to_words.project(x))
-        past = keys_values if past is None else torch.cat([past, keys_values], 2)
-        mixed = self.to_words.mix(queries.flatten(0, 1), past.flatten(0, 1))
+        """`x` is (images, beams, width), and `past` is a memory with a group for each beam."""
+        queries, keys_values = self.to_words.project(x.flatten(0, 1)[:, None])
+        latest = self.to_words.as_memory(keys_values)
+        past = latest if past is None else torch.cat([past, latest], 3)
+        mixed = self.to_words.mix(queries, past)
         x = self.to_words(x, mixed.reshape(x.shape))
 
         queries = self.to_regions.query(self.to_regions.norm(x))

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .buckets import LEFT_OUT
+
 
 class BabyStep:
+    slowed_by = "train.patience or curriculum.L"
+
     def __init__(self, bucket_of_pair: np.ndarray, patience: int) -> None:
         self._bucket_of_pair = bucket_of_pair
         self._patience = patience
@@ -18,7 +22,11 @@ class BabyStep:
         self.finished = False
 
     def active_pairs(self) -> np.ndarray:
-        return np.flatnonzero(self._bucket_of_pair <= self.phase)
+        buckets = self._bucket_of_pair
+        return np.flatnonzero((buckets != LEFT_OUT) & (buckets <= self.phase))
+
+    def next_merge(self) -> float:
+        return math.inf
 
     def state(self) -> dict[str, Any]:
         best = None if self._best_score == -math.inf else self._best_score
@@ -30,7 +38,7 @@ class BabyStep:
         self._best_score = -math.inf if state["best"] is None else state["best"]
         self._stale_validations = state["stale"]
 
-    def report(self, validation_score: float) -> None:
+    def report(self, validation_score: float, step: int = 0) -> None:
         improved = validation_score > self._best_score
         self._best_score = max(self._best_score, validation_score)
         self._stale_validations = 0 if improved else self._stale_validations + 1

@@ -7,6 +7,9 @@ from typing import Self
 import pandas as pd
 
 from ..files import read_record, read_table, write_record, write_table
+from .baby_step import BabyStep
+from .fixed_step import FixedStep
+from .pacing import Pacing
 
 BUCKETS_FILE = "buckets.parquet"
 SUMMARY_FILE = "curriculum.json"
@@ -14,8 +17,15 @@ SUMMARY_FILE = "curriculum.json"
 
 @dataclass(frozen=True)
 class Curriculum:
-    pairs: pd.DataFrame  # the table of scores, and `bucket`
-    pacing: str
+    pairs: pd.DataFrame  # the table of scores, `bucket`, and perhaps `level`
+    pacing: str = "baby-step"
+    steps: int | None = None  # until the last merge, where validation does not decide that
+
+    def start(self, patience: int) -> Pacing:
+        buckets = self.pairs["bucket"].to_numpy()
+        return (
+            FixedStep(buckets, patience, self.steps) if self.steps else BabyStep(buckets, patience)
+        )
 
     def summary(self) -> pd.DataFrame:
         scores = self.pairs.groupby("bucket").agg(
@@ -29,8 +39,10 @@ class Curriculum:
     def save(self, folder: Path) -> None:
         write_table(folder / BUCKETS_FILE, self.pairs)
         buckets = self.summary().to_dict("records")
-        write_record(folder / SUMMARY_FILE, {"pacing": self.pacing, "buckets": buckets})
+        pacing = {"pacing": self.pacing, "steps": self.steps}
+        write_record(folder / SUMMARY_FILE, pacing | {"buckets": buckets})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(read_table(folder / BUCKETS_FILE), read_record(folder / SUMMARY_FILE)["pacing"])
+        summary = read_record(folder / SUMMARY_FILE)
+        return cls(read_table(folder / BUCKETS_FILE), summary["pacing"], summary.get("steps"))

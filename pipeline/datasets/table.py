@@ -25,6 +25,10 @@ class PairTable:
         rows = self.pairs[self.pairs["split"] == split]
         return replace(self, pairs=rows.reset_index(drop=True))
 
+    def share(self, part: int, parts: int) -> "PairTable":
+        """The pairs of every `parts`-th photo."""
+        return replace(self, pairs=self.pairs[self.pairs["sha256"].factorize()[0] % parts == part])
+
     def check_splits(self, where: object) -> None:
         for split in FEWEST_PHOTOS:
             check_split_size(split, self.only(split).pairs["image"].nunique(), where)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from ..errors import InputError
 from ..files import read_record, read_table
@@ -21,7 +20,7 @@ class ImageFeatures:
         self._folder = folder
         self.recipe = read_record(folder / RECIPE_FILE)  # the encoder and preprocessing
         images = read_table(folder / IMAGES_FILE)
-        self._images = pd.Index(images["image"])
+        self._row_of_image = {image: row for row, image in enumerate(images["image"].tolist())}
         self._pooled = np.load(folder / POOLED_FILE, mmap_mode="r")
         self.is_grid = "regions" not in images
         self._parts = np.load(folder / (GRID_FILE if self.is_grid else REGIONS_FILE), mmap_mode="r")
@@ -37,7 +36,7 @@ class ImageFeatures:
             )
 
     def rows_of(self, images: Iterable[str]) -> np.ndarray:
-        return np.array([self._images.get_loc(image) for image in images])
+        return np.array([self._row_of_image[image] for image in images])
 
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
         """(images, regions), false where `regions` pads. A grid has no padding, and no mask."""

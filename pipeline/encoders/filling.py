@@ -14,11 +14,13 @@ from PIL.Image import Image
 from ..datasets.photos import open_photo
 from ..errors import InputError
 from ..files import file_digest
+from ..prefetch import prefetched
 from ..progress import progress_bar, tell
 from .store import EmbeddingStore, store_root
 
 # Raise this when a change to open_photo or to a model's inputs changes what is stored.
 PREPROCESSING_VERSION = 1
+GPU_FEEDERS = 4
 
 Arrays = dict[str, np.ndarray]
 Item = TypeVar("Item")
@@ -64,11 +66,14 @@ def fill(
 ) -> None:
     """Neighbours in `keys` share a batch."""
     progress = progress_bar(f"{batching.noun.capitalize()}s", len(keys), batching.noun)
-    with progress, _workers(batching) as (pool, batch_size):
-        for shard in _chunks(keys, batching.shard):
-            batches, parts = _chunks(shard, batch_size), []
-            for batch, part in zip(batches, pool.map(compute, batches), strict=True):
-                parts.append(part)
+    shards = _chunks(keys, batching.shard)
+    with progress, _workers(batching) as (pool, threads, batch_size):
+        batches = (batch for shard in shards for batch in _chunks(shard, batch_size))
+        results = prefetched(compute, batches, pool, 2 * threads)
+        for shard in shards:
+            parts = []
+            for batch in _chunks(shard, batch_size):
+                parts.append(next(results))
                 progress.update(len(batch))
             store.add(shard, {name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
 
@@ -78,21 +83,23 @@ def _chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 @contextmanager
-def _workers(batching: Batching) -> Iterator[tuple[ThreadPoolExecutor, int]]:
-    """A pool and its batch size. On a CPU each core takes whole batches, so none waits."""
+def _workers(batching: Batching) -> Iterator[tuple[ThreadPoolExecutor, int, int]]:
+    """A pool, its threads and its batch size.
+
+    On a CPU each core takes whole batches, so none waits. Beside a GPU, the threads decode photos
+    while another's batch is computed.
+    """
     import torch
 
     from ..hardware import best_device, keep_freed_memory
 
     keep_freed_memory()
     threads = torch.get_num_threads()
-    if best_device().type == "cpu":
-        pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
-        batch_size = batching.cpu_batch
-    else:
-        pool, batch_size = ThreadPoolExecutor(1), batching.shard
+    on_cpu = best_device().type == "cpu"
+    workers, batch_size = (threads, batching.cpu_batch) if on_cpu else (GPU_FEEDERS, batching.shard)
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        yield pool, batch_size
+        yield pool, workers, batch_size
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import AutoProcessor, SiglipModel
 
 from ..hardware import best_device, has_native_bf16
-from ..packing import PackedLinear, can_pack, pack_children
+from ..packing import FrozenLinear, can_pack, freeze_linear_layers
 from .filling import Arrays
 from .loading import load_model, photo_arrays, reading
 
@@ -44,13 +44,12 @@ class Siglip:
 
     def _speed_up(self, layer: Any) -> None:
         mlp = layer.mlp
-        if can_pack(self.device, self.dtype):
-            mlp.fc1 = PackedLinear(mlp.fc1.weight, mlp.fc1.bias, "gelu")
-            mlp.activation_fn = nn.Identity()
-            pack_children(mlp)
-            pack_children(layer.self_attn)
-        elif self.dtype == torch.float32:
+        if self.dtype == torch.float32:
             mlp.activation_fn = SigmoidFormGelu()
+        elif can_pack(self.device, self.dtype):
+            mlp.fc1 = FrozenLinear(mlp.fc1.weight, mlp.fc1.bias, self.dtype, "gelu")
+            mlp.activation_fn = nn.Identity()
+            freeze_linear_layers(layer, self.dtype)
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image]) -> Arrays:

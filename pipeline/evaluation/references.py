@@ -1,9 +1,10 @@
 """The reference captions of some images, tokenised once, and the CIDEr that validation uses."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from statistics import fmean
 
-from pycocoevalcap.cider.cider import Cider
-
+from .cider import PreparedCider
 from .tokenizer import tokenize
 
 Tokenised = dict[str, list[str]]
@@ -22,4 +23,8 @@ class References:
         return self._references, {image: [tokenize(captions[image])] for image in self.images}
 
     def cider(self, captions: Mapping[str, str]) -> float:
-        return 100 * float(Cider().compute_score(*self.paired_with(captions))[0])
+        return 100 * fmean(self._cider.by_image([tokenize(captions[i]) for i in self.images]))
+
+    @cached_property
+    def _cider(self) -> PreparedCider:
+        return PreparedCider(list(self._references.values()))

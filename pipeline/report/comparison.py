@@ -29,7 +29,7 @@ class Run:
 
 class Comparison:
     def __init__(self, runs: Sequence[Run]) -> None:
-        self._runs = runs
+        self.runs = runs
         self.methods = list(dict.fromkeys(run.method for run in runs))
 
     def test_scores(self, method: str) -> dict[str, float]:
@@ -45,7 +45,7 @@ class Comparison:
         }
 
     def curves(self) -> pd.DataFrame:
-        labelled = {(run.method, run.seed): run.curve for run in self._runs}
+        labelled = {(run.method, run.seed): run.curve for run in self.runs}
         curves = pd.concat(labelled, names=["method", "seed", "row"]).droplevel("row").reset_index()
         return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
 
@@ -56,13 +56,13 @@ class Comparison:
         return [self._scores_row(method) for method in self.methods]
 
     def table(self) -> str:
-        return "\n".join([_tabulate(self.rows()), "", *self.caveats()])
+        return "\n".join([plain_table(self.rows()), "", *self.caveats()])
 
     def scores_table(self) -> str:
-        return _tabulate(self.score_rows())
+        return plain_table(self.score_rows())
 
     def _of(self, method: str) -> list[Run]:
-        return [run for run in self._runs if run.method == method]
+        return [run for run in self.runs if run.method == method]
 
     def _scores_by_seed(self, method: str) -> dict[str, list[float]]:
         """Only the metrics that every seed has, since Java may have been there for some alone."""
@@ -90,7 +90,7 @@ class Comparison:
         }
 
     def caveats(self) -> list[str]:
-        seeds = len({run.seed for run in self._runs})
+        seeds = len({run.seed for run in self.runs})
         spread = (
             f"Test scores are the mean ± the standard deviation of {seeds} seeds."
             if seeds > 1
@@ -99,12 +99,12 @@ class Comparison:
         return [spread] + [
             f"Warning: {run.method} (seed {run.seed}) reached train.max_steps with only "
             f"{run.last['phase']} of {run.last['phases']} buckets merged."
-            for run in self._runs
+            for run in self.runs
             if run.last["phase"] < run.last["phases"]
         ]
 
 
-def _tabulate(rows: list[dict[str, str]]) -> str:
+def plain_table(rows: list[dict[str, str]]) -> str:
     columns = [*max(rows, key=len)]
     cells = [[row.get(column, "-") for column in columns] for row in rows]
     alignment = ["left"] + ["right"] * (len(columns) - 1)

@@ -44,7 +44,10 @@ def histograms_figure(scores: Mapping[str, pd.DataFrame]) -> Figure:
         axes = figure.add_subplot(rows, columns, position)
         axes.hist(pairs["score"], 50, color="#7a9cc6")
         if "bucket" in pairs:
-            last_of_each = pairs.sort_values("difficulty").groupby("bucket")["score"].last()
+            groups = pairs.sort_values("difficulty").groupby(
+                "level" if "level" in pairs else "bucket", sort=False
+            )
+            last_of_each = groups["score"].last()
             axes.vlines(
                 last_of_each[:-1], 0, 1, "black", "dashed", transform=axes.get_xaxis_transform()
             )

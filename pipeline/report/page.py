@@ -15,6 +15,7 @@ from ..datasets.photos import open_photo
 from ..files import read_table, write_text
 from ..scoring.outliers import measures_a_match, probably_wrong
 from .comparison import Comparison
+from .costs import COST_EXPLANATION
 from .figures import curves_figure, histograms_figure, png
 
 PAIRS_IN_A_ROW = 12
@@ -29,6 +30,13 @@ RETRIEVAL_FIGURES = {
 
 
 @dataclass(frozen=True)
+class Findings:
+    verdicts: Sequence[str]
+    costs: list[dict[str, str]]
+    detection: list[dict[str, str]]  # of swapped captions
+
+
+@dataclass(frozen=True)
 class Results:
     comparison: Comparison
     test_sets: Mapping[str, Comparison]
@@ -36,6 +44,7 @@ class Results:
     test_captions: Mapping[str, pd.DataFrame]  # of each method's first seed
     references: Mapping[str, Sequence[str]]
     retrieval: Path | None  # the folder of its evaluation
+    findings: Findings
 
 
 def write_report(
@@ -59,6 +68,8 @@ def write_report(
         title=title,
         notes=[*results.comparison.caveats(), *notes],
         methods=results.comparison.rows(),
+        findings=results.findings,
+        cost_explanation=COST_EXPLANATION,
         test_sets={name: part.score_rows() for name, part in results.test_sets.items()},
         curves=_data_url(png(curves_figure(results.comparison.curves()))),
         histograms=_data_url(png(histograms_figure(scored))) if scored else None,

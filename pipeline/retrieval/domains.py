@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
 
+from ..evaluation.auroc import auroc
 from .collection import Collection
 from .queries import sampled_queries
 from .retriever import Retriever
@@ -32,12 +31,6 @@ def domain_queries(
         for domain, gallery in zip(("in", "out"), galleries, strict=True)
     ]
     return pd.concat(frames, ignore_index=True).drop(columns=["matches", "probabilities"])
-
-
-def auroc(inside: np.ndarray, outside: np.ndarray) -> float:
-    """The chance that a query from outside is the more uncertain, with a tie as one half."""
-    larger = mannwhitneyu(outside, inside, method="asymptotic").statistic
-    return float(larger) / (len(inside) * len(outside))
 
 
 def domain_summary(queries: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from ..captioning.captioner import SMALLEST_DEVIATION
 from ..captioning.dropout import Dropout
+from ..hardware import to_device
 from .settings import VseSettings
 
 VGG_DROPOUT = 0.5
@@ -105,10 +106,10 @@ def last_states(gru: nn.GRU, packed: PackedSequence) -> Tensor:
 def pack(captions: Sequence[Sequence[int]], device: torch.device) -> PackedSequence:
     lengths = [len(caption) for caption in captions]
     longest = max(lengths)
-    padded = torch.tensor(
-        [[*caption, *[0] * (longest - len(caption))] for caption in captions], device=device
-    )
-    return pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
+    padded = torch.tensor([[*caption, *[0] * (longest - len(caption))] for caption in captions])
+    packed = pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
+    words, sizes, *orders = packed
+    return PackedSequence(to_device(words, device), sizes, *(to_device(o, device) for o in orders))
 
 
 def hinge_loss(cosines: Tensor, related: Tensor, margin: float, hardest: bool) -> Tensor:

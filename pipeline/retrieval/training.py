@@ -3,7 +3,7 @@
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,16 @@ from torch import Tensor
 from ..captioning.settings import VocabularySettings
 from ..captioning.vocabulary import Vocabulary
 from ..errors import InputError
-from ..hardware import best_device, keep_freed_memory, make_repeatable, mixed_precision
-from ..progress import progress_bar
+from ..hardware import (
+    best_device,
+    keep_freed_memory,
+    make_repeatable,
+    mixed_precision,
+    reseed,
+    to_device,
+)
+from ..progress import progress_bar, tell
+from ..resumption import Checkpoint, Snapshot
 from .collection import Collection
 from .model import Standardised, Vse, hinge_loss, pack
 from .ranks import ranks_of, recall_sum
@@ -58,29 +66,26 @@ def epoch_batches(
 
 
 def fit(
-    retriever: Retriever, training: Collection, validation: Collection, settings: VseTrainSettings
+    retriever: Retriever,
+    training: Collection,
+    validation: Collection,
+    settings: VseTrainSettings,
+    checkpoint: Checkpoint | None = None,
 ) -> pd.DataFrame:
     """Leaves the best weights in `retriever`, and returns the validation curve."""
     keep_freed_memory()
     make_repeatable(settings.seed)
-    model, device, rng = (
-        retriever.model,
-        retriever.model.device,
-        np.random.default_rng(settings.seed),
-    )
+    model, device = retriever.model, retriever.model.device
     words = retriever.words(training.captions)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.MultiStepLR(
-        optimiser, [settings.decay_epoch], LEARNING_RATE_DECAY
-    )
 
     def step(pairs: np.ndarray, hardest: bool) -> Tensor:
         owners = training.photo_of_caption[pairs]
         with mixed_precision(device):
-            photos = model.embed_photos(torch.as_tensor(training.vectors[owners], device=device))
+            photos = model.embed_photos(to_device(training.vectors[owners], device))
             captions = model.embed_captions(pack([words[pair] for pair in pairs], device))
-        related = torch.as_tensor(owners[:, None] == owners, device=device)
+        related = to_device(owners[:, None] == owners, device)
         loss = hinge_loss(photos.float() @ captions.float().T, related, settings.margin, hardest)
         # VSE++ sums over the batch, and its limit on the gradient's norm is for that sum.
         torch.autograd.backward(loss * len(pairs))
@@ -89,14 +94,22 @@ def fit(
         optimiser.zero_grad()
         return loss.detach()
 
-    curve, best, best_score = [], model.state_dict(), -math.inf
-    started = time.perf_counter()
+    curve: list[dict[str, float]] = []
+    best: Mapping[str, Tensor] = model.state_dict()
+    if checkpoint and (snapshot := checkpoint.load()):
+        best, curve = _restore(snapshot, model, optimiser)
+    best_score = max((row["recall_sum"] for row in curve), default=-math.inf)
+    started = time.perf_counter() - (curve[-1]["seconds"] if curve else 0)
     with progress_bar("Training VSE++", settings.epochs, "epoch") as bar:
-        for epoch in range(1, settings.epochs + 1):
+        bar.update(len(curve))
+        for epoch in range(len(curve) + 1, settings.epochs + 1):
+            reseed(settings.seed, epoch)  # so that an epoch does not depend on where the run began
+            rng = np.random.default_rng([settings.seed, epoch])
+            decay = LEARNING_RATE_DECAY if epoch > settings.decay_epoch else 1
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * decay
             model.train()  # validation turns dropout off
             hardest = epoch > settings.summed_epochs  # from random weights, it can collapse
             losses = [step(pairs, hardest) for pairs in epoch_batches(len(words), settings, rng)]
-            schedule.step()
             if not math.isfinite(loss := torch.stack(losses).mean().item()):
                 raise InputError(
                     f"The loss is {loss} in epoch {epoch}. Lower retrieval.train.learning_rate."
@@ -110,5 +123,28 @@ def fit(
                 f"sum of recalls {score:.1f} (best {best_score:.1f})", refresh=False
             )
             bar.update()
+            if checkpoint and (checkpoint.is_due() or epoch == settings.epochs):
+                checkpoint.save(_snapshot(model, optimiser, best, curve))
     model.load_state_dict(best)
     return pd.DataFrame(curve)
+
+
+def _snapshot(
+    model: Vse,
+    optimiser: torch.optim.Adam,
+    best: Mapping[str, Tensor],
+    curve: list[dict[str, float]],
+) -> Snapshot:
+    moments = {str(number): state for number, state in optimiser.state_dict()["state"].items()}
+    return Snapshot({"weights": model.state_dict(), "best": best, **moments}, {"curve": curve})
+
+
+def _restore(
+    snapshot: Snapshot, model: Vse, optimiser: torch.optim.Adam
+) -> tuple[Mapping[str, Tensor], list[dict[str, float]]]:
+    """Returns the best weights and the curve so far."""
+    model.load_state_dict(snapshot.tensors["weights"])
+    moments = {int(group): state for group, state in snapshot.tensors.items() if group.isdigit()}
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+    tell(f"Going on from the checkpoint at epoch {len(snapshot.values['curve'])}.")
+    return snapshot.tensors["best"], snapshot.values["curve"]

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from ..methods import METHODS
+
 DEVIATIONS = 3
 FEWEST_PAIRS = 20
 
 
 def measures_a_match(method: str) -> bool:
     """The other scorers also find a long or unusual caption hard."""
-    return method.startswith("simi")
+    return METHODS[method].scorer.startswith("simi")
 
 
 def probably_wrong(difficulty: pd.Series) -> pd.Series:

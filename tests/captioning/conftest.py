@@ -29,9 +29,9 @@ def architecture(request):
 def random_captioner(small_model):
     """For regions of width 5. No weight keeps a neutral value that would hide a mistake."""
 
-    def build(seed, vocabulary=9, max_words=6, architecture="transformer", regions=3):
+    def build(seed, vocabulary=9, max_words=6, architecture="transformer", regions=3, levels=1):
         torch.manual_seed(seed)
-        sizes = Sizes(regions, 5, vocabulary, max_words)
+        sizes = Sizes(regions, 5, vocabulary, max_words, levels)
         model = ARCHITECTURES[architecture](small_model, sizes).eval()
         model.measure_features(torch.randn(4, regions, 5) * 2 + 1)
         with torch.no_grad():

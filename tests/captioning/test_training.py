@@ -8,10 +8,11 @@ import torch
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
+from pipeline.captioning.loop import TrainingLoop
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
 from pipeline.captioning.optimisation import Learner, learning_rate_at, own_word_rate_at
 from pipeline.captioning.settings import TrainSettings, VocabularySettings
-from pipeline.captioning.training import Recipe, fit, train_captioner
+from pipeline.captioning.training import Recipe, train_captioner
 from pipeline.captioning.training_set import TrainingSet
 from pipeline.captioning.vocabulary import Vocabulary
 from pipeline.curriculum.baby_step import BabyStep
@@ -65,7 +66,9 @@ def scripted(pairs, features, small_model):
 
         pacing = BabyStep(pairs["bucket"].to_numpy(), settings.patience)
         training_set = TrainingSet(pairs, features, vocabulary)
-        return *fit(model, training_set, pacing, validate, settings, seed=0), validated
+        return *TrainingLoop(
+            model, training_set, pacing, validate, settings, seed=0
+        ).run(), validated
 
     return run
 
@@ -101,7 +104,8 @@ def test_a_loss_that_blows_up_is_an_error(scripted):
 def test_batches_pair_the_active_captions_with_their_own_photos(pairs, features):
     vocabulary = Vocabulary.count(pairs["caption"], VocabularySettings(min_count=1, max_words=8))
     active, rng = np.flatnonzero(pairs["bucket"] == 3), np.random.default_rng(0)
-    (batch,) = TrainingSet(pairs, features, vocabulary).epoch(active, 50, rng, torch.device("cpu"))
+    training_set = TrainingSet(pairs, features, vocabulary)
+    (batch,) = training_set.batches(training_set.epoch(active, 50, rng), torch.device("cpu"))
     for regions, words in zip(batch.regions, batch.targets.view(12, 3), strict=True):
         number = int(vocabulary.decode(words[:2]).removeprefix("photo "))
         expected = features.regions(features.rows_of([f"photo{number:02}.jpg"]))[0]

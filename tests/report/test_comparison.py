@@ -1,6 +1,7 @@
 import pandas as pd
 
 from pipeline.report.comparison import Comparison, Run
+from pipeline.report.costs import costs
 
 
 def run(method, seed, scores, validations, phases=1):
@@ -29,3 +30,13 @@ def test_the_table_says_what_weakens_it():
     table = Comparison([run("simi", 4, {"CIDEr": 70}, [1, 2], phases=3)]).table()
     assert "one seed" in table
     assert "simi (seed 4) reached train.max_steps with only 1 of 3 buckets" in table
+
+
+def test_the_cost_is_counted_until_the_same_seeds_vanilla_best():
+    curves = {"vanilla": [[1, 5, 4], [1, 2, 9]], "simi": [[6, 7], [8, 8]], "anti": [[1], [1]]}
+    runs = [run(m, seed, {}, own[seed]) for m, own in curves.items() for seed in (0, 1)]
+    table = costs(runs, {"vanilla": 0, "simi": 7, "anti": 1})
+    assert table["vanilla"]["steps_to_vanilla"] == 25
+    assert list(table["simi"].values()) == [7, 1, 10, 10]
+    assert table["anti"] == {"scoring_seconds": 1, "seeds_reaching_vanilla": 0}
+    assert costs(runs[2:], {"simi": 7}) == {"simi": {"scoring_seconds": 7}}

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from pipeline.report.comparison import Comparison, Run
-from pipeline.report.page import Results, write_report
+from pipeline.report.page import Findings, Results, write_report
 
 HOSTILE = "<script>document.title='ran'</script><img src=x> $\\oops$ & 犬 {{ 7*7 }}"
 
@@ -35,6 +35,7 @@ def page(tmp_path_factory):
         dict.fromkeys(methods, pairs[:20]),
         {image: [HOSTILE] for image in images},
         None,
+        Findings(["simi is better", "The 95%"], [{"method": "simi", "steps": "7"}], []),
     )
     write_report(folder / "index.html", "mine", results, folder, [HOSTILE])
     return folder / "index.html"
@@ -63,7 +64,13 @@ def test_chromium_draws_it_with_captions_as_text(page, chromium, tmp_path):
 
     assert "<title>simicl: mine</title>" in document and "<script" not in document
     assert "&lt;img src=x&gt; $\\oops$ &amp; 犬 {{ 7*7 }}" in document
-    for heading in ("Validation curves", "Pairs by simi", "Probably wrong", "Tested on nocaps"):
+    for heading in (
+        "simi is better",
+        "Validation curves",
+        "Pairs by simi",
+        "Probably wrong",
+        "Tested on nocaps",
+    ):
         assert heading in document
     pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
     assert (pixels == (0x7A, 0x9C, 0xC6)).all(2).sum() > 5000, "the histograms' bars"

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from pipeline.evaluation.auroc import auroc
 from pipeline.retrieval import calibration
 from pipeline.retrieval.calibration import draw_gallery, fit_logistic
 from pipeline.retrieval.choices import choose
-from pipeline.retrieval.domains import auroc, domain_summary, equal_galleries
+from pipeline.retrieval.domains import domain_summary, equal_galleries
 from pipeline.retrieval.rejection import PERCENT_KEPT, recall_when_keeping
 from pipeline.retrieval.reranking import choose_penalty
 from pipeline.retrieval.settings import VseEvaluateSettings

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -24,7 +26,6 @@ def test_simi_matches_transformers_pair_by_pair(
     tiny_siglip, plain_siglip, table, monkeypatch, bf16, tolerance
 ):
     monkeypatch.setattr("pipeline.encoders.siglip.has_native_bf16", lambda device: bf16)
-    monkeypatch.setattr(similarity, "PAIRS_AT_ONCE", 25)
     scores = score_pairs("simi", table, settings(tiny_siglip))
     assert list(scores) == ["image", "caption", "score", "difficulty"]
     assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])
@@ -49,3 +50,14 @@ def test_the_random_order_follows_its_seed(table):
     assert first.equals(again)
     assert first["difficulty"].is_unique
     assert abs(first["difficulty"].corr(other["difficulty"])) < 0.4
+
+
+def test_a_mismatched_score_is_the_captions_with_another_photo(
+    tiny_siglip, plain_siglip, table, in_fp32
+):
+    two_photos = replace(table, pairs=table.pairs[:6])
+    score_pairs("simi", two_photos, settings(tiny_siglip))
+    crossed = two_photos.pairs.assign(image=two_photos.pairs["image"].array[::-1])
+    expected = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=crossed))
+    found = similarity.mismatched_cosines(two_photos, settings(tiny_siglip).simi)
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -1,11 +1,9 @@
 """The real dvc.yaml in a fresh repository, with a tiny encoder."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -17,50 +15,10 @@ PROJECT = Path(__file__).parents[2]
 METHODS = ["vanilla", "simi", "bootstrap"]
 RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
 EVERY_STAGE = {
-    *("fingerprint", "prepare", "features", "test_sets", "teacher", "report", *RETRIEVAL),
+    *("fingerprint", "prepare", "noise", "features", "test_sets", "teacher", "report", *RETRIEVAL),
     *(f"{stage}@{method}" for stage in ("score", "curriculum") for method in METHODS),
     *(f"{stage}@{method}-0" for stage in ("train", "evaluate") for method in METHODS),
 }
-
-
-class Workspace:
-    def __init__(self, folder):
-        self.folder = folder / "project"
-        self.photos = folder / "flickr"
-        # No Java on this PATH, whatever the machine has.
-        tools = folder / "tools"
-        tools.mkdir(exist_ok=True)
-        if not (tools / "git").exists():
-            (tools / "git").symlink_to(shutil.which("git"))
-        self.environment = os.environ | {
-            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{tools}",
-            "SIMICL_CACHE": str(folder / "store"),
-            "DVC_SITE_CACHE_DIR": str(folder / "dvc-site"),
-            "PYTHONDONTWRITEBYTECODE": "",  # as for users, whose __pycache__ must change nothing
-            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
-            **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},
-        }
-
-    def run(self, *command, succeeds=True):
-        result = subprocess.run(
-            command,
-            cwd=self.folder,
-            env=self.environment,
-            text=True,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        )
-        assert (result.returncode == 0) == succeeds, result.stdout
-        return result.stdout
-
-    def experiment(self, *changes, targets=()):
-        return self.run("dvc", "exp", "run", *targets, *(f"--set-param={c}" for c in changes))
-
-    def json(self, path):
-        return json.loads((self.folder / path).read_text())
-
-    def table(self, path):
-        return pd.read_parquet(self.folder / path)
 
 
 def stages_run(output):
@@ -68,30 +26,9 @@ def stages_run(output):
 
 
 @pytest.fixture(scope="module")
-def study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
+def study(new_study):
     """A finished and committed study."""
-    study = Workspace(tmp_path_factory.mktemp("study"))
-    make_flickr(study.photos)
-    study.folder.mkdir()
-    study.run("simicl", "init", ".")
-
-    params = YAML().load(PROJECT / "params.yaml")
-    params["dataset"] = "flickr8k"
-    params["datasets"]["flickr8k"]["root"] = str(study.photos)
-    params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip
-    params["methods"] = METHODS
-    params["score"]["addup"].update(detector=tiny_detr, language_model=tiny_gpt2, detector_size=32)
-    params["datasets"]["nocaps"]["root"] = str(study.photos)
-    params["retrieval"]["model"].update(joint_width=16, word_width=8, gru_width=16)
-    params["retrieval"]["train"]["epochs"] = 4
-    params["retrieval"]["evaluate"]["samples"] = [1, 3]
-    params["vocabulary"]["min_count"] = 2
-    params["model"].update(width=16, feedforward=16, decoder_layers=1)
-    params["train"].update(
-        learning_rate=0.03, warmup_steps=5, min_steps_per_validation=30, patience=1
-    )
-    YAML().dump(params, study.folder / "params.yaml")
-
+    study = new_study()
     study.first_output = study.run("dvc", "repro")
     study.run("git", "add", "--all")
     study.run("git", "commit", "--message", "Baseline")
@@ -155,8 +92,9 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     assert "vanilla" not in changed_study.run("dvc", "metrics", "diff")
     # With unchanged rows too, since on so little data the scores may well come out the same.
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
+    costs = [line for line in longest if line.startswith("metrics/cost.json")]
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert len(longest) == 1 + 15 + 15  # of captioning, and of retrieval
+    assert len(longest) == 1 + 15 + 15 + 4 + len(costs)  # captioning, retrieval and verdicts
     assert max(map(len, longest)) <= 100
 
 
@@ -241,6 +179,33 @@ def test_retrieval_can_be_switched_off(changed_study):
     assert "retrieval.enabled" in changed_study.run("simicl", "search", "red", succeeds=False)
 
 
+def test_a_noisy_study_with_two_seeds_gets_a_verdict_and_embeds_nothing(changed_study):
+    study = changed_study
+    assert "seed noise is unmeasured" in study.first_output
+    assert study.json("metrics/noise.json") == {}
+    changes = ["noise.rate=0.25", "noise.kind=similar", "seeds=[0,1]", "curriculum.pacing=root"]
+    changes += ["methods=[vanilla,anti,conditioned]", "curriculum.steps=20", "train.max_steps=40"]
+    output = study.experiment(*changes)
+    assert not re.findall(r"[1-9]\d* \w+ to embed", output)
+    assert not {"prepare", "features"} & stages_run(output)
+
+    clean, noisy = (study.table(f"data/{at}/pairs.parquet") for at in ("prepared", "training"))
+    assert (noisy["caption"] != clean["caption"][:36]).tolist() == noisy["swapped"].tolist()
+    assert noisy["swapped"].sum() == 9
+    assert study.table("data/scores/anti.parquet")["caption"].equals(noisy["caption"])
+    assert list(study.json("metrics/noise.json")) == ["anti", "conditioned"]
+    assert study.table("data/curves/anti/seed1.parquet")["step"].tolist()[-3:] == [19, 20, 40]
+    assert study.json("data/models/conditioned/seed0/model.json")["sizes"]["levels"] == 3
+
+    verdict = study.json("metrics/verdict.json")["anti"]["vs_vanilla"]
+    anti, vanilla = (study.json(f"metrics/methods/{m}.json")["CIDEr"] for m in ("anti", "vanilla"))
+    assert verdict["difference"] == pytest.approx(anti - vanilla, abs=0.02)
+    assert verdict["low"] <= verdict["difference"] <= verdict["high"]
+    assert study.json("metrics/cost.json")["vanilla"]["seeds_reaching_vanilla"] == 2
+    for shown in (output, (study.folder / "data/report/index.html").read_text(encoding="utf-8")):
+        assert "hold for all 2 comparison(s)" in shown and "Finding the swapped" in shown
+
+
 def test_the_first_releases_parameters_still_run(changed_study):
     old, new = (
         YAML().load(at / "params.yaml")
@@ -275,7 +240,13 @@ def test_edited_source_files_rerun_what_follows_and_embed_only_what_is_new(study
     captions = study.photos / "Flickr8k.token.txt"
     captions.write_text(captions.read_text().replace("Photo 3\n", "Photo 7 is red\n"))
     output = study.run("dvc", "repro", "curriculum@simi")
-    assert stages_run(output) == {"fingerprint", "prepare", "score@simi", "curriculum@simi"}
+    assert stages_run(output) == {
+        "fingerprint",
+        "prepare",
+        "noise",
+        "score@simi",
+        "curriculum@simi",
+    }
     assert "train@simi-0" in json.loads(study.run("dvc", "status", "--json"))
     assert re.findall(r"([1-9]\d* \w+) to embed", output) == ["1 captions"]
     assert "Photo 7 is red" in study.table("data/scores/simi.parquet")["caption"].tolist()

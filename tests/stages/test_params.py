@@ -70,6 +70,9 @@ def first_stage(tmp_path, monkeypatch):
         ("bottom-up\n  encoder: ", "\n  encoder: bottom-up # ", "scenes.regions is not set"),
         ("joint_width:", "width:", "retrieval.model: unknown key 'width'. Valid keys: joint_width"),
         ("encoder: null", "encoder: bottom-up", "retrieval.encoder: for bottom-up, set features"),
+        ("pacing: baby-step", "pacing: sqrt", "unknown pacing rule 'sqrt'. Valid .*: baby-step"),
+        ("  rate: 0.0", "  rate: 40", "noise.rate: Input should be less than or equal to 1"),
+        ("processes: 1", "processes: 0", "compute.processes: Input should be greater"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],
 )
@@ -96,7 +99,16 @@ def test_a_scorer_that_needs_retrieval_says_so():
 def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
     first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
     old, new = (Params.model_validate(v) for v in (first_release, YAML(typ="safe").load(PARAMS)))
-    for section in ("score", "model", "train", "retrieval", "test_sets"):
+    for section in (
+        "score",
+        "model",
+        "train",
+        "retrieval",
+        "test_sets",
+        "noise",
+        "compute",
+        "curriculum",
+    ):
         assert getattr(old, section) == getattr(new, section)
 
 

@@ -1,0 +1,59 @@
+"""What a method does with its scores."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .buckets import LEFT_OUT, check_bucket_count, easy_first
+from .mismatches import like_mismatched
+from .pacing import PACING_RULES
+from .plan import Curriculum
+from .settings import CurriculumSettings
+
+FEWEST_KEPT = 0.05
+
+
+def _ordered(scores: pd.DataFrame, order: np.ndarray, settings: CurriculumSettings) -> Curriculum:
+    rule = PACING_RULES[settings.pacing]
+    pairs = scores.assign(bucket=rule.buckets(order, settings.L))
+    return Curriculum(pairs, settings.pacing, settings.steps if rule.by_the_clock else None)
+
+
+def easy_to_hard(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    return _ordered(scores, scores["difficulty"].to_numpy(), settings)
+
+
+def hard_to_easy(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    return _ordered(scores, -scores["difficulty"].to_numpy(), settings)
+
+
+def all_at_once(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    """Baby Step over one bucket is plain training, under the others' stopping rule."""
+    return Curriculum(scores.assign(bucket=1))
+
+
+def without_wrong_pairs(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    wrong = like_mismatched(scores["score"].to_numpy(), scores["mismatched"].to_numpy())
+    if wrong.mean() > 1 - FEWEST_KEPT:
+        raise InputError(
+            f"filter would leave out {wrong.sum()} of {len(wrong)} pairs: score.simi.encoder "
+            "finds them no better than mismatched ones. It may not know their language or subject."
+        )
+    return Curriculum(scores.assign(bucket=np.where(wrong, LEFT_OUT, 1)))
+
+
+def with_levels(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    check_bucket_count(settings.levels, len(scores), "curriculum.levels")
+    levels = easy_first(scores["difficulty"].to_numpy(), settings.levels)
+    return Curriculum(scores.assign(bucket=1, level=levels))
+
+
+USES: dict[str, Callable[[pd.DataFrame, CurriculumSettings], Curriculum]] = {
+    "easy-first": easy_to_hard,
+    "hard-first": hard_to_easy,
+    "ignore": all_at_once,
+    "filter": without_wrong_pairs,
+    "condition": with_levels,
+}

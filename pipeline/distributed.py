@@ -1,0 +1,47 @@
+"""What the ranks of one training share. With one process, each of these does nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from .compute import world_size
+from .hardware import best_device
+
+Value = TypeVar("Value")
+
+
+@contextmanager
+def process_group() -> Iterator[None]:
+    if world_size() == 1:
+        yield
+        return
+    distributed.init_process_group("nccl" if best_device().type == "cuda" else "gloo")
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+def replicated(model: nn.Module) -> nn.Module:
+    """`model`, with its gradients averaged over the ranks."""
+    if world_size() == 1:
+        return model
+    return nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+
+
+def mean_over_ranks(value: Tensor) -> Tensor:
+    if world_size() > 1:
+        value = torch.div(value, world_size())
+        distributed.all_reduce(value)
+    return value
+
+
+def gathered(value: Value) -> list[Value]:
+    """Each rank's value, in the ranks' order."""
+    values: list[Any] = [value] * world_size()
+    if world_size() > 1:
+        distributed.all_gather_object(values, value)
+    return values

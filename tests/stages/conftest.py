@@ -1,0 +1,92 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+
+PROJECT = Path(__file__).parents[2]
+
+
+class Workspace:
+    def __init__(self, folder):
+        self.folder = folder / "project"
+        self.photos = folder / "flickr"
+        # No Java on this PATH, whatever the machine has.
+        tools = folder / "tools"
+        tools.mkdir(exist_ok=True)
+        if not (tools / "git").exists():
+            (tools / "git").symlink_to(shutil.which("git"))
+        self.environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{tools}",
+            "SIMICL_CACHE": str(folder / "store"),
+            "DVC_SITE_CACHE_DIR": str(folder / "dvc-site"),
+            "PYTHONDONTWRITEBYTECODE": "",  # as for users, whose __pycache__ must change nothing
+            **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},
+        }
+
+    def run(self, *command, succeeds=True):
+        result = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.environment,
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        assert (result.returncode == 0) == succeeds, result.stdout
+        return result.stdout
+
+    def experiment(self, *changes, targets=()):
+        return self.run("dvc", "exp", "run", *targets, *(f"--set-param={c}" for c in changes))
+
+    def json(self, path):
+        return json.loads((self.folder / path).read_text())
+
+    def table(self, path):
+        return pd.read_parquet(self.folder / path)
+
+    def change(self, **sections):
+        params = YAML().load(self.folder / "params.yaml")
+        for key, value in sections.items():
+            params[key] = {**params[key], **value} if isinstance(value, dict) else value
+        YAML().dump(params, self.folder / "params.yaml")
+
+
+@pytest.fixture(scope="session")
+def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
+    """Makes a workspace with tiny models, in which nothing has run."""
+
+    def make():
+        study = Workspace(tmp_path_factory.mktemp("study"))
+        make_flickr(study.photos)
+        study.folder.mkdir()
+        study.run("simicl", "init", ".")
+
+        params = YAML().load(PROJECT / "params.yaml")
+        params["dataset"] = "flickr8k"
+        params["datasets"]["flickr8k"]["root"] = str(study.photos)
+        params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip
+        params["methods"] = ["vanilla", "simi", "bootstrap"]
+        params["score"]["addup"].update(
+            detector=tiny_detr, language_model=tiny_gpt2, detector_size=32
+        )
+        params["datasets"]["nocaps"]["root"] = str(study.photos)
+        params["retrieval"]["model"].update(joint_width=16, word_width=8, gru_width=16)
+        params["retrieval"]["train"]["epochs"] = 4
+        params["retrieval"]["evaluate"]["samples"] = [1, 3]
+        params["vocabulary"]["min_count"] = 2
+        params["model"].update(width=16, feedforward=16, decoder_layers=1)
+        params["train"].update(
+            learning_rate=0.03, warmup_steps=5, min_steps_per_validation=30, patience=1
+        )
+        YAML().dump(params, study.folder / "params.yaml")
+
+        return study
+
+    return make

@@ -1,0 +1,112 @@
+"""`dvc repro` is killed, or its disk fills, in the middle of a write. Then it is run again."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+# Python imports this at start. It strikes when the stage has written, but not renamed, a file.
+SABOTAGE = """
+import os, resource, signal, sys
+
+stage, blow, writes = os.environ["SABOTAGE"].split()
+if f"stages.{stage}" in sys.orig_argv:
+    left, fsync = iter(range(int(writes), -1, -1)), os.fsync
+
+    def strike(descriptor):
+        if next(left, None) == 0:
+            if blow == "kill":
+                os.killpg(0, signal.SIGKILL)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        fsync(descriptor)
+
+    os.fsync = strike
+"""
+TARGETS = ["train@random-0", "train_retrieval"]
+RESULTS = ["features/grid.npy", "features/pooled.npy", "models/random/seed0/model.safetensors"]
+RESULTS += [f"retrieval/trained/{name}/model.safetensors" for name in ("model", "baseline")]
+
+
+def results(study):
+    curve = study.table("data/curves/random/seed0.parquet").drop(columns="seconds").to_csv()
+    return curve, *((study.folder / "data" / file).read_bytes() for file in RESULTS)
+
+
+def sabotaged(study, sabotage, *targets):
+    hooks = study.folder.parent / "hooks"
+    hooks.mkdir(exist_ok=True)
+    (hooks / "sitecustomize.py").write_text(SABOTAGE)
+    result = subprocess.run(
+        ["dvc", "repro", *targets],
+        cwd=study.folder,
+        env=study.environment | {"PYTHONPATH": str(hooks), "SABOTAGE": sabotage},
+        capture_output=True,
+        text=True,
+        start_new_session=True,  # the kill takes this group, and nothing else
+    )
+    assert (result.returncode == -9) == ("kill" in sabotage) and result.returncode, result.stderr
+    return result.stderr
+
+
+@pytest.fixture(scope="module")
+def scenes(new_study):
+    def make():
+        study = new_study()
+        study.change(
+            dataset="scenes",
+            methods=["random"],
+            train={"max_steps": 60, "min_steps_per_validation": 8, "learning_rate": 0.003},
+            compute={"checkpoint_seconds": 0},
+        )
+        return study
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def unbroken(scenes):
+    study = scenes()
+    study.run("dvc", "repro", *TARGETS)
+    return study
+
+
+def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, unbroken):
+    study = scenes()
+    sabotaged(study, "features kill 1", "features")
+    message = sabotaged(study, "features full 0", "features")
+    assert "136 photos to embed, 64 in the store" in message
+    assert re.search(r"Error: .*File too large: .*safetensors", message)
+
+    assert "72 photos to embed" in sabotaged(study, "train kill 11", TARGETS[0])
+    message = sabotaged(study, "train full 29", TARGETS[0])
+    assert "checkpoint at step 11" in message and "Traceback" not in message
+    assert "checkpoint at step 41" in sabotaged(study, "train_retrieval kill 9", *TARGETS)
+    output = study.run("dvc", "repro", *TARGETS)
+    assert re.findall(r"checkpoint at epoch (\d)", output) == ["3"]
+
+    assert results(study) == results(unbroken)
+    assert not list(study.folder.glob("data/checkpoints/*"))
+
+
+def test_a_checkpoint_of_other_parameters_or_data_is_not_used(scenes):
+    study = scenes()
+    sabotaged(study, "train kill 5", TARGETS[0])
+    study.change(model={"dropout": 0.1})
+    assert "checkpoint" not in sabotaged(study, "train kill 5", TARGETS[0])
+    study.change(noise={"rate": 0.1})
+    assert "checkpoint" not in study.run("dvc", "repro", TARGETS[0])
+    assert len(list(study.folder.glob("data/checkpoints/*/checkpoint.safetensors"))) == 2
+
+
+def test_two_workspaces_fill_one_store_at_once(unbroken, tmp_path):
+    environment = unbroken.environment | {"SIMICL_CACHE": str(tmp_path / "store")}
+    folders = [shutil.copytree(unbroken.folder, tmp_path / name) for name in "ab"]
+    runs = []
+    for folder in folders:
+        shutil.rmtree(folder / "data/features")
+        command = ["python", "-m", "stages.features"]
+        runs.append(subprocess.Popen(command, cwd=folder, env=environment))
+    assert [run.wait() for run in runs] == [0, 0]
+    for folder in folders:
+        assert (folder / "data/features/grid.npy").read_bytes() == results(unbroken)[1]

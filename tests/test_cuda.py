@@ -1,0 +1,57 @@
+"""The CUDA path against the CPU's. `make cuda` runs these, and the benchmarks."""
+
+import copy
+
+import pytest
+import torch
+
+from benchmarks.captioner import MODEL, TRAIN
+from pipeline.captioning.batch import Batch
+from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.decoding import beam_search
+from pipeline.captioning.model_folder import ARCHITECTURES
+from pipeline.captioning.optimisation import Learner
+from pipeline.hardware import best_device
+from pipeline.scoring.scorers import score_pairs
+from pipeline.scoring.standalone import standalone_settings
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
+
+
+@pytest.fixture(params=ARCHITECTURES)
+def model(request):
+    torch.manual_seed(0)
+    settings = MODEL.model_copy(update={"width": 32, "feedforward": 32, "heads": 2, "dropout": 0.0})
+    return ARCHITECTURES[request.param](settings, Sizes(3, 5, 9, 6))
+
+
+def test_the_loss_and_beams_are_those_of_the_cpu(model):
+    regions, moved = torch.randn(2, 3, 5), copy.deepcopy(model).to(best_device())
+    batch = Batch.collate(regions.numpy(), CAPTIONS, torch.device("cpu"))
+    expected = torch.nn.functional.cross_entropy(model(batch), batch.targets).item()
+    frozen = moved.frozen(torch.float32)
+    assert beam_search(frozen, regions.to(best_device()), 3) == beam_search(model, regions, 3)
+    loss = Learner(moved, TRAIN).step(Batch.collate(regions.numpy(), CAPTIONS, best_device()))
+    assert loss.item() == pytest.approx(expected, rel=0.03)
+
+
+def test_training_learns_and_no_step_waits_for_the_gpu(model):
+    settings = TRAIN.model_copy(update={"warmup_steps": 5, "learning_rate": 0.005})
+    learner, regions = Learner(model.to(best_device()), settings), torch.randn(2, 3, 5).numpy()
+    first = learner.step(Batch.collate(regions, CAPTIONS, best_device()))
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for _ in range(60):
+            last = learner.step(Batch.collate(regions, CAPTIONS, best_device()))
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert last < first / 2
+
+
+def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
+    scores = score_pairs("simi", table, standalone_settings("simi", tiny_siglip))
+    embed = plain_siglip(tiny_siglip)
+    outputs = (embed(table.photo_folder / p.image, p.caption) for p in table.pairs.itertuples())
+    expected = [float(output.image_embeds[0] @ output.text_embeds[0]) for output in outputs]
+    assert scores["score"].tolist() == pytest.approx(expected, abs=0.03)
