@@ -79,11 +79,12 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, u
     assert re.search(r"Error: .*File too large: .*safetensors", message)
 
     assert "72 photos to embed" in sabotaged(study, "train kill 11", TARGETS[0])
-    message = sabotaged(study, "train full 29", TARGETS[0])
+    message = sabotaged(study, "train full 14", TARGETS[0])
     assert "checkpoint at step 11" in message and "Traceback" not in message
-    assert "checkpoint at step 41" in sabotaged(study, "train_retrieval kill 9", *TARGETS)
+    sabotaged(study, "train_retrieval kill 14", TARGETS[1])  # in the second model's third epoch
     output = study.run("dvc", "repro", *TARGETS)
-    assert re.findall(r"checkpoint at epoch (\d)", output) == ["3"]
+    assert "checkpoint at step 26" in output
+    assert re.findall(r"checkpoint at epoch (\d)", output) == ["4", "2"]
 
     assert results(study) == results(unbroken)
     assert not list(study.folder.glob("data/checkpoints/*"))

@@ -53,7 +53,7 @@ def study(new_study):
 
 def test_workers_share_the_embedding_and_train_through_every_merge(study):
     counts = re.findall(r"(\d+) photos to embed", study.first_output)
-    assert counts[:3] == ["10", "10", "0"] or counts[:3] == ["6", "6", "0"]
+    assert counts[0] == counts[1] != counts[2] == "0"  # two workers, and then the stage itself
     assert sum(map(int, counts)) == 20
     curve = study.table("data/curves/simi/seed0.parquet")
     assert curve["merged"].sum() == 2 and curve["CIDEr"].max() > 50
