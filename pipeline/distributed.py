@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed, nn
 
-from .compute import world_size
+from .compute import local_rank, world_size
+from .errors import InputError
 from .hardware import best_device
 
 Value = TypeVar("Value")
@@ -18,7 +19,10 @@ def process_group() -> Iterator[None]:
     if world_size() == 1:
         yield
         return
-    distributed.init_process_group("nccl" if best_device().type == "cuda" else "gloo")
+    on_gpus = best_device().type == "cuda"
+    if on_gpus and local_rank() >= (gpus := torch.cuda.device_count()):
+        raise InputError(f"compute asks for more processes than this machine's {gpus} GPU(s).")
+    distributed.init_process_group("nccl" if on_gpus else "gloo")
     try:
         yield
     finally:

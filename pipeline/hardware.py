@@ -10,17 +10,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from .compute import local_rank
-from .errors import InputError
 
 
 @cache
 def best_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
-    if local_rank() >= (gpus := torch.cuda.device_count()):
-        raise InputError(f"compute asks for more processes than this machine's {gpus} GPU(s).")
-    torch.cuda.set_device(local_rank())
-    return torch.device("cuda", local_rank())
+    torch.cuda.set_device(gpu := local_rank() % torch.cuda.device_count())
+    return torch.device("cuda", gpu)
 
 
 def to_device(array: ArrayLike, device: torch.device) -> torch.Tensor:
