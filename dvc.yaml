@@ -14,6 +14,7 @@ stages:
       - data/scorers/simi/scorer.json
       - data/scorers/anti/scorer.json
       - data/scorers/filter/scorer.json
+      - data/scorers/repair/scorer.json
       - data/scorers/conditioned/scorer.json
       - data/scorers/simi-clip/scorer.json
       - data/scorers/simi-vilt/scorer.json
@@ -385,6 +386,7 @@ stages:
         - pipeline/captioning/transformer.py
         - pipeline/captioning/transformer_layers.py
         - pipeline/captioning/vocabulary.py
+        - pipeline/curriculum/mismatches.py
         - pipeline/curriculum/sampler.py
         - pipeline/datasets/photos.py
         - pipeline/datasets/source.py
@@ -413,6 +415,7 @@ stages:
         - pipeline/scoring/detector.py
         - pipeline/scoring/language_model.py
         - pipeline/scoring/matching.py
+        - pipeline/scoring/rematching.py
         - pipeline/scoring/retrieval.py
         - pipeline/scoring/scorers.py
         - pipeline/scoring/settings.py

@@ -32,7 +32,8 @@ noise:                           # wrong pairs on purpose, in the training split
 # vanilla has no curriculum. These go from easy to hard: simi, simi-clip, simi-vilt, simi-vilt-cc,
 # simi-vilt-fl, addup, bootstrap (which needs vanilla), simi-vse and uncertainty (which need
 # retrieval). The controls are random (no order) and anti (simi, hard first). For noisy captions,
-# filter leaves out the pairs that are probably wrong, and conditioned takes simi's level as input.
+# filter leaves out the pairs that are probably wrong, repair also moves their captions to photos
+# that fit, and conditioned takes the level of simi's score as an input.
 methods: [vanilla, random, simi, addup, bootstrap]
 seeds: [0]                       # each method is trained once for each seed
 

@@ -9,6 +9,10 @@ class Method:
     use: str = "easy-first"  # a key of curriculum.uses.USES
     teacher: str | None = None  # the trained model that its scorer reads
 
+    @property
+    def leaves_pairs_out(self) -> bool:
+        return self.use in ("filter", "repair")
+
 
 METHODS = {
     "vanilla": Method("constant", use="ignore"),
@@ -16,6 +20,7 @@ METHODS = {
     "simi": Method("simi"),
     "anti": Method("simi", use="hard-first"),
     "filter": Method("simi", use="filter"),
+    "repair": Method("simi", use="repair"),
     "conditioned": Method("simi", use="condition"),
     "simi-clip": Method("simi-clip"),
     "simi-vilt": Method("simi-vilt"),

@@ -39,7 +39,7 @@ def train_captioner(
     keep_freed_memory()
     make_repeatable(seed)
     vocabulary = Vocabulary.count(curriculum.pairs["caption"], recipe.vocabulary)
-    training_set = TrainingSet(curriculum.pairs, features, vocabulary)
+    training_set = TrainingSet(curriculum.training_pairs(), features, vocabulary)
     sample = training_set.sample_regions()
     _, regions, width = sample.shape
     sizes = Sizes(regions, width, len(vocabulary), vocabulary.max_words, training_set.levels)

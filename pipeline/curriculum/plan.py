@@ -17,9 +17,16 @@ SUMMARY_FILE = "curriculum.json"
 
 @dataclass(frozen=True)
 class Curriculum:
-    pairs: pd.DataFrame  # the table of scores, `bucket`, and perhaps `level`
+    pairs: pd.DataFrame  # the table of scores, `bucket`, and perhaps `level` or `moved_to`
     pacing: str = "baby-step"
     steps: int | None = None  # until the last merge, where validation does not decide that
+
+    def training_pairs(self) -> pd.DataFrame:
+        """With each caption beside the photo that it is trained with."""
+        if "moved_to" not in self.pairs:
+            return self.pairs
+        moved_to = self.pairs["moved_to"].astype("str")
+        return self.pairs.assign(image=moved_to.fillna(self.pairs["image"]))
 
     def start(self, patience: int) -> Pacing:
         buckets = self.pairs["bucket"].to_numpy()

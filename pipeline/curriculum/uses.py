@@ -38,10 +38,19 @@ def without_wrong_pairs(scores: pd.DataFrame, settings: CurriculumSettings) -> C
     wrong = like_mismatched(scores["score"].to_numpy(), scores["mismatched"].to_numpy())
     if wrong.mean() > 1 - FEWEST_KEPT:
         raise InputError(
-            f"filter would leave out {wrong.sum()} of {len(wrong)} pairs: score.simi.encoder "
+            f"{wrong.sum()} of {len(wrong)} pairs would be left out: score.simi.encoder "
             "finds them no better than mismatched ones. It may not know their language or subject."
         )
     return Curriculum(scores.assign(bucket=np.where(wrong, LEFT_OUT, 1)))
+
+
+def with_captions_moved(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
+    """As the filter, but a caption moves to a photo that it fits better than most kept pairs do."""
+    pairs = without_wrong_pairs(scores, settings).pairs
+    kept = pairs["bucket"] != LEFT_OUT
+    moves = ~kept & (pairs["best_score"] >= pairs["score"][kept].median())
+    bucket = np.where(kept | moves, 1, LEFT_OUT)
+    return Curriculum(pairs.assign(bucket=bucket, moved_to=pairs["best_image"].where(moves)))
 
 
 def with_levels(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
@@ -55,5 +64,6 @@ USES: dict[str, Callable[[pd.DataFrame, CurriculumSettings], Curriculum]] = {
     "hard-first": hard_to_easy,
     "ignore": all_at_once,
     "filter": without_wrong_pairs,
+    "repair": with_captions_moved,
     "condition": with_levels,
 }

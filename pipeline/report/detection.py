@@ -26,8 +26,8 @@ def detection(
             continue
         difficulty = pairs["difficulty"].to_numpy()
         table[method] = {"AUROC": round(auroc(difficulty[~swapped], difficulty[swapped]), 4)}
-        if METHODS[method].use == "filter":
-            left_out = pairs["bucket"].to_numpy() == LEFT_OUT
+        if METHODS[method].leaves_pairs_out:
+            left_out = (pairs["bucket"].to_numpy() == LEFT_OUT) | _moved(pairs)
             table[method]["swapped_left_out"] = round(100 * left_out[swapped].mean(), 2)
             table[method]["others_left_out"] = round(100 * left_out[~swapped].mean(), 2)
     return table
@@ -41,9 +41,17 @@ def detection_rows(table: Mapping[str, Mapping[str, float]]) -> list[dict[str, s
 
 
 def noise_notes(curricula: Mapping[str, pd.DataFrame], swapped: np.ndarray) -> list[str]:
-    swaps = f"noise swapped {swapped.sum()} of {len(swapped)} training captions."
-    return ([swaps] if swapped.any() else []) + [
-        f"{method} left out {(pairs['bucket'] == LEFT_OUT).sum()} of {len(pairs)} training pairs."
-        for method, pairs in curricula.items()
-        if METHODS[method].use == "filter"
-    ]
+    notes = [f"noise swapped {swapped.sum()} of {len(swapped)} training captions."]
+    notes = notes if swapped.any() else []
+    for method, pairs in curricula.items():
+        if METHODS[method].leaves_pairs_out:
+            left_out, moved = (pairs["bucket"] == LEFT_OUT).sum(), _moved(pairs).sum()
+            also = f", and moved {moved} captions to other photos" if moved else ""
+            notes.append(f"{method} left out {left_out} of {len(pairs)} training pairs{also}.")
+    return notes
+
+
+def _moved(pairs: pd.DataFrame) -> np.ndarray:
+    return (
+        pairs["moved_to"].notna().to_numpy() if "moved_to" in pairs else np.zeros(len(pairs), bool)
+    )

@@ -43,7 +43,7 @@ def histograms_figure(scores: Mapping[str, pd.DataFrame]) -> Figure:
     for position, (method, pairs) in enumerate(scores.items(), start=1):
         axes = figure.add_subplot(rows, columns, position)
         axes.hist(pairs["score"], 50, color="#7a9cc6")
-        if "bucket" in pairs:
+        if "bucket" in pairs and "moved_to" not in pairs:
             groups = pairs.sort_values("difficulty").groupby(
                 "level" if "level" in pairs else "bucket", sort=False
             )

@@ -76,3 +76,15 @@ def test_the_filter_errs_about_as_little_as_a_cut_that_knows_the_answer(rate):
 def test_a_scorer_that_tells_nothing_apart_is_refused():
     with pytest.raises(InputError, match="no better than mismatched ones"):
         USES["filter"](mixture(1)[0], CurriculumSettings(L=3))
+
+
+@pytest.mark.parametrize("rate", [0, 0.4])
+def test_repair_moves_the_captions_that_fit_another_photo_well(rate, tmp_path):
+    scores, wrong = mixture(rate)
+    fits = wrong & (np.arange(len(wrong)) % 2 == 0)
+    scores = scores.assign(best_image=np.where(wrong, "b", None), best_score=fits * 0.1 + 0.1)
+    USES["repair"](scores, CurriculumSettings(L=3)).save(tmp_path)
+    curriculum = Curriculum.load(tmp_path)
+    doubted = USES["filter"](scores, CurriculumSettings(L=3)).pairs["bucket"].to_numpy() == 0
+    assert (curriculum.training_pairs()["image"] == np.where(doubted & fits, "b", "a")).all()
+    assert ((curriculum.pairs["bucket"] == 0) == (doubted & ~fits)).all()

@@ -6,6 +6,7 @@ import pytest
 from pipeline.datasets.preparation import prepare_pairs
 from pipeline.datasets.source import Source
 from pipeline.scoring import similarity
+from pipeline.scoring.rematching import best_photos
 from pipeline.scoring.scorers import score_pairs
 from pipeline.scoring.settings import ScoreSettings
 
@@ -61,3 +62,16 @@ def test_a_mismatched_score_is_the_captions_with_another_photo(
     expected = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=crossed))
     found = similarity.mismatched_cosines(two_photos, settings(tiny_siglip).simi)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_doubted_caption_finds_the_photo_that_it_fits_best(
+    tiny_siglip, plain_siglip, table, in_fp32
+):
+    table = replace(table, pairs=table.pairs[:9])
+    score_pairs("simi", table, settings(tiny_siglip))
+    best = best_photos(table, np.arange(9) == 4, settings(tiny_siglip).simi)
+    candidates = table.pairs.assign(caption=table.pairs["caption"][4])
+    cosines = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=candidates))
+    assert best.dropna().index.tolist() == [4]
+    assert best["best_image"][4] == candidates["image"][np.argmax(cosines)]
+    assert best["best_score"][4] == pytest.approx(max(cosines), abs=1e-5)
