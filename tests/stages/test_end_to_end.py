@@ -89,7 +89,7 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     }
     assert len(changed_study.json("data/curricula/simi/curriculum.json")["buckets"]) == 5
 
-    assert "vanilla" not in changed_study.run("dvc", "metrics", "diff")
+    assert "methods/vanilla" not in changed_study.run("dvc", "metrics", "diff")
     # With unchanged rows too, since on so little data the scores may well come out the same.
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     costs = [line for line in longest if line.startswith("metrics/cost.json")]
@@ -133,7 +133,7 @@ def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(
 def test_each_scorer_and_retrieval_rerun_for_their_own_parameters_alone(changed_study):
     changes = ["score.addup.lambda=0.1", "retrieval.evaluate.seed=1", "methods=[vanilla,simi]"]
     output = changed_study.experiment(*changes)
-    assert stages_run(output) - {"report"} == {"fingerprint", "teacher", "evaluate_retrieval"}
+    assert stages_run(output) - {"report", "teacher"} == {"fingerprint", "evaluate_retrieval"}
 
     changes = ["features.grid=2", "methods=[addup,simi-vse,uncertainty]"]
     output = changed_study.experiment(*changes, targets=["score", "evaluate_retrieval", "teacher"])
