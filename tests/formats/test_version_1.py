@@ -1,10 +1,11 @@
-"""Files as the first release wrote them. They must open in every later one."""
+"""Files as the release that brought each one wrote them. They must open in every later one."""
 
 import hashlib
 import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 from ruamel.yaml import YAML
 
 from pipeline.captioning.decoding import caption_images
@@ -14,6 +15,7 @@ from pipeline.datasets.table import PairTable
 from pipeline.encoders.features import ImageFeatures
 from pipeline.encoders.store import EmbeddingStore
 from pipeline.files import read_table
+from pipeline.retrieval.search import Searcher
 from stages.schema import Params
 
 V1 = Path(__file__).with_name("v1")
@@ -23,12 +25,23 @@ def test_the_parameters_are_valid():
     assert Params.model_validate(YAML(typ="safe").load(V1 / "params.yaml")).curriculum.L == 3
 
 
-def test_the_model_writes_the_same_captions_from_the_features(in_fp32):
-    trained, features = TrainedCaptioner.load(V1 / "model"), ImageFeatures(V1 / "features")
-    expected = json.loads((V1 / "captions.json").read_text())
+@pytest.mark.parametrize("name", ["model", "butd", "aoanet", "conditioned"])
+def test_the_model_writes_the_same_captions_from_the_features(in_fp32, name):
+    trained, features = TrainedCaptioner.load(V1 / name), ImageFeatures(V1 / "features")
+    captions = "captions.json" if name == "model" else f"{name}-captions.json"
+    expected = json.loads((V1 / captions).read_text())
     assert (
         caption_images(trained.model, trained.vocabulary, features, list(expected), 3) == expected
     )
+
+
+def test_the_retriever_embeds_as_it_did_and_can_be_searched():
+    searcher, photos = Searcher(V1 / "retriever"), np.load(V1 / "features/pooled.npy")[16:]
+    retriever, query = searcher.retriever, "a green square"
+    cosines = retriever.embed_photos(photos) @ retriever.embed_words(retriever.words([query]))[0]
+    expected = json.loads((V1 / "retriever-cosines.json").read_text())
+    np.testing.assert_allclose(cosines.cpu(), expected, atol=1e-4)
+    assert searcher.photos_by_text(query, photos, 1).matches[0].target == 1
 
 
 def test_the_store_holds_the_embeddings_behind_the_scores():
