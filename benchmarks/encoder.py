@@ -36,8 +36,9 @@ def bare_rate(tower: torch.nn.Module, inputs: torch.Tensor) -> float:
     """At the best of a few batch sizes."""
 
     def at(size: int) -> float:
-        tower(inputs[:size])
-        return rate(lambda: [tower(b).pooler_output.cpu() for b in inputs.split(size)], len(inputs))
+        batches = torch.split(inputs, size)
+        tower(batches[0])
+        return rate(lambda: [tower(batch).pooler_output.cpu() for batch in batches], len(inputs))
 
     return max(at(size) for size in ((4, 16) if inputs.is_cpu else (64, 256)))
 

@@ -31,7 +31,7 @@ def _attend_unfused(
     query: Tensor, keys: Tensor, values: Tensor, allowed: Tensor | None, causal: bool
 ) -> Tensor:
     """On sequences this short, torch's fused bf16 kernel for CPUs is five times slower."""
-    scores = query.contiguous() @ keys.contiguous().mT * query.shape[-1] ** -0.5
+    scores: Tensor = query.contiguous() @ keys.contiguous().mT * query.shape[-1] ** -0.5
     if causal:
         allowed = torch.ones(scores.shape[-2:], dtype=torch.bool).tril()
     if allowed is not None:

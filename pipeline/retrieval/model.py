@@ -109,7 +109,8 @@ def pack(captions: Sequence[Sequence[int]], device: torch.device) -> PackedSeque
     padded = torch.tensor([[*caption, *[0] * (longest - len(caption))] for caption in captions])
     packed = pack_padded_sequence(padded, lengths, batch_first=True, enforce_sorted=False)
     words, sizes, *orders = packed
-    return PackedSequence(to_device(words, device), sizes, *(to_device(o, device) for o in orders))
+    moved = (to_device(order, device) for order in orders if order is not None)
+    return PackedSequence(to_device(words, device), sizes, *moved)
 
 
 def hinge_loss(cosines: Tensor, related: Tensor, margin: float, hardest: bool) -> Tensor:
