@@ -330,7 +330,7 @@ stages:
     metrics:
       - metrics/retrieval.json:
           cache: false
-      - metrics/retrieval_validation.json:
+      - metrics/retrieval_val.json:
           cache: false
       - metrics/uncertainty.json:
           cache: false

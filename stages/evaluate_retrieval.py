@@ -54,7 +54,7 @@ def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
 
     best = read_table(RETRIEVAL_TRAINED / "model-curve.parquet")["recall_sum"].max()
     write_json(METRICS / "retrieval.json", study.table[AVERAGED])
-    write_json(METRICS / "retrieval_validation.json", {"recall_sum": round(best, 2)})
+    write_json(METRICS / "retrieval_val.json", {"recall_sum": round(best, 2)})
     write_json(METRICS / "uncertainty.json", uncertainty_metrics(study, choices))
     print(f"\n{summary_text(study, choices)}\n")
 
@@ -67,7 +67,7 @@ def main() -> None:
         return
     for folder in (RETRIEVAL_MODEL, RETRIEVAL_EVALUATION):
         write_record(folder / "off.json", {})
-    for name in ("retrieval", "retrieval_validation", "uncertainty"):
+    for name in ("retrieval", "retrieval_val", "uncertainty"):
         write_json(METRICS / f"{name}.json", {})
 
 

@@ -89,7 +89,16 @@ def test_a_whole_study(trained, invent):
     assert domains.loc[("image_to_text", 1), "queries"] == 50
     assert (domains["R@1 in"] > domains["R@1 out"] + 20).all()
 
+
+def test_the_confidence_bears_out_on_new_photos(trained, invent):
+    # With 60 photos, their draw alone moves the share of right answers by ten points.
+    retriever, _ = trained
+    settings = VseEvaluateSettings(samples=[8], temperatures=[0.05])
+    torch.manual_seed(0)
+    choices = choose(retriever, invent(400, seed=3), settings)
+    study = run_study(retriever, None, invent(400, seed=4), {}, choices, settings)
+
     checked = study.reliability.query("direction == 'text_to_image'").set_index("gallery")
-    np.testing.assert_allclose(checked["confidence"], checked["right"], atol=12)
-    assert checked["warned"][60] > checked["warned"][10]
+    np.testing.assert_allclose(checked["confidence"], checked["right"], atol=10)
+    assert checked["warned"][100] > checked["warned"][10]
     assert (checked["right_if_sure"] > checked["right_if_warned"] + 20).all()
