@@ -4,14 +4,19 @@ INSTALLED := $(VENV)/.installed
 # DVC runs each stage as `python ...`, so the environment must be first on the PATH.
 # Python compiles each module when a stage first imports it, and keeps the result for the next.
 IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=
+# One process for each core, up to four. A file's tests share fixtures, and so stay together.
+PYTEST := OMP_NUM_THREADS=1 pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test lint cuda install lock
+.PHONY: demo test test-all lint cuda install lock
 
 demo: $(INSTALLED)
 	$(IN_VENV) dvc repro
 
 test: $(INSTALLED)
-	$(IN_VENV) pytest
+	$(IN_VENV) $(PYTEST) -m 'not slow'
+
+test-all: $(INSTALLED)
+	$(IN_VENV) $(PYTEST)
 
 cuda: $(INSTALLED)
 	$(IN_VENV) python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
@@ -23,6 +28,7 @@ lint: $(INSTALLED)
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports --no-logo
 
 # pip would compile on one core. Like pip, ignore the files that are for another Python.
 install: $(INSTALLED)

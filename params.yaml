@@ -6,6 +6,7 @@ datasets:
     layout: scenes
     pictures: 200                # four captions each; 70% train, 15% validation, 15% test
     seed: 0
+    wrong_share: 0.1             # of the training captions, which describe another scene
   flickr8k:
     layout: flickr8k
     root: null                   # the folder with Flickr8k.token.txt, the three lists and the photos
@@ -18,10 +19,14 @@ datasets:
     layout: coco
     root: null                   # with dataset_coco.json or COCO's annotations, and the photos
     regions: null
+    seed: 0                      # of the splits, where the files give none
+    keep_copies_together: true   # copies of one photo then share a split
   nocaps:
     layout: coco
     root: null                   # with the validation annotations and the photos
     regions: null
+    seed: 0
+    keep_copies_together: true
 test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
 noise:                           # wrong pairs on purpose, in the training split alone
@@ -53,8 +58,10 @@ score:                           # a model is a name on Hugging Face or a folder
     processor: dandelin/vilt-b32-mlm  # used where the model has no processor files
   simi-vilt-cc:
     model: dandelin/vilt-b32-finetuned-coco
+    processor: dandelin/vilt-b32-mlm
   simi-vilt-fl:
     model: dandelin/vilt-b32-finetuned-flickr30k
+    processor: dandelin/vilt-b32-mlm
   addup:
     lambda: 0.6                  # the weight of the detector's term; the caption's has the rest
     K: 10                        # the most confident boxes that count
@@ -107,6 +114,7 @@ train:                           # the same for every method
 
 evaluate:
   beam: 3                        # on the test split; 1 is greedy, as validation always is
+  java_metrics: true             # METEOR and SPICE, which take some 15 seconds to start
 
 report:
   method: simi                   # whose test scores metrics/result.json holds

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.settings import ModelSettings
-from pipeline.captioning.vocabulary import END, START, UNKNOWN
+from pipeline.captioning.hyperparameters import ModelSettings
+from pipeline.pairs.vocabulary import END, START, UNKNOWN
 
 PADDING = -1
 

@@ -14,16 +14,18 @@ import numpy as np
 import torch
 import typer
 from tabulate import tabulate
+from torch import Tensor
 
-from pipeline import hardware
 from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.captioner import Captioner, Sizes
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.optimisation import Learner
-from pipeline.captioning.settings import ModelSettings, TrainSettings
+from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
+from pipeline.captioning.training import cross_entropy, learning_rate_at, optimisation_of
 from pipeline.captioning.transformer import TransformerCaptioner
-from pipeline.captioning.vocabulary import END, SPECIAL_WORDS
-from pipeline.progress import tell
+from pipeline.core import hardware
+from pipeline.core.progress import tell
+from pipeline.pairs.vocabulary import END, SPECIAL_WORDS
+from pipeline.training.learner import Learner
 
 from .baseline import Baseline
 
@@ -59,11 +61,22 @@ SEARCHED_IMAGES, BEAM = 20, 5
 Work = Callable[[], int]  # returns the tokens that it learnt from or wrote
 
 
+def learner_for(model: Captioner, settings: TrainSettings = TRAIN) -> Learner[Captioner]:
+    return Learner(model.train(), optimisation_of(settings))
+
+
+def take_step(learner: Learner[Captioner], batch: Batch, settings: TrainSettings = TRAIN) -> Tensor:
+    """As the training loop does. Returns the loss."""
+    loss = cross_entropy(learner.replica, batch, settings.label_smoothing)
+    learner.step(loss, learning_rate_at(learner.steps + 1, settings))
+    return loss.detach()
+
+
 class Contest:
     def __init__(self) -> None:
         self.device = hardware.best_device()
         self.rng = np.random.default_rng(0)
-        self.learner = Learner(TransformerCaptioner(MODEL, SIZES).to(self.device), TRAIN)
+        self.learner = learner_for(TransformerCaptioner(MODEL, SIZES).to(self.device))
         with warnings.catch_warnings(action="ignore"):  # of nested tensors, which pre-norm lacks
             self.baseline = Baseline(MODEL, SIZES).to(self.device)
         self.optimiser = torch.optim.Adam(self.baseline.parameters(), 1e-6)
@@ -83,7 +96,7 @@ class Contest:
 
         def ours() -> int:
             batch = Batch.collate(regions, captions, self.device)
-            self.learner.step(batch)
+            take_step(self.learner, batch)
             return len(batch.targets)
 
         def theirs(bf16: bool) -> int:
@@ -102,7 +115,9 @@ class Contest:
     def decoding(self) -> dict[str, Work]:
         regions = torch.as_tensor(self.regions(SEARCHED_IMAGES), device=self.device)
         model = self.learner.average
-        model.get_parameter("word_bias")[END] = -1e4  # so that no caption ends before the limit
+        model.get_parameter("word_bias").data[
+            END
+        ] = -1e4  # so that no caption ends before the limit
         frozen = model.frozen(hardware.fastest_dtype(self.device))  # once, as for a test split
 
         def ours() -> int:

@@ -9,24 +9,24 @@ import numpy as np
 import typer
 
 from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.optimisation import Learner
+from pipeline.captioning.captioner import Captioner, Sizes
 from pipeline.captioning.transformer import TransformerCaptioner
-from pipeline.hardware import best_device, keep_freed_memory
+from pipeline.core.hardware import best_device, keep_freed_memory
+from pipeline.training.learner import Learner
 
-from .captioner import MODEL, TRAIN
+from .captioner import MODEL, learner_for, take_step
 
 SIZES = Sizes(regions=17, feature_width=768, vocabulary=2300, max_words=16)
 DEFAULTS = {"width": 192, "feedforward": 512, "heads": 4, "encoder_layers": 1, "decoder_layers": 2}
 STEPS = 60
 
 
-def seconds(learner: Learner, seed: int) -> float:
+def seconds(learner: Learner[Captioner], seed: int) -> float:
     rng, started = np.random.default_rng(seed), time.perf_counter()
     regions = rng.random((10, SIZES.regions, SIZES.feature_width), dtype=np.float32)
     for lengths in rng.integers(6, 17, (STEPS, 10, 5)):
         captions = [[[4] * length for length in own] for own in lengths]
-        learner.step(Batch.collate(regions, captions, best_device())).item()
+        take_step(learner, Batch.collate(regions, captions, best_device())).item()
     return time.perf_counter() - started
 
 
@@ -34,7 +34,7 @@ def main() -> None:
     keep_freed_memory()
     for name in ("plain", "compiled"):
         model = TransformerCaptioner(MODEL.model_copy(update=DEFAULTS), SIZES).to(best_device())
-        learner = Learner(model, TRAIN)
+        learner = learner_for(model)
         if name == "compiled":
             model.compile(dynamic=True)
         first, later = seconds(learner, 0), seconds(learner, 1)

@@ -15,11 +15,12 @@ import typer
 from PIL import Image
 from transformers import SiglipModel
 
+from pipeline.core.files import file_digest
+from pipeline.core.hardware import best_device, fastest_dtype, keep_freed_memory
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.files import file_digest
-from pipeline.hardware import best_device, fastest_dtype, keep_freed_memory
-from pipeline.scoring.standalone import DEFAULT_ENCODER
+from pipeline.pairs.photos import Photo
+from pipeline.scoring.similarity import DEFAULT_ENCODER
 
 COCO_PHOTO = (640, 480)
 CAPTIONS_PER_PHOTO = 4
@@ -43,11 +44,11 @@ def bare_rate(tower: torch.nn.Module, inputs: torch.Tensor) -> float:
     return max(at(size) for size in ((4, 16) if inputs.is_cpu else (64, 256)))
 
 
-def write_photos(folder: Path, count: int) -> dict[str, Path]:
+def write_photos(folder: Path, count: int) -> list[Photo]:
     rng, paths = np.random.default_rng(0), [folder / f"{number}.jpg" for number in range(count)]
     for path in paths:
         Image.fromarray(rng.integers(0, 256, (120, 160, 3), np.uint8)).resize(COCO_PHOTO).save(path)
-    return {file_digest(path): path for path in paths}
+    return [Photo(path, file_digest(path)) for path in paths]
 
 
 def main() -> None:
@@ -61,14 +62,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SIMICL_CACHE"] = folder
         encoder, paths = CachedEncoder(DEFAULT_ENCODER), write_photos(Path(folder), photos)
-        encoder.store_captions(["This loads the model."])
+        encoder.captions.fill(["This loads the model."])
         rates = {
             "photos": (
-                rate(lambda: encoder.store_photos(paths), photos),
+                rate(lambda: encoder.photos.fill(paths), photos),
                 bare_rate(bare.vision_model.to(device), pixels),
             ),
             "captions": (
-                rate(lambda: encoder.store_captions(captions), len(captions)),
+                rate(lambda: encoder.captions.fill(captions), len(captions)),
                 bare_rate(bare.text_model.to(device), tokens),
             ),
         }

@@ -10,10 +10,10 @@ import time
 import numpy as np
 import typer
 
-from pipeline.hardware import keep_freed_memory, make_repeatable
+from pipeline.core.hardware import keep_freed_memory, make_repeatable
 from pipeline.retrieval.collection import DIRECTIONS, Collection
-from pipeline.retrieval.queries import sampled_queries
-from pipeline.retrieval.settings import PAPER_TEMPERATURE, VseSettings
+from pipeline.retrieval.hyperparameters import PAPER_TEMPERATURE, VseSettings
+from pipeline.retrieval.mc_dropout import sampled_queries
 from pipeline.retrieval.training import new_retriever
 
 CAPTIONS_PER_PHOTO = 5

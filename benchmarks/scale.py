@@ -23,9 +23,10 @@ from PIL import Image
 from ruamel.yaml import YAML
 from tabulate import tabulate
 
+from pipeline.core.files import file_digest, text_digest
 from pipeline.encoders.cached import CAPTIONS, PHOTOS, CachedEncoder
-from pipeline.encoders.filling import text_key
-from pipeline.files import file_digest
+from pipeline.encoders.shards import Shards
+from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
 
 PROJECT = Path(__file__).parents[1]
 COCO_PHOTOS, COCO_CAPTIONS, HELD_OUT_SHARE = 123_000, 617_000, 5000 / 123_000
@@ -64,17 +65,20 @@ def fill_store(folder: Path, pairs: pd.DataFrame, rng: np.random.Generator) -> N
     for start in range(0, len(images), PHOTOS.shard):
         rows = slice(start, start + PHOTOS.shard)
         keys = [file_digest(folder / "photos" / image) for image in images[rows]]
-        encoder.photos.add(keys, {"pooled": vectors[rows], "patches": patches[: len(keys)]})
+        encoder.photos.shards.add(keys, {"pooled": vectors[rows], "patches": patches[: len(keys)]})
+    cut = Shards(encoder.captions.shards.folder.with_name("cut-captions"))
     offsets = rng.standard_normal((CAPTIONS.shard, WIDTH), np.float32)
     for start in range(0, len(pairs), CAPTIONS.shard):
         rows = slice(start, start + CAPTIONS.shard)
-        keys = [text_key(caption) for caption in pairs["caption"][rows]]
-        encoder.captions.add(keys, {"pooled": vectors[owners[rows]] + offsets[: len(keys)]})
+        keys = [text_digest(caption) for caption in pairs["caption"][rows]]
+        encoder.captions.shards.add(keys, {"pooled": vectors[owners[rows]] + offsets[: len(keys)]})
+        cut.add(keys, {"cut": np.zeros(len(keys), bool)})
 
 
 def write_params(folder: Path) -> None:
     """Training is cut short, since its steps cost the same at any size."""
     params = YAML().load(PROJECT / "params.yaml")
+    apply_recipe(params, REAL_PHOTOS)
     own = {"layout": "captions", "root": str(folder / "photos"), "file": "captions.csv"}
     params.update(dataset="own", datasets={"own": own}, methods=["filter"])
     params["features"]["encoder"] = params["score"]["simi"]["encoder"] = str(folder / "encoder")

@@ -1,16 +1,15 @@
 """Share one method's scored pairs out into buckets."""
 
-from pipeline.curriculum.settings import CurriculumSettings
-from pipeline.curriculum.uses import USES
-from pipeline.files import read_table
-from pipeline.methods import METHODS
+from pipeline.core.files import read_table
+from pipeline.core.methods import METHODS
+from pipeline.curriculum.strategies import STRATEGIES, CurriculumSettings
 
 from .workspace import curriculum_folder, params, run, scores_file
 
 
 def main(method: str) -> None:
     settings = params(CurriculumSettings, "curriculum")
-    curriculum = USES[METHODS[method].use](read_table(scores_file(method)), settings)
+    curriculum = STRATEGIES[METHODS[method].strategy](read_table(scores_file(method)), settings)
     curriculum.save(curriculum_folder(method))
 
 

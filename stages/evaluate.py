@@ -1,18 +1,18 @@
 """Caption the photos of every test set with one trained model, and score the captions."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pandas as pd
 
-from pipeline.captioning.settings import EvaluateSettings
-from pipeline.datasets.table import PairTable
+from pipeline.captioning.hyperparameters import EvaluateSettings
+from pipeline.core.files import read_record, write_record, write_table
+from pipeline.core.progress import tell
 from pipeline.encoders.features import ImageFeatures
 from pipeline.evaluation.caption_metrics import Scores, score_captions
-from pipeline.evaluation.meteor import Meteor
+from pipeline.evaluation.java_metrics import Meteor
 from pipeline.evaluation.references import References
-from pipeline.files import read_record, write_record, write_table
-from pipeline.progress import tell
+from pipeline.pairs.table import PairTable
 
 from .workspace import (
     FEATURES,
@@ -26,7 +26,9 @@ from .workspace import (
 )
 
 
-def record(captions: dict[str, str], table: PairTable, folder: Path, meteor: Meteor) -> Scores:
+def record(
+    captions: dict[str, str], table: PairTable, folder: Path, meteor: Meteor | None
+) -> Scores:
     references = References(table.captions_by_image())
     scores = score_captions(captions, references, meteor)
     own = {image: captions[image] for image in references.images}
@@ -36,7 +38,7 @@ def record(captions: dict[str, str], table: PairTable, folder: Path, meteor: Met
     return scores
 
 
-def evaluate(method: str, seed: int, meteor: Meteor) -> None:
+def evaluate(method: str, seed: int, meteor: Meteor | None) -> None:
     # Imported here, so that torch and Java load side by side.
     from pipeline.captioning.decoding import caption_images
     from pipeline.captioning.model_folder import TrainedCaptioner
@@ -62,7 +64,8 @@ def evaluate(method: str, seed: int, meteor: Meteor) -> None:
 
 
 def main(method: str, seed: int) -> None:
-    with closing(Meteor()) as meteor:
+    with_java = params(EvaluateSettings, "evaluate").java_metrics
+    with closing(Meteor()) if with_java else nullcontext() as meteor:
         evaluate(method, seed, meteor)
 
 

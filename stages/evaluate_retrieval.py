@@ -1,11 +1,9 @@
 """Choose on validation, then make the retrieval paper's table and analyses on test."""
 
-from pipeline.datasets.table import PairTable
-from pipeline.files import read_record, read_table, write_json, write_record
-from pipeline.retrieval.collection import Collection
-from pipeline.retrieval.embedding import photo_vectors
-from pipeline.retrieval.settings import RetrievalSettings, VseEvaluateSettings
-from pipeline.retrieval.vectors import PhotoVectors
+from pipeline.core.files import read_record, read_table, write_json, write_record
+from pipeline.pairs.table import PairTable
+from pipeline.retrieval.collection import Collection, PhotoVectors, photo_vectors
+from pipeline.retrieval.hyperparameters import RetrievalSettings, VseEvaluateSettings
 
 from .workspace import (
     FINGERPRINTS,
@@ -31,13 +29,11 @@ def other_domains(encoder: str | None) -> dict[str, Collection]:
 
 def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     # Imported here, so that the stage ends at once when it is switched off.
-    from pipeline.hardware import keep_freed_memory, make_repeatable
-    from pipeline.report.retrieval_files import write_study
-    from pipeline.report.retrieval_summary import summary_text, uncertainty_metrics
-    from pipeline.retrieval.choices import choose
+    from pipeline.core.hardware import keep_freed_memory, make_repeatable
+    from pipeline.report.retrieval import summary_text, uncertainty_metrics, write_study
     from pipeline.retrieval.confidence import save_calibrations
     from pipeline.retrieval.retriever import Retriever
-    from pipeline.retrieval.study import AVERAGED, run_study
+    from pipeline.retrieval.study import AVERAGED, choose, run_study
 
     table, vectors = PairTable.load(PREPARED), PhotoVectors.load(RETRIEVAL_TRAINED / "vectors")
     validation, test = (Collection.of(table.only(s).pairs, vectors) for s in ("val", "test"))

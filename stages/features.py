@@ -1,20 +1,19 @@
 """Write every photo's pooled vector and patch grid."""
 
-from pipeline.compute import is_worker, rank, world_size
-from pipeline.datasets.table import PairTable
+from pipeline.core.processes import is_worker, rank, world_size
 from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.settings import BOTTOM_UP, FeatureSettings
+from pipeline.encoders.checkpoints import BOTTOM_UP
+from pipeline.encoders.features import FeatureSettings, extract_features
+from pipeline.pairs.table import PairTable
 
-from .workers import run_workers
-from .workspace import FEATURES, PREPARED, params, run
+from .workspace import FEATURES, PREPARED, params, run, run_workers
 
 
 def main() -> None:
     table, settings = PairTable.load(PREPARED), params(FeatureSettings, "features")
     if is_worker():  # which only fills the store
         own = table.share(rank(), world_size())
-        CachedEncoder(settings.encoder).store_photos(own.paths_by_digest())
+        CachedEncoder(settings.encoder).photos.fill(own.photos())
         return
     if settings.encoder != BOTTOM_UP:
         run_workers("features")

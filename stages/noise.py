@@ -4,20 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.datasets.noise import NoiseSettings, caption_sources
-from pipeline.datasets.table import PairTable
+from pipeline.core.files import read_record
+from pipeline.core.progress import tell
+from pipeline.curation.noise import NoiseSettings, caption_sources
 from pipeline.encoders.cached import CachedEncoder
-from pipeline.files import read_record
-from pipeline.progress import tell
+from pipeline.pairs.table import PairTable
 
 from .workspace import FINGERPRINTS, PREPARED, TRAINING, run
 
 
 def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) -> np.ndarray:
-    encoder = CachedEncoder(name)
-    encoder.store_photos(table.paths_by_digest())
-    photo_of_pair, digests = table.pairs["sha256"].factorize()
-    vectors = encoder.photos.rows(list(digests), "pooled")
+    photo_of_pair = table.pairs["sha256"].factorize()[0]
+    vectors = CachedEncoder(name).photos.get([*dict.fromkeys(table.photos())], "pooled")
     return caption_sources(table.pairs, settings, lambda rows: vectors[photo_of_pair[rows]])
 
 

@@ -1,23 +1,24 @@
-"""Read the data set into one table of pairs, and check that every photo opens."""
+"""Check that every photo opens, and write the one table of pairs."""
 
-from pipeline.datasets.layouts import DatasetEntry
-from pipeline.datasets.preparation import photos_in_several_splits, prepare_pairs
-from pipeline.errors import bullet_list
-from pipeline.progress import tell
+from pipeline.core.errors import bullet_list
+from pipeline.core.progress import tell
+from pipeline.formats.layouts import DatasetEntry
+from pipeline.pairs.caveats import copies_in_several_splits
+from pipeline.pairs.source import Source, prepare_pairs
 
-from .workspace import DRAWN_PHOTOS, PREPARED, params, run
+from .workspace import DRAWN_PHOTOS, LISTED, PREPARED, params, run
 
 
 def main() -> None:
     name = params(str, "dataset")
-    source = params(dict[str, DatasetEntry], "datasets")[name].read(name, DRAWN_PHOTOS)
-    table = prepare_pairs(source)
+    params(dict[str, DatasetEntry], "datasets")[name].draw_photos(DRAWN_PHOTOS)
+    table = prepare_pairs(Source.load(LISTED))
     table.check_splits(f"datasets.{name}")  # skipping broken photos may have emptied one
     table.save(PREPARED)
 
     for note in table.notes:
         tell(note)
-    if copies := photos_in_several_splits(table):
+    if copies := copies_in_several_splits(table.pairs):
         tell(f"Warning: identical photos lie in different splits:{bullet_list(copies)}")
     for split in ("train", "val", "test"):
         pairs = table.only(split).pairs

@@ -6,18 +6,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.captioning.settings import VocabularySettings
+from pipeline.core.files import read_record, read_table, write_json, write_text
+from pipeline.core.methods import ReportSettings
+from pipeline.core.progress import tell
 from pipeline.curriculum.plan import Curriculum
-from pipeline.datasets.table import PAIRS_FILE, PairTable
-from pipeline.datasets.weaknesses import language_notes, reference_notes, vocabulary_notes
 from pipeline.evaluation.verdict import Verdict, judge
-from pipeline.files import read_record, read_table, write_json, write_text
-from pipeline.progress import tell
-from pipeline.report.comparison import Comparison, Run, plain_table
-from pipeline.report.costs import COST_EXPLANATION, cost_rows, costs
+from pipeline.pairs.caveats import language_notes, reference_notes, vocabulary_notes
+from pipeline.pairs.table import PAIRS_FILE, PairTable
+from pipeline.pairs.vocabulary import VocabularySettings
+from pipeline.report.comparison import (
+    COST_EXPLANATION,
+    Comparison,
+    Run,
+    cost_rows,
+    costs,
+    plain_table,
+)
 from pipeline.report.detection import detection, detection_rows, noise_notes
 from pipeline.report.page import Findings, Results, write_report
-from pipeline.report.settings import ReportSettings
 from pipeline.report.verdicts import as_metrics, explanation, sentence
 
 from .workspace import (
@@ -121,6 +127,8 @@ def main() -> None:
     curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods}
     swapped = read_table(TRAINING / PAIRS_FILE)["swapped"].to_numpy()
     findings = write_findings(comparison, curricula, swapped)
+    cut = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
+    notes += [*dict.fromkeys(cut)]
     notes += [*noise_notes(curricula, swapped), *weaknesses(table, settings)]
     retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
     seed = params(list[int], "seeds")[0]

@@ -1,6 +1,6 @@
 """Name the vanilla model that bootstrap scores with, so that DVC sees when it changes."""
 
-from pipeline.files import files_digest, read_record, write_record
+from pipeline.core.files import files_digest, read_record, write_record
 
 from .workspace import FEATURES, TEACHING_SEED, model_folder, run, teacher_file
 

@@ -1,24 +1,29 @@
 """Read each further test set, and write its features as those of the training data are written."""
 
-from pipeline.datasets.layouts import DatasetEntry
-from pipeline.datasets.preparation import photos_seen_in_training, prepare_pairs
-from pipeline.datasets.table import PAIRS_FILE, PairTable
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.features import POOLED_FILE
-from pipeline.encoders.settings import FeatureSettings
-from pipeline.files import files_digest, read_record, write_record
-from pipeline.progress import tell
+from pipeline.core.files import files_digest, read_record, write_record
+from pipeline.core.progress import tell
+from pipeline.encoders.features import POOLED_FILE, FeatureSettings, extract_features
+from pipeline.formats.layouts import DatasetEntry
+from pipeline.pairs.caveats import photos_seen_in_training
+from pipeline.pairs.source import Source, prepare_pairs
+from pipeline.pairs.table import PAIRS_FILE, PairTable
 
-from .workspace import FINGERPRINTS, PREPARED, TEST_SET_INDEX, TEST_SETS, params, run
+from .workspace import (
+    LISTED_TEST_SETS,
+    PREPARED,
+    TEST_SET_INDEX,
+    TEST_SETS,
+    params,
+    run,
+)
 
 
 def main() -> None:
     index = {}
-    for name in read_record(FINGERPRINTS / "test_sets.json")["test_sets"]:
+    for name in read_record(LISTED_TEST_SETS / "test_sets.json")["test_sets"]:
         folder = TEST_SETS / name
-        entry = params(dict[str, DatasetEntry], "datasets")[name]
-        source = entry.read_test_set(name, folder / "photos")
-        table = prepare_pairs(source)
+        params(dict[str, DatasetEntry], "datasets")[name].draw_photos(folder / "photos")
+        table = prepare_pairs(Source.load(LISTED_TEST_SETS / name))
         table.save(folder)
         extract_features(table, params(FeatureSettings, "features"), folder / "features")
 
@@ -27,7 +32,7 @@ def main() -> None:
         index[name] = {
             "photos": table.pairs["image"].nunique(),
             "seen_in_training": photos_seen_in_training(
-                table, PairTable.load(PREPARED).only("train")
+                table.pairs, PairTable.load(PREPARED).only("train").pairs
             ),
             "domains": list(table.by_domain()),
             # For retrieval, which reads no grid and must not rerun when only that changes.

@@ -1,18 +1,29 @@
 """Train a captioner on one method's curriculum, with one seed."""
 
-from pipeline.captioning.settings import ModelSettings, TrainSettings, VocabularySettings
+from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
 from pipeline.captioning.training import Recipe, train_captioner
-from pipeline.compute import rank
+from pipeline.core.files import write_table
+from pipeline.core.processes import rank
 from pipeline.curriculum.plan import Curriculum
-from pipeline.datasets.table import PAIRS_FILE, PairTable
-from pipeline.distributed import process_group
 from pipeline.encoders.features import ImageFeatures
 from pipeline.evaluation.references import References
-from pipeline.files import write_table
+from pipeline.pairs.table import PAIRS_FILE, PairTable
+from pipeline.pairs.vocabulary import VocabularySettings
+from pipeline.training.checkpoint import Checkpoint, course_key
+from pipeline.training.distributed import process_group
 
-from .checkpoints import checkpoint_for
-from .workers import run_workers
-from .workspace import FEATURES, PREPARED, curriculum_folder, curve_file, model_folder, params, run
+from .workspace import (
+    CHECKPOINTS,
+    FEATURES,
+    PREPARED,
+    compute_settings,
+    curriculum_folder,
+    curve_file,
+    model_folder,
+    params,
+    run,
+    run_workers,
+)
 
 
 def main(method: str, seed: int) -> None:
@@ -24,7 +35,8 @@ def main(method: str, seed: int) -> None:
         params(TrainSettings, "train"),
     )
     inputs = [PREPARED / PAIRS_FILE, *FEATURES.iterdir(), *curriculum_folder(method).iterdir()]
-    checkpoint = checkpoint_for((recipe, seed), inputs)
+    key, seconds = course_key((recipe, seed), inputs), compute_settings().checkpoint_seconds
+    checkpoint = Checkpoint(CHECKPOINTS, key, seconds)
     curriculum, features = Curriculum.load(curriculum_folder(method)), ImageFeatures(FEATURES)
     validation = References(PairTable.load(PREPARED).only("val").captions_by_image())
     with process_group():

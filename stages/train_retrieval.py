@@ -1,19 +1,20 @@
 """Train VSE++ with dropout on both sides, and the paper's baseline without it on the text side."""
 
-from pipeline.datasets.table import PAIRS_FILE, PairTable
-from pipeline.encoders.settings import is_vgg
-from pipeline.files import files_digest, read_record, write_record, write_table
-from pipeline.progress import tell
-from pipeline.retrieval.collection import Collection
-from pipeline.retrieval.embedding import photo_vectors
-from pipeline.retrieval.settings import RetrievalSettings
+from pipeline.core.files import files_digest, read_record, write_record, write_table
+from pipeline.core.progress import tell
+from pipeline.encoders.checkpoints import is_vgg
+from pipeline.pairs.table import PAIRS_FILE, PairTable
+from pipeline.retrieval.collection import Collection, photo_vectors
+from pipeline.retrieval.hyperparameters import RetrievalSettings
 
 from .workspace import (
+    CHECKPOINTS,
     FEATURES,
     FINGERPRINTS,
     PREPARED,
     RETRIEVAL_TRAINED,
     TRAINING,
+    compute_settings,
     run,
     teacher_file,
 )
@@ -23,11 +24,10 @@ TAUGHT_METHODS = ["simi-vse", "uncertainty"]
 
 def train(settings: RetrievalSettings) -> None:
     # Imported here, so that the stage ends at once when it is switched off.
+    from pipeline.core.hardware import make_repeatable
     from pipeline.encoders.vgg import Vgg, weights_file
-    from pipeline.hardware import make_repeatable
     from pipeline.retrieval.training import fit, new_retriever
-
-    from .checkpoints import checkpoint_for
+    from pipeline.training.checkpoint import Checkpoint, course_key
 
     table = PairTable.load(PREPARED)
     vectors = photo_vectors(table, settings.encoder, FEATURES)
@@ -43,7 +43,9 @@ def train(settings: RetrievalSettings) -> None:
         models["baseline"] = settings.model.model_copy(update={"text_dropout": 0.0})
     inputs = [PREPARED / PAIRS_FILE, TRAINING / PAIRS_FILE]
     inputs += (RETRIEVAL_TRAINED / "vectors").iterdir()
-    checkpoints = {name: checkpoint_for((m, settings.train), inputs) for name, m in models.items()}
+    keys = {name: course_key((model, settings.train), inputs) for name, model in models.items()}
+    seconds = compute_settings().checkpoint_seconds
+    checkpoints = {name: Checkpoint(CHECKPOINTS, key, seconds) for name, key in keys.items()}
     for name, model in models.items():
         make_repeatable(settings.train.seed)
         retriever = new_retriever(training, model, vectors.recipe, fc7)

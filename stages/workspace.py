@@ -1,22 +1,22 @@
-"""What the stages share: the workspace's paths, its parameters, and how errors are shown."""
+"""What the stages share: the workspace's paths, its parameters, and how a stage is run."""
 
+import subprocess
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import typer
-from pydantic import TypeAdapter, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from pipeline.compute import ComputeSettings
-from pipeline.errors import InputError, bullet_list
-from pipeline.progress import tell
+from pipeline.core.errors import InputError
+from pipeline.core.params import Section, main_workspace, read_params, section
+from pipeline.core.processes import ComputeSettings, is_worker
+from pipeline.core.progress import tell
 
-PARAMS = Path("params.yaml")
 FINGERPRINTS = Path("data/fingerprints")
+LISTED = FINGERPRINTS / "dataset"  # the pairs as the caption file has them
+LISTED_TEST_SETS = FINGERPRINTS / "test_sets"
 PREPARED = Path("data/prepared")
 DRAWN_PHOTOS = PREPARED / "photos"
 TRAINING = Path("data/training")
@@ -26,22 +26,23 @@ TEST_SET_INDEX = TEST_SETS / "test_sets.json"
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
-CHECKPOINTS = Path("data/checkpoints")
 REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
 
 # Under data/models/vanilla, so that the folder exists for `teacher` when vanilla is not trained.
 TEACHING_SEED = Path("data/models/vanilla/teaching.json")
 
-Section = TypeVar("Section")
+# These are no stage's outputs, and outlast a queued experiment.
+CHECKPOINTS = main_workspace() / "data/checkpoints"
+DIGESTS = main_workspace() / "data/digests.json"
 
 
 def scorer_file(method: str) -> Path:
-    return Path(f"data/scorers/{method}/scorer.json")
+    return FINGERPRINTS / "scorers" / f"{method}.json"
 
 
 def teacher_file(method: str) -> Path:
-    return scorer_file(method).with_name("teacher.json")
+    return Path(f"data/teachers/{method}/teacher.json")
 
 
 def scores_file(method: str) -> Path:
@@ -71,22 +72,7 @@ def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
 
 def params(kind: type[Section], *keys: str) -> Section:
     """The part of params.yaml under `keys`, validated as `kind`."""
-    values = _read_params()
-    for depth, key in enumerate(keys, start=1):
-        if not isinstance(values, dict) or key not in values:
-            raise InputError(f"{PARAMS}: {'.'.join(keys[:depth])} is missing.")
-        values = values[key]
-    try:
-        return TypeAdapter(kind).validate_python(values)
-    except ValidationError as error:
-        problems = []
-        for problem in error.errors():
-            place = ".".join(map(str, (*keys, *problem["loc"])))
-            cause = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] not in ("value_error", "missing"):
-                cause += f", not {problem['input']!r}"
-            problems.append(f"{place}: {cause}" if place else cause)
-        raise InputError(f"{PARAMS} is not valid:{bullet_list(problems)}") from error
+    return section(_read_params(), kind, *keys)
 
 
 def compute_settings() -> ComputeSettings:
@@ -96,10 +82,21 @@ def compute_settings() -> ComputeSettings:
 
 @cache
 def _read_params() -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(PARAMS)  # DVC's parser, to which 3e-4 is a number
-    except YAMLError as error:
-        raise InputError(f"{PARAMS} is not valid YAML: {error}") from error
+    return read_params()
+
+
+def run_workers(stage: str, *arguments: object) -> bool:
+    """Runs the stage again under torchrun, unless one process is asked for or this is a worker."""
+    settings = compute_settings()
+    if is_worker() or (settings.processes == 1 and not settings.launcher):
+        return False
+    launcher = settings.launcher or [
+        *(sys.executable, "-m", "torch.distributed.run", "--standalone"),
+        *("--local-addr=127.0.0.1", f"--nproc-per-node={settings.processes}"),
+    ]
+    if subprocess.run([*launcher, "-m", f"stages.{stage}", *map(str, arguments)]).returncode:
+        raise InputError(f"A worker of {stage} failed. Its message is above torchrun's.")
+    return True
 
 
 def run(main: Callable[..., None]) -> None:

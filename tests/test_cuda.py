@@ -5,15 +5,13 @@ import copy
 import pytest
 import torch
 
-from benchmarks.captioner import MODEL, TRAIN
+from benchmarks.captioner import MODEL, TRAIN, learner_for, take_step
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.model_folder import ARCHITECTURES
-from pipeline.captioning.optimisation import Learner
-from pipeline.hardware import best_device
-from pipeline.scoring.scorers import score_pairs
-from pipeline.scoring.standalone import standalone_settings
+from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
+from pipeline.core.hardware import best_device
+from pipeline.scoring.scorers import score_pairs, standalone_settings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
@@ -23,7 +21,9 @@ CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
 def model(request):
     torch.manual_seed(0)
     settings = MODEL.model_copy(update={"width": 32, "feedforward": 32, "heads": 2, "dropout": 0.0})
-    return ARCHITECTURES[request.param](settings, Sizes(3, 5, 9, 6))
+    return build_captioner(
+        settings.model_copy(update={"architecture": request.param}), Sizes(3, 5, 9, 6)
+    ).cpu()
 
 
 def test_the_loss_and_beams_are_those_of_the_cpu(model):
@@ -32,18 +32,18 @@ def test_the_loss_and_beams_are_those_of_the_cpu(model):
     expected = torch.nn.functional.cross_entropy(model(batch), batch.targets).item()
     frozen = moved.frozen(torch.float32)
     assert beam_search(frozen, regions.to(best_device()), 3) == beam_search(model, regions, 3)
-    loss = Learner(moved, TRAIN).step(Batch.collate(regions.numpy(), CAPTIONS, best_device()))
+    loss = take_step(learner_for(moved), Batch.collate(regions.numpy(), CAPTIONS, best_device()))
     assert loss.item() == pytest.approx(expected, rel=0.03)
 
 
 def test_training_learns_and_no_step_waits_for_the_gpu(model):
     settings = TRAIN.model_copy(update={"warmup_steps": 5, "learning_rate": 0.005})
-    learner, regions = Learner(model.to(best_device()), settings), torch.randn(2, 3, 5).numpy()
-    first = learner.step(Batch.collate(regions, CAPTIONS, best_device()))
+    learner, regions = learner_for(model.to(best_device()), settings), torch.randn(2, 3, 5).numpy()
+    first = take_step(learner, Batch.collate(regions, CAPTIONS, best_device()), settings)
     torch.cuda.set_sync_debug_mode("error")
     try:
         for _ in range(60):
-            last = learner.step(Batch.collate(regions, CAPTIONS, best_device()))
+            last = take_step(learner, Batch.collate(regions, CAPTIONS, best_device()), settings)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert last < first / 2

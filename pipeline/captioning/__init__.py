@@ -1,1 +1,1 @@
-"""Vocabulary, models, decoding and training."""
+"""The captioners, their loss and their decoding."""

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..training.layers import Dropout
 from .attention import attend, by_head, mean_region
 from .captioner import Sizes
-from .dropout import Dropout
+from .hyperparameters import ModelSettings
 from .recurrent import BeamLstmCell, Memory, RecurrentCaptioner, State
-from .settings import ModelSettings
 
 # The refiner's two rates, as shares of `model.dropout`: the original's 0.3 and 0.1 beside its 0.5.
 GATE_DROPOUT = 0.6

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..hardware import to_device
-from .vocabulary import END, START
+from ..core.hardware import to_device
+from ..pairs.vocabulary import END, START
 
 # A CPU compiles a bf16 kernel for each new shape, so sizes are rounded up to repeat.
 TOKEN_MULTIPLE = 16

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from .attention import mean_region
 from .captioner import Sizes
+from .hyperparameters import ModelSettings
 from .recurrent import BeamLstmCell, Memory, RecurrentCaptioner, State
-from .settings import ModelSettings
 
 
 class TopDownCaptioner(RecurrentCaptioner):

@@ -7,11 +7,11 @@ from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from ..packing import freeze_linear_layers
+from ..core.frozen_linear import freeze_linear_layers
+from ..training.layers import mean_and_deviation
 from .batch import Batch
-
-SMALLEST_DEVIATION = 1e-2  # so that a channel that is constant in training cannot blow up later
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class Decoder(Protocol):
 
 
 class Captioner(nn.Module, ABC):
-    # Of the training features. A frozen encoder's channels differ widely in scale.
-    feature_mean: Tensor
+    feature_mean: Tensor  # of the training features
     feature_deviation: Tensor
     # Scheduled sampling: how often training feeds a recurrent model its own word for the true one.
     own_word_rate = 0.0
@@ -49,9 +48,9 @@ class Captioner(nn.Module, ABC):
         self.register_buffer("feature_deviation", torch.ones(sizes.regions, sizes.feature_width))
 
     def measure_features(self, regions: Tensor) -> None:
-        deviation, mean = torch.std_mean(regions, dim=0, correction=0)
+        mean, deviation = mean_and_deviation(regions)
         self.feature_mean.copy_(mean)
-        self.feature_deviation.copy_(deviation.clamp(min=SMALLEST_DEVIATION))
+        self.feature_deviation.copy_(deviation)
 
     def standardise(self, regions: Tensor) -> Tensor:
         return (regions - self.feature_mean) / self.feature_deviation
@@ -69,3 +68,22 @@ class Captioner(nn.Module, ABC):
     @abstractmethod
     def start_decoding(self, regions: Tensor, mask: Tensor | None = None) -> Decoder:
         """A search with one empty beam for each image."""
+
+
+class Levels(nn.Module):
+    """A pair's score level as an input, after Kang et al. (2023). Level 0 is the best.
+
+    It adds the level's vector to each word's. With one level it has no weights.
+    """
+
+    def __init__(self, count: int, width: int) -> None:
+        super().__init__()
+        self.vectors = nn.Parameter(torch.randn(count, width) / 2) if count > 1 else None
+
+    def forward(self, words: Tensor, levels: Tensor | None) -> Tensor:
+        """Without `levels`, as in decoding, every word has the best."""
+        if self.vectors is None:
+            return words
+        if levels is None:
+            return words + self.vectors[0]
+        return words + functional.embedding(levels, self.vectors)

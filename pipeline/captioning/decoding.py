@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.hardware import fastest_dtype, mixed_precision, to_device
 from ..encoders.features import ImageFeatures
-from ..hardware import fastest_dtype, mixed_precision, to_device
+from ..pairs.vocabulary import END, START, UNKNOWN, Vocabulary
 from .batch import mask_on
 from .captioner import Captioner
-from .vocabulary import END, START, UNKNOWN, Vocabulary
 
 BEAMS_AT_ONCE = 512
 

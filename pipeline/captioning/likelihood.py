@@ -5,8 +5,8 @@ import pandas as pd
 import torch
 from torch.nn import functional
 
+from ..core.progress import progress_bar
 from ..encoders.features import ImageFeatures
-from ..progress import progress_bar
 from .model_folder import TrainedCaptioner
 from .training_set import TrainingSet
 

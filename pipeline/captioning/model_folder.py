@@ -1,32 +1,25 @@
 """A trained captioner as a folder that stands alone: safetensors and JSON."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
-from ..files import read_record, write_record
-from ..hardware import best_device
-from ..weights import load_weights, save_weights
-from .aoanet import AoaCaptioner
-from .butd import TopDownCaptioner
+from ..core.files import read_record, write_record
+from ..core.hardware import best_device
+from ..pairs.vocabulary import Vocabulary
+from ..training.weights import load_weights, save_weights
 from .captioner import Captioner, Sizes
-from .settings import ModelSettings
-from .transformer import TransformerCaptioner
-from .vocabulary import Vocabulary
+from .hyperparameters import ARCHITECTURES, ModelSettings
 
 DESCRIPTION_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
 
-ARCHITECTURES: dict[str, Callable[[ModelSettings, Sizes], Captioner]] = {
-    "transformer": TransformerCaptioner,
-    "butd": TopDownCaptioner,
-    "aoanet": AoaCaptioner,
-}
-
 
 def build_captioner(settings: ModelSettings, sizes: Sizes) -> Captioner:
-    return ARCHITECTURES[settings.architecture](settings, sizes).to(best_device())
+    module, name = ARCHITECTURES[settings.architecture]
+    model: Captioner = getattr(import_module(f".{module}", __package__), name)(settings, sizes)
+    return model.to(best_device())
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..hardware import to_device
+from ..core.hardware import to_device
+from ..training.layers import Dropout
 from .batch import Batch
-from .captioner import Captioner, Sizes
-from .dropout import Dropout
-from .levels import Levels
-from .settings import ModelSettings
+from .captioner import Captioner, Levels, Sizes
+from .hyperparameters import ModelSettings
 
 State = tuple[Tensor, ...]  # each (images, beams, width)
 

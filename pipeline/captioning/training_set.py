@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..compute import rank, world_size
-from ..curriculum.sampler import epoch_batches
+from ..core.processes import prefetched, rank, world_size
+from ..curriculum.batches import epoch_batches
 from ..encoders.features import ImageFeatures
-from ..prefetch import prefetched
+from ..pairs.vocabulary import Vocabulary
 from .batch import Batch
-from .vocabulary import Vocabulary
 
 IMAGES_FOR_STATISTICS = 2000
 IMAGES_FOR_REGION_STATISTICS = 300  # with up to 100 regions each

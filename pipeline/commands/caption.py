@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, printable
+from ..core.errors import InputError, printable
 from . import options
 
 
@@ -23,8 +23,8 @@ def caption(
     Example:
       simicl caption dog.jpg holiday/ --model data/models/simi/seed0
     """
-    from ..datasets.photos import photos_under
-    from ..datasets.preparation import prepare_photos
+    from ..pairs.photos import photos_under
+    from ..pairs.source import prepare_photos
 
     if not (model / "model.json").is_file():
         raise InputError(f"{model} holds no captioner. A study's are in data/models/METHOD/seed0.")
@@ -35,8 +35,7 @@ def caption(
     from ..captioning.decoding import caption_images
     from ..captioning.model_folder import TrainedCaptioner
     from ..encoders.cached import CachedEncoder
-    from ..encoders.extraction import write_grids
-    from ..encoders.features import ImageFeatures
+    from ..encoders.features import ImageFeatures, write_grids
 
     trained = TrainedCaptioner.load(model)
     recipe = trained.feature_recipe

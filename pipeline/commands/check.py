@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import bullet_list, printable
+from ..core.errors import bullet_list, printable
 from . import options
 
 
@@ -21,6 +21,7 @@ def check(
     group_column: options.GroupColumn = None,
     seed: options.SplitSeed = 0,
     skip_broken: options.SkipBroken = False,
+    keep_copies_together: options.KeepCopiesTogether = False,
 ) -> None:
     """Say what was read from a caption file, and what is wrong with it. It needs no model.
 
@@ -33,20 +34,21 @@ def check(
     """
     import pandas as pd
 
-    from ..datasets.findings import examine
-    from ..datasets.own_data import CONFLICTS, read_own_data
-    from ..datasets.source import SKIP_ADVICE, Pair
-    from ..files import write_table
-    from ..readers.records import Columns
+    from ..core.files import write_table
+    from ..formats.inspection import examine
+    from ..formats.own_data import CONFLICTS, read_own_data
+    from ..formats.records import Hints
+    from ..pairs.source import SKIP_ADVICE
 
     options.check_parquet_name(output)
-    columns = Columns(image_column, caption_column, group_column)
-    data = read_own_data(file, options.photo_folder(file, images), columns, seed)
-    options.check_outputs([output], data.files)
+    hints = Hints(image_column, caption_column, group_column)
+    folder = options.photo_folder(file, images)
+    data = read_own_data(file, folder, hints, seed, keep_copies_together)
+    options.check_outputs([output], data.inputs())
     found = examine(data)
 
     first, photos = data.records[0], len({record.image for record in data.records})
-    typer.echo(f"Read {len(data.records)} pairs with {photos} photos from {file}.")
+    typer.echo(printable(f"Read {len(data.records)} pairs with {photos} photos from {file}."))
     typer.echo(printable(f"The first: {first.image}: {first.caption[:100]}"))
     typer.echo(
         "Photos by split: " + ", ".join(f"{s} {n}" for s, n in found.photos_by_split.items())
@@ -54,19 +56,23 @@ def check(
     for kind, places in found.listed_warnings.items():
         typer.echo(f"Warning: {len(places)} {kind}:{bullet_list(places)}")
     for warning in found.other_warnings:
-        typer.echo(f"Warning: {warning}")
+        typer.echo(printable(f"Warning: {warning}"))
     stopping = [kind for kind in found.errors if not skip_broken or kind == CONFLICTS]
     for kind, places in found.errors.items():
         label = "Error" if kind in stopping else "Skipped"
-        typer.echo(f"{label}: {len(places)} {kind}:{bullet_list(places, len(places))}")
-    if left_out := len(data.records) - len(found.usable):
+        heading = printable(data.heading(kind, len(places)))
+        typer.echo(f"{label}: {heading}:{bullet_list(places, len(places))}")
+    counted = {n: r for n, r in enumerate(data.records) if not (r.flag and r.caption)}
+    if left_out := len(counted) - len(found.usable):
         typer.echo(f"Skipped {left_out} pair(s) in all." if skip_broken else SKIP_ADVICE)
 
     if output:
-        splits = {pair.image: pair.split for pair in found.usable}
-        everything = [Pair(r.image, r.caption, splits.get(r.image, ""), "") for r in data.records]
-        pairs = pd.DataFrame(found.usable if skip_broken else everything, columns=Pair._fields)
-        write_table(output, pairs.drop(columns="origin"))
+        pairs = found.usable[["image", "caption", "split", "row"]]
+        if not skip_broken:
+            splits = dict(zip(pairs["image"], pairs["split"], strict=True))
+            rows = [(r.image, r.caption, splits.get(r.image, ""), n) for n, r in counted.items()]
+            pairs = pd.DataFrame(rows, columns=pairs.columns)
+        write_table(output, pairs)
         typer.echo(f"Wrote {len(pairs)} pairs to {output}.")
-    if stopping or not found.usable:
+    if stopping or found.usable.empty:
         raise typer.Exit(1)

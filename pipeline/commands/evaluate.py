@@ -1,11 +1,13 @@
 """simicl evaluate."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..core.errors import printable
 from . import options
 
 
@@ -14,11 +16,13 @@ def evaluate(
         Path, typer.Argument(help='JSON: [{"image_id": 42, "caption": "A dog runs."}, ...]')
     ],
     references: Annotated[
-        Path, typer.Option(metavar="FILE", help="COCO caption annotations with the same ids.")
+        Path, typer.Option(metavar="FILE", help="True captions, in any format that `check` reads.")
     ],
     only_predicted: Annotated[
         bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
     ] = False,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Score any system's captions: BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE, times 100.
@@ -30,13 +34,22 @@ def evaluate(
       simicl evaluate results.json --references captions_val2014.json --only-predicted
     """
     from ..evaluation.caption_metrics import score_captions
-    from ..evaluation.results import read_matched
+    from ..evaluation.java_metrics import Meteor
+    from ..evaluation.references import References
+    from ..formats.predictions import read_matched
+    from ..formats.records import Hints
+    from ..pairs.caveats import spacing_notes
 
-    captions, matched = read_matched(predictions, references, only_predicted)
+    hints = Hints(image_column, caption_column)
+    captions, matched, notes = read_matched(predictions, references, hints, only_predicted)
+    texts = [*captions.values(), *(text for own in matched.values() for text in own)]
+    for warning in [*notes, *spacing_notes(texts)]:
+        typer.echo(printable(f"Warning: {warning}"), err=True)
     empty = sum(not caption for caption in captions.values())
     note = f", {empty} of them empty" if empty else ""
     typer.echo(f"Scoring {len(captions)} captions{note}.", err=True)
-    scores = score_captions(captions, matched)
+    with closing(Meteor()) as meteor:
+        scores = score_captions(captions, References(matched), meteor)
     for note in scores.notes():
         typer.echo(note, err=True)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError
+from ..core.errors import InputError, printable
 from . import options
 
 
@@ -29,26 +29,30 @@ def init(
       simicl init study
       simicl init study --captions captions.csv --images photos
     """
-    from .template import check_free, create_workspace
+    from ..workspace.creation import check_free, create_workspace
 
     if not captions and (images or image_column or caption_column or group_column):
         raise InputError("Name the caption file too, with --captions FILE.")
     check_free(folder)
     entry, training_pairs = None, 0
     if captions:
-        from ..datasets.own_data import CaptionFile, read_own_data
-        from ..datasets.weaknesses import language_notes
-        from ..readers.records import Columns
+        from ..formats.own_data import CaptionFile, read_own_data
+        from ..formats.records import Hints
+        from ..pairs.caveats import language_notes
 
         root = options.photo_folder(captions, images)
         data = read_own_data(
-            captions, root, Columns(image_column, caption_column, group_column), seed
+            captions,
+            root,
+            Hints(image_column, caption_column, group_column),
+            seed,
+            keep_copies_together=True,
         )
         data.check_splits()
         table = data.prepare(skip_broken)
         table.check_splits(captions)
         for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
-            typer.echo(note, err=True)
+            typer.echo(printable(note), err=True)
         training_pairs = len(table.only("train").pairs)
         entry = CaptionFile(
             layout="captions",
@@ -59,6 +63,7 @@ def init(
             group_column=group_column,
             seed=seed,
             skip_broken=skip_broken,
+            keep_copies_together=True,
         ).model_dump()
     create_workspace(folder, entry, training_pairs)
 

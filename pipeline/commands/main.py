@@ -5,16 +5,17 @@ import sys
 
 import typer
 
-from ..errors import InputError
+from ..core.errors import InputError, printable_lines
 from .caption import caption
 from .check import check
 from .evaluate import evaluate
 from .init import init
 from .score import score
 from .search import search
+from .upgrade import upgrade
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for command in (check, score, init, caption, search, evaluate):
+for command in (check, score, init, upgrade, caption, search, evaluate):
     app.command()(command)
 
 
@@ -35,5 +36,5 @@ def main() -> None:
     try:
         app()
     except (InputError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(printable_lines(f"Error: {error}"), err=True)
         sys.exit(1)

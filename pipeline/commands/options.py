@@ -1,12 +1,14 @@
 """Options that several commands share, and their output's safeguards."""
 
-from collections.abc import Sequence
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 FILE_HELP = "CSV, TSV, JSON, JSONL, Parquet or .token, or a folder with a .txt beside each photo."
 
@@ -31,6 +33,10 @@ SkipBroken = Annotated[
     bool,
     typer.Option("--skip-broken", help="Leave out missing or broken photos and empty captions."),
 ]
+KeepCopiesTogether = Annotated[
+    bool,
+    typer.Option("--keep-copies-together", help="Copies of a photo share a split, as in a study."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -38,16 +44,39 @@ def photo_folder(file: Path, images: Path | None) -> Path:
     return images or (file if file.is_dir() else file.parent)
 
 
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
-    """Before any long work, and so that no output replaces an input or another output."""
-    taken = {path.resolve() for path in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken or path.is_dir():
+def check_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path]) -> None:
+    """Before any long work: each can be written, and replaces no input and no other output."""
+    paths = [path for path in outputs if path]
+    # By the file itself, since links and letter case give one file several names.
+    taken = {_identity(path) for path in inputs} if any(map(Path.exists, paths)) else set()
+    for path in paths:
+        if _identity(path) in taken or path.is_dir():
             raise InputError(
                 f"{path} is a folder, an input or another output. Choose another name."
             )
-        taken.add(path.resolve())
+        taken.add(_identity(path))
+        check_writable(path)
+
+
+def check_writable(path: Path) -> None:
+    try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def _identity(path: Path) -> object:
+    try:
+        stat = path.stat()
+    except (OSError, ValueError):
+        return os.path.abspath(path).casefold()  # noqa: PTH100 (resolve() may raise too)
+    return stat.st_dev, stat.st_ino
+
+
+def model_files(name: str | None) -> list[Path]:
+    """Those of a model that is given as a folder, which are inputs too."""
+    return list(Path(name).glob("*")) if name else []
 
 
 def check_parquet_name(path: Path | None) -> None:

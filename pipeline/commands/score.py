@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, printable
+from ..core.errors import InputError, printable
 from . import options
 
 
@@ -51,33 +51,36 @@ def score(
         raise InputError("--cleaned needs --keep SHARE.")
     options.check_parquet_name(output)
 
-    from ..datasets.cleaned_files import check_suffix, easiest_share, write_caption_file
-    from ..datasets.own_data import read_own_data
-    from ..datasets.weaknesses import language_notes
-    from ..files import write_table
-    from ..progress import tell
-    from ..readers.records import Columns
-    from ..scoring.outliers import measures_a_match, probably_wrong
-    from ..scoring.scorers import score_pairs
-    from ..scoring.standalone import standalone_settings
+    from ..core.files import write_table
+    from ..core.methods import METHODS
+    from ..core.progress import tell
+    from ..curation.mismatch import probably_wrong
+    from ..formats.export import check_suffix, easiest_share, write_caption_file
+    from ..formats.own_data import read_own_data
+    from ..formats.records import Hints
+    from ..pairs.caveats import language_notes
+    from ..scoring.scorers import score_pairs, scoring_notes, standalone_settings
 
     settings = standalone_settings(method, model)
     if keep is not None:
         suffix = file.suffix.lower() if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
         check_suffix(cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"))
     data = read_own_data(
-        file, options.photo_folder(file, images), Columns(image_column, caption_column)
+        file, options.photo_folder(file, images), Hints(image_column, caption_column)
     )
-    options.check_outputs([output, cleaned, gallery], data.files)
+    options.check_outputs([output, cleaned, gallery], [*data.inputs(), *options.model_files(model)])
     table = data.prepare(skip_broken)
     notes = [*table.notes, *language_notes(table.pairs["caption"].tolist())]
     for note in notes:
         tell(note)
 
     scores = score_pairs(method, table, settings)
+    for note in scoring_notes(method, table, settings):
+        tell(note)
+        notes.append(note)
     write_table(output, scores)
     typer.echo(f"Wrote the scores of {len(scores)} pairs to {output}.")
-    if measures_a_match(method) and (wrong := probably_wrong(scores["difficulty"]).sum()):
+    if METHODS[method].measures_a_match and (wrong := probably_wrong(scores["difficulty"]).sum()):
         typer.echo(f"{wrong} pair(s) score far below the rest, and are probably wrong.")
     if worst:
         typer.echo("The worst pairs:")

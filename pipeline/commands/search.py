@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..errors import InputError, printable
+from ..core.errors import InputError, printable
 from . import options
 
 
@@ -46,7 +46,7 @@ def search(
         raise InputError("--captions goes with --photo, and not with --images.")
 
     from ..retrieval.search import Searcher
-    from .galleries import MODEL, caption_gallery, embed_photos, photo_gallery
+    from ..workspace.galleries import MODEL, caption_gallery, embed_photos, photo_gallery
 
     searcher = Searcher(model or workspace / MODEL)
     recipe = searcher.retriever.feature_recipe

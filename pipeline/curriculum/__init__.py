@@ -1,1 +1,1 @@
-"""Buckets, pacing and the sampler."""
+"""Buckets, pacing and samplers."""

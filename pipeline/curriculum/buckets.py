@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 LEFT_OUT = 0  # the bucket that is never merged
 COMPETENCE_RISES = 20

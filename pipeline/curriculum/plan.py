@@ -6,10 +6,8 @@ from typing import Self
 
 import pandas as pd
 
-from ..files import read_record, read_table, write_record, write_table
-from .baby_step import BabyStep
-from .fixed_step import FixedStep
-from .pacing import Pacing
+from ..core.files import read_record, read_table, row_last, write_record, write_table
+from .pacing import BabyStep, FixedStep, Pacing
 
 BUCKETS_FILE = "buckets.parquet"
 SUMMARY_FILE = "curriculum.json"
@@ -44,7 +42,7 @@ class Curriculum:
         return scores.reset_index()
 
     def save(self, folder: Path) -> None:
-        write_table(folder / BUCKETS_FILE, self.pairs)
+        write_table(folder / BUCKETS_FILE, row_last(self.pairs))
         buckets = self.summary().to_dict("records")
         pacing = {"pacing": self.pacing, "steps": self.steps}
         write_record(folder / SUMMARY_FILE, pacing | {"buckets": buckets})

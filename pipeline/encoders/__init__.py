@@ -1,1 +1,1 @@
-"""Pretrained models behind one small interface, and the store of their embeddings."""
+"""Pretrained models, and the store of what they computed."""

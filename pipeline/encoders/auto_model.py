@@ -11,10 +11,10 @@ import torch
 from PIL.Image import Image
 from transformers import AutoImageProcessor, AutoModel
 
-from ..errors import InputError
-from ..hardware import mixed_precision
-from .filling import Arrays
+from ..core.errors import InputError
+from ..core.hardware import mixed_precision
 from .loading import load_model, load_tokenizer, photo_arrays, reading
+from .store import Arrays
 
 
 class AutoEncoder:

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, bullet_list
+from ..core.errors import InputError, bullet_list
 
 TSV_COLUMNS = ["image_id", "image_w", "image_h", "num_boxes", "boxes", "features"]
 MOST_REGIONS = 1000

@@ -1,83 +1,216 @@
-"""An encoder behind the store: it loads, and computes, only for what the store lacks."""
+"""An encoder behind the store: it loads, and computes, only for what the store lacks.
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+The loaders are imported late: they take seconds, which a full store never needs.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol
 
+import numpy as np
 from PIL import Image
 
-from ..errors import InputError
-from .families import Encoder, find_checkpoint
-from .filling import (
+from ..core.errors import InputError
+from ..core.files import file_digest, text_digest
+from .checkpoints import (
+    BOTTOM_UP,
+    OPEN_CLIP,
+    at_revision,
+    checkpoint_digest,
+    checkpoint_folder,
+    downloaded_commits,
+    hub_commit,
+    is_vgg,
+    open_clip_parts,
+    read_config,
+)
+from .store import (
     PREPROCESSING_VERSION,
     Arrays,
     Batching,
-    announce_missing,
-    fill,
+    Stored,
     model_home,
-    open_unchanged,
-    text_key,
+    on_pictures,
+    photo_key,
 )
-from .settings import BOTTOM_UP
-from .store import EmbeddingStore
 
-PHOTOS = Batching("photo", shard=64, cpu_batch=2)
-CAPTIONS = Batching("caption", shard=256, cpu_batch=16)
+PHOTOS = Batching("photo", shard=64, cpu_batch=2, gpu_batch=64)
+CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
+LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
+COMMIT_KEY = "encoder_commit"
+
+
+class Encoder(Protocol):
+    def embed_photos(self, photos: Sequence[Image.Image]) -> Arrays:
+        """`pooled` (photos, width) and `patches` (photos, side, side, any width)."""
+
+    def embed_captions(self, captions: Sequence[str]) -> Arrays:
+        """`pooled` (captions, width), in the space of the photos' pooled vectors."""
+
+
+Overflow = Callable[
+    [Sequence[str]], list[bool]
+]  # whether each caption is too long to be read whole
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    kind: str
+    digest: str
+    load: Callable[[], Encoder]
+    load_overflow: Callable[[], Overflow] | None = None
+    commit: str | None = None  # on the hub
+    patches_per_side: int | None = None  # where it is known without loading
+    wording: Callable[[str], str] = str  # a caption as the model must get it
+
+
+def _siglip(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    def load() -> Encoder:
+        from .siglip import Siglip
+
+        return Siglip(folder)
+
+    # SigLIP 2 has the same model_type, and needs lower case, which its tokenizer does not make.
+    has_tokenizer = (folder / "tokenizer_config.json").is_file()
+    tokenizer = read_config(folder, "tokenizer_config.json") if has_tokenizer else {}
+    lowers = tokenizer.get("tokenizer_class", "SiglipTokenizer") == "SiglipTokenizer"
+    vision = config.get("vision_config", {})  # which leaves out transformers' defaults
+    return Checkpoint(
+        "siglip",
+        checkpoint_digest(folder),
+        load,
+        _overflow_loader(folder, config, 64),
+        hub_commit(folder),
+        vision.get("image_size", 224) // vision.get("patch_size", 16),
+        str if lowers else str.lower,
+    )
+
+
+def _any_transformers_model(folder: Path, config: dict[str, Any]) -> Checkpoint:
+    def load() -> Encoder:
+        from .auto_model import AutoEncoder
+
+        return AutoEncoder(folder)
+
+    if config.get("model_type") == "vit_mae":
+        raise InputError(
+            f"{folder} is a ViT-MAE, which hides and shuffles patches at random, so a photo "
+            "would get other features each time. Name another encoder."
+        )
+    overflow = _overflow_loader(folder, config, 77)
+    return Checkpoint("transformers", checkpoint_digest(folder), load, overflow, hub_commit(folder))
+
+
+def _overflow_loader(folder: Path, config: dict[str, Any], usual: int) -> Callable[[], Overflow]:
+    def load() -> Overflow:
+        from .loading import overflow_of
+
+        limit = config.get("text_config", {}).get("max_position_embeddings", usual)
+        return overflow_of(folder, limit)
+
+    return load
+
+
+# Models with code of their own, by the `model_type` of their config.json.
+FAMILIES = {"siglip": _siglip}
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    if name.startswith(OPEN_CLIP):
+        from .open_clip_model import OpenClip, find_weights, open_clip_overflow
+
+        weights = find_weights(*open_clip_parts(name))
+        return Checkpoint(
+            "open_clip",
+            weights.digest,
+            lambda: OpenClip(weights),
+            lambda: open_clip_overflow(weights),
+            weights.commit,
+        )
+    if is_vgg(name):
+        from .vgg import PATCHES_PER_SIDE, Vgg, weights_file
+
+        file = weights_file(name)
+        return Checkpoint(
+            "vgg19", file_digest(file), lambda: Vgg(file), patches_per_side=PATCHES_PER_SIDE
+        )
+    config = read_config(folder := checkpoint_folder(name))
+    return FAMILIES.get(config.get("model_type", ""), _any_transformers_model)(folder, config)
+
+
+def same_encoding(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
+    """Of two recipes. A commit that changed none of the model's files changes nothing."""
+    return {**first, COMMIT_KEY: None} == {**second, COMMIT_KEY: None}
+
+
+def stored_overflow(name: str, home: Path, load: Callable[[], Overflow]) -> Stored[str]:
+    """`cut` (captions,). It is stored too, since a tokenizer takes seconds to import."""
+
+    def load_as_arrays() -> Callable[[Sequence[str]], Arrays]:
+        overflows = load()
+        return lambda captions: {"cut": np.array(overflows(captions))}
+
+    return Stored(name, home / "cut-captions", LENGTHS, text_digest, load_as_arrays)
 
 
 class CachedEncoder:
     def __init__(self, name: str) -> None:
         self.name = name
-        self._checkpoint = find_checkpoint(name)
-        digest = self._checkpoint.digest
+        self._checkpoint = checkpoint = find_checkpoint(name)
+        self._load = load = cache(checkpoint.load)
         self.recipe = {
             "encoder": name,
-            "encoder_sha256": digest,
+            "encoder_sha256": checkpoint.digest,
             "preprocessing": PREPROCESSING_VERSION,
-        }
-        home = model_home(self._checkpoint.kind, digest)
-        self.photos = EmbeddingStore(home / "photos")
-        self.captions = EmbeddingStore(home / "captions")
+        } | ({COMMIT_KEY: checkpoint.commit} if checkpoint.commit else {})
+
+        def embed_captions() -> Callable[[Sequence[str]], Arrays]:
+            encoder = load()
+            return lambda captions: encoder.embed_captions([*map(checkpoint.wording, captions)])
+
+        self._home = home = model_home(checkpoint.kind, checkpoint.digest)
+        self.photos = Stored(
+            name, home / "photos", PHOTOS, photo_key, lambda: on_pictures(load().embed_photos)
+        )
+        self.captions: Stored[str] = Stored(
+            name,
+            home / "captions",
+            CAPTIONS,
+            lambda caption: text_digest(checkpoint.wording(caption)),
+            embed_captions,
+            order=len,
+        )
 
     @classmethod
-    def as_recorded(cls, recipe: Mapping[str, Any]) -> Self:
-        """The encoder that made a trained model's inputs."""
-        if recipe["encoder"] == BOTTOM_UP:
+    def as_recorded(cls, recipe: Mapping[str, Any]) -> "CachedEncoder":
+        """The encoder that made a trained model's inputs, whatever the hub holds by now."""
+        if (name := recipe["encoder"]) == BOTTOM_UP:
             raise InputError(f"The model reads {BOTTOM_UP} features, which new photos do not have.")
-        encoder = cls(recipe["encoder"])
-        if any(recipe[key] != value for key, value in encoder.recipe.items()):
-            raise InputError(f"The encoder {encoder.name} has changed since the model was trained.")
-        return encoder
 
-    @cached_property
-    def _encoder(self) -> Encoder:
-        return self._checkpoint.load()
+        def candidates() -> Iterator["CachedEncoder"]:
+            # simicl 0.1 recorded no commit, but this machine may still hold the right one.
+            commits = [recipe[COMMIT_KEY]] if COMMIT_KEY in recipe else downloaded_commits(name)
+            for commit in commits:
+                with suppress(InputError):
+                    yield cls(at_revision(name, commit))
+            yield cls(name)
+
+        for encoder in candidates():
+            if all(encoder.recipe[k] == recipe[k] for k in ("encoder_sha256", "preprocessing")):
+                return encoder
+        raise InputError(f"The encoder {name} has changed since the model was trained.")
 
     def patches_per_side(self) -> int:
         if self._checkpoint.patches_per_side:
             return self._checkpoint.patches_per_side
-        return len(self._encoder.embed_photos([Image.new("RGB", (64, 64))])["patches"][0])
+        return len(self._load().embed_photos([Image.new("RGB", (64, 64))])["patches"][0])
 
-    def store_photos(self, paths_by_digest: Mapping[str, Path]) -> None:
-        """Make sure that `self.photos` holds each of these under its file's SHA-256."""
-        if missing := announce_missing(self.name, self.photos, list(paths_by_digest), PHOTOS):
-            encoder = self._encoder
-
-            def embed(keys: Sequence[str]) -> Arrays:
-                return encoder.embed_photos([open_unchanged(paths_by_digest[k], k) for k in keys])
-
-            fill(self.photos, missing, embed, PHOTOS)
-
-    def store_captions(self, captions: Sequence[str]) -> list[str]:
-        """Make sure that `self.captions` holds each of these, and return their keys."""
-        keys = [text_key(caption) for caption in captions]
-        by_key = dict(zip(keys, captions, strict=True))
-        if missing := announce_missing(self.name, self.captions, list(by_key), CAPTIONS):
-            encoder = self._encoder
-
-            def embed(batch: Sequence[str]) -> Arrays:
-                return encoder.embed_captions([by_key[key] for key in batch])
-
-            fill(self.captions, sorted(missing, key=lambda key: len(by_key[key])), embed, CAPTIONS)
-        return keys
+    def is_cut(self, captions: Sequence[str]) -> np.ndarray:
+        """True for those whose ends the model does not read."""
+        if (load := self._checkpoint.load_overflow) is None:
+            return np.zeros(len(captions), bool)
+        worded = list(map(self._checkpoint.wording, captions))
+        return stored_overflow(self.name, self._home, load).get(worded, "cut")

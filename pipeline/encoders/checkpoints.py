@@ -1,21 +1,55 @@
-"""Find a pretrained model's files, and name the model by their content."""
+"""How a pretrained model is named, where its files are, and the hash of their content."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import hf_hub_download, snapshot_download
-from huggingface_hub.errors import EntryNotFoundError, HFValidationError
+from ..core.errors import InputError, first_line
+from ..core.files import files_digest
 
-from ..errors import InputError
-from ..files import files_digest
-
+BOTTOM_UP = "bottom-up"  # no encoder: the data set's own region features
+OPEN_CLIP = "open_clip:"  # then MODEL:WEIGHTS, or a folder or repository that holds both
+VGG = "vgg19"  # perhaps followed by :FILE
 WEIGHT_FILES = ["*.safetensors"]
 OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetensors
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
+SECONDS_TO_ASK_THE_HUB = 5
+
+
+def open_clip_name(model: str, pretrained: str | None) -> str:
+    return f"{OPEN_CLIP}{model}:{pretrained}" if pretrained else f"{OPEN_CLIP}{model}"
+
+
+def open_clip_parts(name: str) -> tuple[str, str]:
+    """The model and its weights. A folder or repository needs no weights, and ignores any."""
+    plain = name.removeprefix(OPEN_CLIP).removeprefix("hf-hub:").removeprefix("local-dir:")
+    drive = plain[:2] if re.match(r"[A-Za-z]:[\\/]", plain) else ""
+    model, _, weights = plain.removeprefix(drive).partition(":")
+    return drive + model, weights
+
+
+def is_vgg(name: str) -> bool:
+    return name.partition(":")[0] == VGG
+
+
+def possible_paths(name: str) -> list[str]:
+    """The parts of a model's name that may be a local file or folder."""
+    if name.startswith(OPEN_CLIP):
+        return [part for part in open_clip_parts(name) if part]
+    return [name.removeprefix(f"{VGG}:")]
+
+
+def at_revision(name: str, revision: str) -> str:
+    repository = possible_paths(name)[0]
+    return name.replace(repository, f"{repository.partition('@')[0]}@{revision}", 1)
 
 
 def checkpoint_folder(name: str) -> Path:
-    """`name` itself if it is a folder, otherwise the download of that Hugging Face model."""
+    """`name` itself if it is a folder, otherwise the download of NAME or NAME@REVISION."""
     folder = model_files(name, [*SETTING_FILES, *WEIGHT_FILES])
     return folder if _matching(folder, WEIGHT_FILES) else model_files(name, OLDER_WEIGHT_FILES)
 
@@ -23,37 +57,112 @@ def checkpoint_folder(name: str) -> Path:
 def model_files(name: str, patterns: list[str]) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    repository, _, revision = name.partition("@")
+    with downloading(f"The model {name!r} is not a folder and"):
+        # Asked of a file, as transformers does: a mirror's index can name a commit that it lacks.
+        with suppress(errors.EntryNotFoundError):  # open_clip's repositories have none
+            config = hub.hf_hub_download(repository, "config.json", revision=revision or None)
+            revision = Path(config).parent.name
+        filters: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
+        return Path(hub.snapshot_download(repository, revision=revision or None, **filters))
+
+
+@contextmanager
+def downloading(subject: str) -> Iterator[None]:
     try:
-        commit = _served_commit(name)
-        return Path(
-            snapshot_download(name, revision=commit, allow_patterns=patterns, ignore_patterns="*/*")
-        )
-    except (OSError, HFValidationError) as error:
-        raise InputError(
-            f"The model {name!r} is not a folder and could not be downloaded: {first_line(error)}"
-        ) from error
+        yield
+    except Exception as error:  # the hub's HTTP and Xet clients share no narrower base
+        raise InputError(f"{subject} could not be downloaded: {first_line(error)}") from error
+
+
+def hub_commit(folder: Path) -> str | None:
+    """Of a folder that `checkpoint_folder` downloaded."""
+    is_download = folder.parent.name == "snapshots" and re.fullmatch("[0-9a-f]{40}", folder.name)
+    return folder.name if is_download else None
+
+
+def downloaded_commits(name: str) -> list[str]:
+    """Those that this machine holds of a model on the hub."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = possible_paths(name)[0].partition("@")[0].replace("/", "--")
+    return sorted(
+        path.name for path in Path(HF_HUB_CACHE, f"models--{repository}").glob("snapshots/*")
+    )
+
+
+def check_name(name: str) -> None:
+    """Refuses what is surely no model. Where the hub does not answer, any hub name passes."""
+    first = possible_paths(name)[0]
+    if name in (BOTTOM_UP, VGG) or Path(first).expanduser().exists():
+        return
+    if name.startswith(OPEN_CLIP) and ("/" not in first or first.startswith("ViT-")):
+        _check_open_clip_architecture(first)
+    elif is_vgg(name):
+        raise InputError(f"There is no file {first}, which should hold VGG-19's weights.")
+    elif "@" in first or not downloaded_commits(name):
+        _check_on_the_hub(first)
+
+
+def _check_open_clip_architecture(model: str) -> None:
+    from difflib import get_close_matches
+    from importlib.util import find_spec
+
+    # From its files, since importing open_clip takes seconds.
+    package = Path(getattr(find_spec("open_clip"), "origin", "")).parent
+    known = [file.stem for file in package.glob("model_configs/*.json")]
+    if known and model.replace("/", "-") not in known:
+        like = get_close_matches(model, known, cutoff=0)
+        raise InputError(f"open_clip has no model {model!r}. The nearest: {', '.join(like)}.")
+
+
+def _check_on_the_hub(name: str) -> None:
+    import huggingface_hub as hub
+    from huggingface_hub import errors
+
+    repository, _, revision = name.partition("@")
+    if revision in downloaded_commits(name):
+        return
+    refused = f"The model {name!r} is not a folder, and Hugging Face does not offer it."
+    try:
+        url = hub.hf_hub_url(repository, "config.json", revision=revision or None)
+        hub.get_hf_file_metadata(url, timeout=SECONDS_TO_ASK_THE_HUB)
+    except errors.HFValidationError as error:
+        raise InputError(refused) from error
+    except errors.EntryNotFoundError:
+        pass
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code in (401, 403, 404):
+            raise InputError(f"{refused} Check its spelling, and your access to it.") from error
+    except Exception:  # no network, which results that were pulled do not need
+        pass
+
+
+def read_config(folder: Path, file: str = "config.json") -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / file).read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"The model {folder} has no readable {file}: {error}") from error
 
 
 def checkpoint_digest(folder: Path) -> str:
     """Covers the weights, the preprocessing and the tokenizer, wherever the folder lies."""
     weights = _matching(folder, WEIGHT_FILES) or _matching(folder, OLDER_WEIGHT_FILES)
-    return files_digest([*weights, *_matching(folder, SETTING_FILES)])
+    stats = ((file, file.stat()) for file in [*weights, *_matching(folder, SETTING_FILES)])
+    return _digest_once(tuple((file, stat.st_ctime_ns, stat.st_size) for file, stat in stats))
+
+
+@cache
+def _digest_once(files: tuple[tuple[Path, int, int], ...]) -> str:
+    """It takes a second, and one run may name a model several times."""
+    return files_digest(file for file, *_ in files)
 
 
 def settings_digest(folder: Path) -> str:
     return files_digest(_matching(folder, SETTING_FILES))
-
-
-def first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
-
-
-def _served_commit(name: str) -> str | None:
-    """Asked of a file, as transformers does: a mirror's index can name a commit that it lacks."""
-    try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
-    except EntryNotFoundError:  # open_clip's repositories have none
-        return None
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

@@ -1,18 +1,30 @@
 """A data set's image features on disk, memory-mapped: a grid, or each photo's detected regions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
-from ..errors import InputError
-from ..files import read_record, read_table
+from ..core.errors import InputError
+from ..core.files import read_record, read_table, write_record, write_rows, write_table
+from ..core.progress import progress_bar
+from ..core.settings import Settings
+from ..pairs.table import PairTable
+from .bottom_up import find_regions
+from .cached import CachedEncoder, same_encoding
+from .checkpoints import BOTTOM_UP
 
 POOLED_FILE = "pooled.npy"
 GRID_FILE = "grid.npy"
 REGIONS_FILE = "regions.npy"
 IMAGES_FILE = "images.parquet"
 RECIPE_FILE = "features.json"
+
+
+class FeatureSettings(Settings):
+    encoder: str = Field(min_length=1)
+    grid: int = Field(ge=1)
 
 
 class ImageFeatures:
@@ -29,7 +41,7 @@ class ImageFeatures:
             self._starts = self._counts.cumsum() - self._counts
 
     def check_recipe(self, trained_on: Mapping[str, object]) -> None:
-        if self.recipe != trained_on:
+        if not same_encoding(self.recipe, trained_on):
             raise InputError(
                 f"{self._folder} holds the features {self.recipe}, "
                 f"but the model was trained on {trained_on}."
@@ -59,3 +71,70 @@ class ImageFeatures:
         regions[:, 0, :pooled_width] = self._pooled[rows]
         regions[:, 1:, :grid_width] = self._parts[rows]
         return regions
+
+
+def extract_features(table: PairTable, settings: FeatureSettings, folder: Path) -> None:
+    if settings.encoder == BOTTOM_UP:
+        _import_regions(table, folder)
+    else:
+        write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
+
+
+def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Path) -> None:
+    if grid > (side := encoder.patches_per_side()):
+        raise InputError(
+            f"features.grid is {grid}, but {encoder.name} has only {side} patches a side."
+        )
+    table = table.one_pair_a_photo()
+    photos = table.photos()
+    grids = (
+        (positions, pool_patches(patches, grid))
+        for positions, patches in encoder.photos.blocks(photos, "patches")
+    )
+    write_rows(folder / GRID_FILE, grids)
+    write_rows(folder / POOLED_FILE, encoder.photos.blocks(photos, "pooled"))
+    write_table(folder / IMAGES_FILE, table.pairs[["image"]])
+    write_record(folder / RECIPE_FILE, {"encoder": encoder.name, "grid": grid} | encoder.recipe)
+
+
+def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:
+    """Adaptive average pooling, (photos, side, side, width) to (photos, grid², width).
+
+    In NumPy, so that a run with nothing to embed does not wait for torch to import.
+    """
+    photos, side, _, width = patches.shape
+    cell, patch = np.ogrid[:grid, :side]
+    covers = (patch >= cell * side // grid) & (patch * grid < (cell + 1) * side)
+    weights = (covers / covers.sum(1, keepdims=True)).astype(np.float32)
+    pooled = np.kron(weights, weights) @ patches.reshape(photos, -1, width).astype(np.float32)
+    return pooled.astype(np.float16)
+
+
+def _import_regions(table: PairTable, folder: Path) -> None:
+    if table.place.regions is None:
+        raise InputError(f"features.encoder is {BOTTOM_UP}, but the data set names no `regions`.")
+    photos = table.pairs.drop_duplicates("image")
+    places = find_regions(table.place.regions, photos)
+    width = places[0].read().shape[1]
+    counts, means = [], np.empty((len(places), width), np.float32)
+
+    def blocks() -> Iterator[tuple[range, np.ndarray]]:
+        start = 0
+        with progress_bar("Importing regions", len(places), "photo") as bar:
+            for row, place in enumerate(places):
+                regions = place.read()
+                if regions.shape[1] != width:
+                    raise InputError(
+                        f"{place}: its features are {regions.shape[1]} wide, "
+                        f"but those of {places[0]} are {width}."
+                    )
+                yield range(start, start + len(regions)), regions
+                start += len(regions)
+                counts.append(len(regions))
+                means[row] = regions.mean(0, dtype=np.float32)
+                bar.update()
+
+    write_rows(folder / REGIONS_FILE, blocks())
+    write_rows(folder / POOLED_FILE, [(range(len(means)), means)])
+    write_table(folder / IMAGES_FILE, photos[["image"]].assign(regions=counts))
+    write_record(folder / RECIPE_FILE, {"encoder": BOTTOM_UP, "width": width})

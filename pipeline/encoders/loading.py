@@ -1,6 +1,6 @@
 """Load a transformers model whole. By itself, it fills missing weights with random numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
@@ -11,10 +11,9 @@ from safetensors import SafetensorError
 from transformers import AutoTokenizer
 from transformers.utils import logging
 
-from ..errors import InputError
-from ..hardware import best_device
-from .checkpoints import first_line
-from .filling import Arrays
+from ..core.errors import InputError, first_line
+from ..core.hardware import best_device
+from .store import Arrays
 
 LOADING_ERRORS = (
     OSError,
@@ -64,6 +63,13 @@ def check_tokenizer(tokenizer: Any, folder: Path) -> None:
     """Where its files are missing, transformers makes one that knows no word."""
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError(f"{folder} has no tokenizer files.")
+
+
+def overflow_of(folder: Path, limit: int) -> Callable[[Sequence[str]], list[bool]]:
+    """Whether each caption has more than `limit` tokens."""
+    with reading(folder, "tokenizer"):
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    return lambda captions: [len(own) > limit for own in tokenizer(list(captions)).input_ids]
 
 
 def photo_arrays(pooled: torch.Tensor, patches: torch.Tensor) -> Arrays:

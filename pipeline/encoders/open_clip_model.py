@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,12 +11,12 @@ import open_clip
 import torch
 from PIL.Image import Image
 
-from ..errors import InputError
-from ..files import file_digest
-from ..hardware import best_device, mixed_precision
-from .checkpoints import checkpoint_digest, checkpoint_folder, first_line
-from .filling import Arrays, text_key
+from ..core.errors import InputError
+from ..core.files import file_digest, text_digest
+from ..core.hardware import best_device, mixed_precision
+from .checkpoints import checkpoint_digest, checkpoint_folder, downloading, hub_commit
 from .loading import photo_arrays, reading
+from .store import Arrays
 
 CONFIG_FILE = "open_clip_config.json"
 
@@ -29,6 +29,7 @@ class Weights:
     digest: str
     pretrained: str | None = None
     quick_gelu: bool = False
+    commit: str | None = None
 
 
 def find_weights(model: str, pretrained: str) -> Weights:
@@ -40,17 +41,13 @@ def find_weights(model: str, pretrained: str) -> Weights:
     folder = checkpoint_folder(model)
     if not (folder / CONFIG_FILE).is_file():
         raise InputError(f"The model {model!r} has no {CONFIG_FILE}.")
-    return Weights(f"local-dir:{folder}", checkpoint_digest(folder))
+    return Weights(f"local-dir:{folder}", checkpoint_digest(folder), commit=hub_commit(folder))
 
 
 def _built_in(model: str, pretrained: str) -> Weights:
     if tag := open_clip.get_pretrained_cfg(model, pretrained):
-        try:
+        with downloading(f"{model}'s weights {pretrained!r}"):
             file = Path(open_clip.download_pretrained(tag))
-        except (OSError, RuntimeError) as error:
-            raise InputError(
-                f"{model}'s weights {pretrained!r} could not be downloaded: {first_line(error)}"
-            ) from error
     elif (file := Path(pretrained).expanduser()).is_file():
         pretrained = str(file)
     else:
@@ -60,7 +57,16 @@ def _built_in(model: str, pretrained: str) -> Weights:
         )
     recipe = json.dumps([open_clip.get_model_config(model), tag, file_digest(file)], sort_keys=True)
     # open_clip only warns when OpenAI's weights meet the wrong GELU.
-    return Weights(model, text_key(recipe), pretrained, tag.get("quick_gelu", False))
+    return Weights(model, text_digest(recipe), pretrained, tag.get("quick_gelu", False))
+
+
+def open_clip_overflow(weights: Weights) -> Callable[[Sequence[str]], list[bool]]:
+    """Its tokenizers only cut and pad, so a caption is cut if one more place gets a token."""
+    with reading(weights.model, "open_clip"):
+        tokenizer = open_clip.get_tokenizer(weights.model)
+    longer = tokenizer.context_length + 1
+    padding = tokenizer([""], longer)[0, -1]
+    return lambda captions: (tokenizer(list(captions), longer)[:, -1] != padding).tolist()
 
 
 class OpenClip:

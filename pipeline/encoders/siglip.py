@@ -11,10 +11,10 @@ from PIL.Image import Image
 from torch import Tensor, nn
 from transformers import AutoProcessor, SiglipModel
 
-from ..hardware import best_device, has_native_bf16
-from ..packing import FrozenLinear, can_pack, freeze_linear_layers
-from .filling import Arrays
+from ..core.frozen_linear import FrozenLinear, can_pack, freeze_linear_layers
+from ..core.hardware import best_device, has_native_bf16
 from .loading import load_model, photo_arrays, reading
+from .store import Arrays
 
 
 class SigmoidFormGelu(nn.Module):

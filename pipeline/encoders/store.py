@@ -1,23 +1,40 @@
-"""The embedding store: arrays by content hash, kept outside DVC's outputs.
+"""The store: what pretrained models computed, by content hash, outside DVC's outputs."""
 
-A store is a folder of safetensors shards and has no index. A shard names its own keys and
-appears by a rename, so a stopped run loses one shard at most and processes need no lock.
-"""
-
-import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import platformdirs
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from PIL.Image import Image
 
-from ..files import FORMAT_VERSION, VERSION_KEY, atomic_path
-from ..progress import tell
+from ..core.errors import InputError
+from ..core.files import FORMAT_VERSION
+from ..core.processes import prefetched
+from ..core.progress import progress_bar, tell
+from ..pairs.photos import Photo, opened_in_groups
+from .shards import Block, Shards
 
-KEYS = "keys"
+# Raise this when a change to open_photo or to a model's inputs changes what is stored.
+PREPROCESSING_VERSION = 1
+GPU_FEEDERS = 4
+TRIES = 3  # a recomputed shard that is damaged again means a failing disk
+
+Arrays = dict[str, np.ndarray]  # each with a row for each item
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Batching:
+    noun: str
+    shard: int  # under a minute's work on two cores, which is all that a stop can lose
+    cpu_batch: int  # small, so that activations stay in the CPU's cache
+    gpu_batch: int
+    verb: str | None = "embed"  # None for work too quick to announce
 
 
 def store_root() -> Path:
@@ -25,55 +42,123 @@ def store_root() -> Path:
     return Path(cache).expanduser() / f"embeddings-v{FORMAT_VERSION}"
 
 
-class EmbeddingStore:
-    """Named arrays, with one row for each key (a SHA-256 in hex)."""
+def model_home(kind: str, digest: str) -> Path:
+    return store_root() / f"{kind}-{digest[:24]}-p{PREPROCESSING_VERSION}"
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._places: dict[str, tuple[Path, int]] = {}
-        self._seen_shards: set[Path] = set()
 
-    def missing(self, keys: Iterable[str]) -> list[str]:
-        """The distinct keys that no shard holds yet, in their first order."""
-        self._index_new_shards()
-        return [key for key in dict.fromkeys(keys) if key not in self._places]
+class Stored(Generic[Item]):
+    """A model's function of photos, captions or pairs: get its result, or else compute it.
 
-    def add(self, keys: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
-        packed = bytes.fromhex("".join(keys))
-        tensors = {KEYS: np.frombuffer(packed, np.uint8).reshape(len(keys), -1)}
-        tensors |= {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-        shard = self.folder / f"{hashlib.sha256(packed).hexdigest()[:32]}.safetensors"
-        with atomic_path(shard) as temporary:
-            temporary.write_bytes(save(tensors, {VERSION_KEY: str(FORMAT_VERSION)}))
-        self._index(shard)
+    `load` returns that function, and is called only if something is missing. Items that are
+    neighbours by `order` share a batch.
+    """
 
-    def blocks(self, keys: Sequence[str], name: str) -> Iterator[tuple[list[int], np.ndarray]]:
-        """Yield positions in `keys` with their rows, holding one shard in memory at a time."""
-        self._index_new_shards()
-        wanted: dict[Path, dict[int, int]] = {}
-        for position, key in enumerate(keys):
-            shard, row = self._places[key]
-            wanted.setdefault(shard, {})[position] = row
-        for shard, rows in wanted.items():
-            with safe_open(shard, "numpy") as opened:
-                yield list(rows), opened.get_tensor(name)[list(rows.values())]
+    def __init__(
+        self,
+        model: str,
+        folder: Path,
+        batching: Batching,
+        key: Callable[[Item], str],
+        load: Callable[[], Callable[[Sequence[Item]], Arrays]],
+        order: Callable[[Item], Any] | None = None,
+    ) -> None:
+        self.shards = Shards(folder)
+        self._model, self._batching = model, batching
+        self._key, self._load, self._order = key, load, order
+        self._announced = False
 
-    def rows(self, keys: Sequence[str], name: str) -> np.ndarray:
-        positions, arrays = zip(*self.blocks(keys, name), strict=True)
-        ordered: np.ndarray = np.concatenate(arrays)[np.argsort(np.concatenate(positions))]
-        return ordered
+    def get(self, items: Sequence[Item], name: str) -> np.ndarray:
+        """The array `name`, with a row for each item."""
+        result = None
+        for positions, rows in self.blocks(items, name):
+            if result is None:
+                result = np.empty((len(items), *rows.shape[1:]), rows.dtype)
+            result[positions] = rows
+        return np.empty(0) if result is None else result
 
-    def _index_new_shards(self) -> None:
-        for shard in sorted(set(self.folder.glob("*.safetensors")) - self._seen_shards):
-            self._index(shard)
+    def blocks(self, items: Sequence[Item], name: str) -> Iterator[Block]:
+        """The same in no order, with one shard in memory at a time."""
+        waiting = np.arange(len(items))
+        for _ in range(TRIES):
+            keys = self.fill([items[position] for position in waiting.tolist()])
+            unread = np.ones(len(waiting), bool)
+            for positions, rows in self.shards.blocks(keys, name):
+                unread[positions] = False
+                yield waiting[positions].tolist(), rows
+            if not len(waiting := waiting[unread]):
+                return
+        raise InputError(f"What is written to {self.shards.folder} cannot be read back.")
 
-    def _index(self, shard: Path) -> None:
-        self._seen_shards.add(shard)
-        try:
-            with safe_open(shard, "numpy") as opened:
-                keys = opened.get_tensor(KEYS)
-        except SafetensorError as error:
-            tell(f"Warning: ignoring the damaged shard {shard}: {error}")
-            return
-        for row, key in enumerate(keys):
-            self._places.setdefault(key.tobytes().hex(), (shard, row))
+    def fill(self, items: Sequence[Item]) -> list[str]:
+        """Computes what is missing, and returns the items' keys."""
+        keys, batching = list(map(self._key, items)), self._batching
+        by_key = dict(zip(keys, items, strict=True))
+        missing = self.shards.missing(by_key)
+        if batching.verb and (missing or not self._announced):
+            self._announced, stored = True, len(by_key) - len(missing)
+            work = f"{len(missing)} {batching.noun}s to {batching.verb}"
+            tell(f"{self._model}: {work}, {stored} in the store.")
+        if missing:
+            compute = self._load()
+            if order := self._order:
+                missing.sort(key=lambda key: order(by_key[key]))
+            self._compute(missing, lambda batch: compute([by_key[key] for key in batch]))
+        return keys
+
+    def _compute(self, keys: Sequence[str], compute: Callable[[Sequence[str]], Arrays]) -> None:
+        noun, shards = self._batching.noun, _chunks(keys, self._batching.shard)
+        progress = progress_bar(f"{noun.capitalize()}s", len(keys), noun, not self._batching.verb)
+        with progress, _workers(self._batching) as (pool, threads, batch_size):
+            batches = (batch for shard in shards for batch in _chunks(shard, batch_size))
+            results = prefetched(compute, batches, pool, 2 * threads)
+            for shard in shards:
+                parts = []
+                for batch in _chunks(shard, batch_size):
+                    parts.append(next(results))
+                    progress.update(len(batch))
+                self.shards.add(shard, joined(parts))
+
+
+def photo_key(photo: Photo) -> str:
+    return photo.sha256
+
+
+def on_pictures(
+    compute: Callable[[Sequence[Image]], Arrays],
+) -> Callable[[Sequence[Photo]], Arrays]:
+    def on_photos(photos: Sequence[Photo]) -> Arrays:
+        with closing(opened_in_groups(photos)) as groups:  # an error must free their memory too
+            return joined([compute(pictures) for pictures in groups])
+
+    return on_photos
+
+
+def joined(parts: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _chunks(keys: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [keys[start : start + size] for start in range(0, len(keys), size)]
+
+
+@contextmanager
+def _workers(batching: Batching) -> Iterator[tuple[ThreadPoolExecutor, int, int]]:
+    """A pool, its threads and its batch size.
+
+    On a CPU each core takes whole batches, so none waits. Beside a GPU, the threads decode photos
+    while another's batch is computed.
+    """
+    import torch
+
+    from ..core.hardware import best_device, keep_freed_memory
+
+    keep_freed_memory()
+    threads = torch.get_num_threads()
+    on_cpu = best_device().type == "cpu"
+    workers, size = (threads, batching.cpu_batch) if on_cpu else (GPU_FEEDERS, batching.gpu_batch)
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield pool, workers, size
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)

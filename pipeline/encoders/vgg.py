@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torchvision.models import VGG19_Weights, vgg19
 
-from ..errors import InputError
-from ..hardware import best_device, mixed_precision
-from .checkpoints import first_line
-from .filling import Arrays
+from ..core.errors import InputError
+from ..core.hardware import best_device, mixed_precision
+from .checkpoints import downloading
 from .loading import photo_arrays, reading
+from .store import Arrays
 
 WEIGHTS = VGG19_Weights.IMAGENET1K_V1
 PATCHES_PER_SIDE = 7
@@ -25,13 +25,8 @@ def weights_file(name: str) -> Path:
         if not Path(given).expanduser().is_file():
             raise InputError(f"There is no file {given}, which should hold VGG-19's weights.")
         return Path(given).expanduser()
-    try:
+    with downloading("VGG-19's weights, for which vgg19:FILE names a file,"):
         WEIGHTS.get_state_dict(check_hash=True)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"VGG-19's weights could not be downloaded: {first_line(error)}. "
-            "To use a file, name the encoder vgg19:FILE."
-        ) from error
     return Path(torch.hub.get_dir(), "checkpoints", Path(WEIGHTS.url).name)
 
 

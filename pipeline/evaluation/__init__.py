@@ -1,1 +1,1 @@
-"""Caption metrics."""
+"""Caption metrics and statistics."""

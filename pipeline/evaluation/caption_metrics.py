@@ -1,17 +1,14 @@
 """BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE from pycocoevalcap, times 100."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import dataclass
 
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from .java import MetricUnavailableError
-from .meteor import Meteor
+from .java_metrics import Meteor, MetricUnavailableError, spice_score
 from .references import References
-from .spice import spice_score
 
 METRICS = ["BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SPICE"]
 
@@ -27,13 +24,9 @@ class Scores:
 
 
 def score_captions(
-    captions: Mapping[str, str], references: References, meteor: Meteor | None = None
+    captions: Mapping[str, str], references: References, meteor: Meteor | None
 ) -> Scores:
-    """Pass `meteor` to share its slow start among several calls."""
-    if meteor is None:
-        with closing(Meteor()) as own:
-            return score_captions(captions, references, own)
-
+    """Several calls may share the slow start of `meteor`. Without it, no Java is run."""
     inputs = references.paired_with(captions)
     overall = {
         "BLEU-4": Bleu(4).compute_score(*inputs, verbose=0)[0][3],
@@ -45,7 +38,10 @@ def score_captions(
         by_image = dict(zip(references.images, (100 * ciders).tolist(), strict=True))
     else:
         left_out["CIDEr"] = "it weighs words by their rarity, so it needs those of several images"
-    for metric, score in (("METEOR", meteor.score), ("SPICE", spice_score)):
+    in_java = {"METEOR": meteor.score, "SPICE": spice_score} if meteor else {}
+    if not meteor:
+        left_out |= dict.fromkeys(("METEOR", "SPICE"), "evaluate.java_metrics is false")
+    for metric, score in in_java.items():
         try:
             overall[metric] = score(*inputs)
         except MetricUnavailableError as reason:

@@ -1,13 +1,63 @@
-"""The reference captions of some images, tokenised once, and the CIDEr that validation uses."""
+"""Reference captions, and pycocoevalcap's CIDEr-D with their statistics computed once."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
-from .cider import PreparedCider
+from pycocoevalcap.cider.cider_scorer import precook
+
 from .tokenizer import tokenize
 
+LONGEST_GRAM = 4
+LENGTH_DEVIATION = 6.0
+
+Gram = tuple[str, ...]
 Tokenised = dict[str, list[str]]
+
+
+class Sentence(NamedTuple):
+    weights: dict[Gram, float]  # tf-idf
+    norms: list[float]  # for each length of n-gram
+    length: int  # in bigrams, as pycocoevalcap counts it
+
+
+class PreparedCider:
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        """The tokenised references of each image."""
+        counts = [[precook(text) for text in texts] for texts in references]
+        images_with = Counter(gram for own in counts for gram in set().union(*own))
+        self._unseen_rarity = math.log(len(references))
+        self._rarity = {g: self._unseen_rarity - math.log(n) for g, n in images_with.items()}
+        self._references = [[self._weigh(grams) for grams in own] for own in counts]
+
+    def by_image(self, captions: Sequence[str]) -> list[float]:
+        scores = []
+        for caption, references in zip(captions, self._references, strict=True):
+            own = self._weigh(precook(caption))
+            total = sum(_similarity(own, reference) for reference in references)
+            scores.append(10 * total / len(references))
+        return scores
+
+    def _weigh(self, counts: dict[Gram, int]) -> Sentence:
+        weights, squares, length = {}, [0.0] * LONGEST_GRAM, 0
+        for gram, count in counts.items():
+            weights[gram] = weight = count * self._rarity.get(gram, self._unseen_rarity)
+            squares[len(gram) - 1] += weight**2
+            length += count * (len(gram) == 2)
+        return Sentence(weights, [math.sqrt(square) for square in squares], length)
+
+
+def _similarity(caption: Sentence, reference: Sentence) -> float:
+    cosines = 0.0
+    for gram, weight in caption.weights.items():
+        if wanted := reference.weights.get(gram):
+            norms = caption.norms[len(gram) - 1] * reference.norms[len(gram) - 1]
+            cosines += min(weight, wanted) * wanted / norms
+    penalty = math.exp(-((caption.length - reference.length) ** 2) / (2 * LENGTH_DEVIATION**2))
+    return penalty * cosines / LONGEST_GRAM
 
 
 class References:

@@ -1,1 +1,1 @@
-"""The comparison of methods: metrics, curves and the printed table."""
+"""Tables, figures and pages."""

@@ -1,6 +1,6 @@
-"""Each method's runs, summarised over seeds."""
+"""Each method's runs, summarised over seeds, and what each method costs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -8,6 +8,10 @@ import pandas as pd
 from tabulate import tabulate
 
 DECIMALS = 2
+COST_EXPLANATION = (
+    "Steps and seconds are until validation first reaches the best of vanilla with the same seed.\n"
+    "Scoring leaves out what was already in the store, and the training of any teacher."
+)
 
 
 @dataclass(frozen=True)
@@ -109,3 +113,30 @@ def plain_table(rows: list[dict[str, str]]) -> str:
     cells = [[row.get(column, "-") for column in columns] for row in rows]
     alignment = ["left"] + ["right"] * (len(columns) - 1)
     return tabulate(cells, columns, disable_numparse=True, colalign=alignment)
+
+
+def costs(runs: Sequence[Run], scoring: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    """The steps and seconds are means over the seeds that got there."""
+    goals = {run.seed: run.best["CIDEr"] for run in runs if run.method == "vanilla"}
+    table = {method: {"scoring_seconds": round(seconds, 1)} for method, seconds in scoring.items()}
+    for method, own in table.items() if goals else ():
+        passed = [r.curve[r.curve["CIDEr"] >= goals[r.seed]] for r in runs if r.method == method]
+        firsts = [rows.iloc[0] for rows in passed if len(rows)]
+        own["seeds_reaching_vanilla"] = len(firsts)
+        if firsts:
+            own["steps_to_vanilla"] = round(fmean(row["step"] for row in firsts))
+            own["seconds_to_vanilla"] = round(fmean(row["seconds"] for row in firsts), 1)
+    return table
+
+
+def cost_rows(table: Mapping[str, Mapping[str, float]], seeds: int) -> list[dict[str, str]]:
+    rows = []
+    for method, own in table.items():
+        row = {"method": method, "scoring seconds": f"{own['scoring_seconds']:.0f}"}
+        if "seeds_reaching_vanilla" in own:
+            row["reaches vanilla"] = f"{own['seeds_reaching_vanilla']} of {seeds} seeds"
+        if "steps_to_vanilla" in own:
+            row["steps"] = f"{own['steps_to_vanilla']}"
+            row["seconds"] = f"{own['seconds_to_vanilla']:.0f}"
+        rows.append(row)
+    return rows

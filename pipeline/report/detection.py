@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from ..core.methods import METHODS
 from ..curriculum.buckets import LEFT_OUT
 from ..evaluation.auroc import auroc
-from ..methods import METHODS
 
 HEADINGS = {
     "AUROC": "AUROC",

@@ -1,7 +1,6 @@
 """The HTML report and the gallery: one file of bounded size that needs no network."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +10,17 @@ import jinja2
 import pandas as pd
 from PIL import ImageOps
 
-from ..datasets.photos import open_photo
-from ..files import read_table, write_text
-from ..scoring.outliers import measures_a_match, probably_wrong
-from .comparison import Comparison
-from .costs import COST_EXPLANATION
+from ..core.files import read_table, write_text
+from ..core.methods import METHODS
+from ..curation.mismatch import probably_wrong
+from ..evaluation.verdict import CONTROLS
+from ..pairs.photos import as_jpeg, shrunk
+from .comparison import COST_EXPLANATION, Comparison
 from .figures import curves_figure, histograms_figure, png
 
 PAIRS_IN_A_ROW = 12
 TEST_PHOTOS = 8
 THUMBNAIL = (220, 220)
-CONTROLS = ("vanilla", "random")
 RETRIEVAL_FIGURES = {
     "rejection": "R@1 as the least sure queries are dropped",
     "extremes": "The most and least uncertain photos and sentences",
@@ -51,7 +50,7 @@ def write_report(
     path: Path, title: str, results: Results, photo_folder: Path, notes: Sequence[str]
 ) -> None:
     scored = {m: pairs for m, pairs in results.curricula.items() if m not in CONTROLS}
-    shown = max(scored, key=measures_a_match, default=None)
+    shown = max(scored, key=lambda method: METHODS[method].measures_a_match, default=None)
     captions = {m: rows.set_index("image")["caption"] for m, rows in results.test_captions.items()}
     images = list(results.references)
     examples = [
@@ -88,7 +87,7 @@ def write_gallery(
 
 
 def _gallery(method: str, scores: pd.DataFrame, photo_folder: Path) -> dict[str, Any]:
-    is_wrong = probably_wrong(scores["difficulty"]) & measures_a_match(method)
+    is_wrong = probably_wrong(scores["difficulty"]) & METHODS[method].measures_a_match
     rows = {
         "Probably wrong": scores[is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
         "Hardest": scores[~is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
@@ -97,7 +96,7 @@ def _gallery(method: str, scores: pd.DataFrame, photo_folder: Path) -> dict[str,
     return {
         "method": method,
         "pairs": len(scores),
-        "wrong": int(is_wrong.sum()) if measures_a_match(method) else None,
+        "wrong": int(is_wrong.sum()) if METHODS[method].measures_a_match else None,
         "rows": {
             heading: [
                 p | {"picture": _thumbnail(photo_folder / p["image"])}
@@ -125,9 +124,8 @@ def _retrieval(folder: Path) -> dict[str, Any]:
 
 
 def _thumbnail(path: Path) -> str:
-    with io.BytesIO() as buffer:
-        ImageOps.pad(open_photo(path), THUMBNAIL, color="white").save(buffer, "JPEG", quality=80)
-        return _data_url(buffer.getvalue(), "jpeg")
+    padded = ImageOps.pad(shrunk(path, max(THUMBNAIL)), THUMBNAIL, color="white")
+    return _data_url(as_jpeg(padded, 80), "jpeg")
 
 
 def _data_url(picture: bytes, kind: str = "png") -> str:

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import ImageOps
 
-from ..datasets.photos import open_photo
+from ..pairs.photos import shrunk
 from ..retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
 
-THUMBNAIL = (200, 200)
+THUMBNAIL_SIDE = 200
 
 
 def _title(direction: str) -> str:
@@ -42,7 +41,7 @@ def extremes_figure(extremes: pd.DataFrame, photo_folder: Path) -> Figure:
         for axes in row:
             axes.set_axis_off()
         for axes, image in zip(row, queries["image"][is_photo], strict=False):
-            axes.imshow(ImageOps.contain(open_photo(photo_folder / image), THUMBNAIL))
+            axes.imshow(shrunk(photo_folder / image, THUMBNAIL_SIDE))
         row[0].set_title(f"{end} {measure}", loc="left")
         lines = [textwrap.shorten(caption, 80) for caption in queries["caption"][~is_photo]]
         row[-1].text(0, 0.5, "\n".join(lines), va="center", size=9, linespacing=2, parse_math=False)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..evaluation.auroc import auroc
 from .collection import Collection
-from .queries import sampled_queries
+from .mc_dropout import sampled_queries
 from .retriever import Retriever
 
 MEASURES = ["epistemic", "entropy"]

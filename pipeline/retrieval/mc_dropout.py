@@ -1,15 +1,21 @@
-"""The mean and variance of each query's softmax over the targets, a sample at a time.
+"""MC dropout: each query's rank, and the mean and variance of its softmax over the targets.
 
 Memory holds one queries-by-targets mean for each temperature, however many samples there are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
-from .ranks import blocks
+from ..core.progress import progress_bar
+from .collection import DIRECTIONS, IMAGE_TO_TEXT, Collection
+from .ranks import blocks, rank_metrics, ranks_of
+from .retriever import Retriever, by_direction
+
+MATCHES_KEPT = 10
 
 
 class Prediction:
@@ -54,3 +60,82 @@ class Predictions:
             cosines = queries[block] @ targets.T
             for temperature, prediction in self.at.items():
                 prediction.add(block, (cosines / temperature).softmax(1), self._samples)
+
+
+def query_labels(collection: Collection, direction: str) -> pd.DataFrame:
+    photo, _ = collection.owners(direction)
+    is_text, none = direction != IMAGE_TO_TEXT, [None] * len(photo)
+    labels = pd.DataFrame({"direction": direction, "image": np.array(collection.images)[photo]})
+    rows = collection.rows if is_text and collection.rows is not None else none
+    captions = collection.captions if is_text else none
+    return labels.assign(caption=pd.array(captions, dtype="str"), row=pd.array(rows, dtype="Int64"))
+
+
+def averaged_queries(retriever: Retriever, collection: Collection) -> pd.DataFrame:
+    """With the weights averaged: `rank`, and the `margin` between the two highest cosines."""
+    frames = []
+    for direction, (queries, targets) in by_direction(retriever.embed(collection)).items():
+        cosines = queries @ targets.T
+        top = cosines.topk(2).values.cpu().numpy()
+        rank = ranks_of(cosines, *collection.owners(direction))
+        frames.append(query_labels(collection, direction).assign(rank=rank, margin=top @ [1, -1]))
+    return pd.concat(frames, ignore_index=True)
+
+
+def sampled_queries(
+    retriever: Retriever,
+    collection: Collection,
+    temperatures: Mapping[str, Sequence[float]],
+    counts: Sequence[int],
+) -> pd.DataFrame:
+    """MC dropout, with rows for each direction's temperatures and each count of samples."""
+    predictions = {direction: Predictions(temperatures[direction]) for direction in DIRECTIONS}
+    frames = []
+    with progress_bar("MC dropout", max(counts), "sample") as bar:
+        for count, embeddings in enumerate(retriever.sample(collection, max(counts)), start=1):
+            for direction, sides in by_direction(embeddings).items():
+                predictions[direction].add(*sides)
+                if count in counts:
+                    frames += [
+                        _rows(prediction, collection, direction).assign(
+                            temperature=t, samples=count
+                        )
+                        for t, prediction in sorted(predictions[direction].at.items())
+                    ]
+            bar.update()
+    return pd.concat(frames, ignore_index=True)
+
+
+def _rows(prediction: Prediction, collection: Collection, direction: str) -> pd.DataFrame:
+    targets = collection.captions if direction == IMAGE_TO_TEXT else collection.images
+    top = prediction.mean.topk(min(MATCHES_KEPT, len(targets)))
+    rows = query_labels(collection, direction).assign(
+        rank=ranks_of(prediction.mean, *collection.owners(direction)),
+        entropy=prediction.entropy(),
+        epistemic=prediction.epistemic(),
+    )
+    rows["matches"] = pd.Series(list(np.array(targets, dtype=object)[top.indices.cpu().numpy()]))
+    rows["probabilities"] = pd.Series(list(top.values.cpu().numpy()))
+    return rows
+
+
+def over_folds(
+    collection: Collection, size: int, measure: Callable[[Collection], pd.DataFrame]
+) -> pd.DataFrame:
+    """Each query once, with its `fold`."""
+    frames = []
+    for number, (fold, borrowed) in enumerate(collection.folds(size), start=1):
+        rows = measure(fold)
+        frames.append(rows[~rows["image"].isin(fold.images[:borrowed])].assign(fold=number))
+    return pd.concat(frames, ignore_index=True)
+
+
+def fold_means(queries: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """Each direction's metrics. A short last fold weighs in by its own photos."""
+    means = {}
+    for direction in DIRECTIONS:
+        folds = queries[queries["direction"] == direction].groupby("fold")
+        metrics = pd.DataFrame([rank_metrics(fold["rank"].to_numpy()) for _, fold in folds])
+        values = np.average(metrics, axis=0, weights=folds["image"].nunique())
+        means[direction] = dict(zip(metrics.columns, values.round(2).tolist(), strict=True))
+    return means

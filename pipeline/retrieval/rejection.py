@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .collection import DIRECTIONS
-from .settings import PAPER_TEMPERATURE
+from .hyperparameters import PAPER_TEMPERATURE
 
 PERCENT_KEPT = np.arange(100, 0, -5)
 

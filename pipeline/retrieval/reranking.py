@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from torch import Tensor
 
 from .collection import IMAGE_TO_TEXT, Collection
-from .queries import query_labels
+from .mc_dropout import query_labels
 from .ranks import ranks_of
 from .retriever import Retriever, by_direction
 

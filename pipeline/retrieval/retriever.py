@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..captioning.vocabulary import END, Vocabulary
-from ..files import read_record, write_record
-from ..hardware import best_device
-from ..weights import load_weights, save_weights
+from ..core.files import read_record, write_record
+from ..core.hardware import best_device
+from ..pairs.vocabulary import END, Vocabulary
+from ..training.weights import load_weights, save_weights
 from .collection import IMAGE_TO_TEXT, TEXT_TO_IMAGE, Collection
-from .model import VggTail, Vse, pack
-from .settings import VseSettings
+from .hyperparameters import VseSettings
+from .vse import VggTail, Vse, pack
 
 DESCRIPTION_FILE = "retriever.json"
 VOCABULARY_FILE = "vocabulary.json"

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..captioning.vocabulary import split_words
-from ..errors import InputError
+from ..core.errors import InputError
+from ..pairs.vocabulary import split_words
 from .collection import IMAGE_TO_TEXT, TEXT_TO_IMAGE
 from .confidence import UNSURE_BELOW, Calibration, load_calibrations, weigh
 from .reranking import spread

@@ -1,4 +1,4 @@
-"""The paper's table and analyses on the test split, under choices made on validation."""
+"""The paper's table and analyses on the test split, under choices made on validation alone."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,18 +7,48 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from .calibration import reliability, trial_searches
-from .choices import Choices
-from .collection import Collection
+from .collection import DIRECTIONS, Collection
+from .confidence import Calibration, calibrate, reliability, trial_searches
 from .domains import domain_queries, equal_galleries
-from .queries import averaged_queries, fold_means, over_folds, sampled_queries
-from .rejection import rejection_curves
-from .reranking import reranked_queries
+from .hyperparameters import PAPER_TEMPERATURE, VseEvaluateSettings
+from .mc_dropout import averaged_queries, fold_means, over_folds, sampled_queries
+from .rejection import rejection_curves, temperature_scores
+from .reranking import Reranking, choose_reranking, reranked_queries
 from .retriever import Retriever
-from .settings import PAPER_TEMPERATURE, VseEvaluateSettings
 
 AVERAGED = "dropout, weights averaged"
 EXTREMES = 5
+
+
+@dataclass(frozen=True)
+class Choices:
+    temperature_scores: dict[str, dict[float, float]]
+    reranking: dict[str, Reranking]
+    calibrations: dict[str, Calibration]
+
+    @property
+    def temperature(self) -> dict[str, float]:
+        return {direction: chosen.temperature for direction, chosen in self.calibrations.items()}
+
+    @property
+    def beside_the_papers(self) -> dict[str, list[float]]:
+        return {direction: [PAPER_TEMPERATURE, t] for direction, t in self.temperature.items()}
+
+
+def choose(retriever: Retriever, validation: Collection, settings: VseEvaluateSettings) -> Choices:
+    validation = validation.photos(0, settings.fold_photos)
+    samples, rng = max(settings.samples), np.random.default_rng(settings.seed)
+    candidates = dict.fromkeys(DIRECTIONS, (PAPER_TEMPERATURE, *settings.temperatures))
+    scores = temperature_scores(sampled_queries(retriever, validation, candidates, [samples]))
+    reranking = choose_reranking(retriever, validation)
+
+    calibrations = {}
+    for direction, candidate in reranking.items():
+        temperature = max(settings.temperatures, key=scores[direction].__getitem__)
+        unfitted = Calibration(temperature, samples, candidate.penalty * candidate.kept, 0, [])
+        trials = list(trial_searches(retriever, validation, direction, unfitted, rng))
+        calibrations[direction] = calibrate(trials, unfitted)
+    return Choices(scores, reranking, calibrations)
 
 
 @dataclass(frozen=True)
@@ -86,7 +116,7 @@ def extremes(at_chosen: pd.DataFrame, at_papers: pd.DataFrame) -> pd.DataFrame:
         for end, pick in (("most", rows.nlargest), ("least", rows.nsmallest))
     ]
     columns = ["measure", "direction", "end", "image", "caption", "entropy", "epistemic", "rank"]
-    return pd.concat(ends, ignore_index=True)[columns]
+    return pd.concat(ends, ignore_index=True)[[*columns, "row"]]
 
 
 def _reliability(

@@ -1,34 +1,30 @@
 """Train VSE++, and keep the epoch with the best sum of the six validation recalls."""
 
-import copy
 import math
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ..captioning.settings import VocabularySettings
-from ..captioning.vocabulary import Vocabulary
-from ..errors import InputError
-from ..hardware import (
+from ..core.hardware import (
     best_device,
-    keep_freed_memory,
     make_repeatable,
     mixed_precision,
     reseed,
     to_device,
 )
-from ..progress import progress_bar, tell
-from ..resumption import Checkpoint, Snapshot
+from ..pairs.vocabulary import Vocabulary, VocabularySettings
+from ..training.checkpoint import Checkpoint
+from ..training.learner import Optimisation
+from ..training.loop import Round, Task, TrainingLoop
 from .collection import Collection
-from .model import Standardised, Vse, hinge_loss, pack
+from .hyperparameters import VseSettings, VseTrainSettings
 from .ranks import ranks_of, recall_sum
 from .retriever import Retriever, by_direction
-from .settings import VseSettings, VseTrainSettings
+from .vse import Standardised, Vse, hinge_loss, pack
 
 LEARNING_RATE_DECAY = 0.1
 
@@ -56,13 +52,70 @@ def validation_score(retriever: Retriever, validation: Collection) -> float:
     )
 
 
-def epoch_batches(
-    pairs: int, settings: VseTrainSettings, rng: np.random.Generator
-) -> Iterator[np.ndarray]:
-    """Whole passes over the pairs: one, or more where one is too few steps to learn from."""
-    batches = math.ceil(pairs / settings.batch_pairs)
-    for _ in range(math.ceil(settings.min_steps_per_epoch / batches)):
-        yield from np.array_split(rng.permutation(pairs), batches)
+class Ranking(Task[Vse, np.ndarray]):
+    """A round is an epoch, whose batches and dropout follow from its number."""
+
+    name = "Training VSE++"
+    score_name = "recall_sum"
+    learning_rate_key = "retrieval.train.learning_rate"
+
+    def __init__(
+        self,
+        retriever: Retriever,
+        training: Collection,
+        validation: Collection,
+        settings: VseTrainSettings,
+    ) -> None:
+        self.model, self.optimisation = retriever.model, Optimisation(settings.max_gradient_norm)
+        self._retriever, self._training, self._validation = retriever, training, validation
+        self._settings, self._words = settings, retriever.words(training.captions)
+        self._epoch = 1
+        self.most_steps = settings.epochs * len(self._epoch_batches())
+
+    def plan(self, step: int) -> Sequence[np.ndarray]:
+        reseed(self._settings.seed, self._epoch)
+        return self._epoch_batches() if self._epoch <= self._settings.epochs else []
+
+    def _epoch_batches(self) -> list[np.ndarray]:
+        """Whole passes over the pairs: one, or more where one is too few steps to learn from."""
+        settings, pairs = self._settings, len(self._words)
+        rng = np.random.default_rng([settings.seed, self._epoch])
+        batches = math.ceil(pairs / settings.batch_pairs)
+        passes = range(math.ceil(settings.min_steps_per_epoch / batches))
+        return [batch for _ in passes for batch in np.array_split(rng.permutation(pairs), batches)]
+
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[np.ndarray]:
+        return plan
+
+    def loss(self, model: nn.Module, batch: np.ndarray, step: int) -> tuple[Tensor, Tensor]:
+        owners, device = self._training.photo_of_caption[batch], self.model.device
+        vectors = to_device(self._training.vectors[owners], device)
+        with mixed_precision(device):
+            photos, captions = model(vectors, pack([self._words[pair] for pair in batch], device))
+        related = to_device(owners[:, None] == owners, device)
+        hardest = self._epoch > self._settings.summed_epochs  # from random weights, it can collapse
+        cosines = photos.float() @ captions.float().T
+        loss = hinge_loss(cosines, related, self._settings.margin, hardest)
+        # VSE++ sums over the batch, and its limit on the gradient's norm is for that sum.
+        return loss * len(batch), loss
+
+    def learning_rate(self, step: int) -> float:
+        decay = LEARNING_RATE_DECAY if self._epoch > self._settings.decay_epoch else 1
+        return self._settings.learning_rate * decay
+
+    def validate(self, model: Vse) -> float:
+        return validation_score(self._retriever, self._validation)
+
+    def end_round(self, ended: Round) -> dict[str, Any]:
+        row = {"epoch": self._epoch, "seconds": ended.seconds, "loss": ended.loss}
+        self._epoch += 1
+        return row | {self.score_name: ended.score}
+
+    def state(self) -> dict[str, Any]:
+        return {"epoch": self._epoch}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._epoch = state["epoch"]
 
 
 def fit(
@@ -73,78 +126,5 @@ def fit(
     checkpoint: Checkpoint | None = None,
 ) -> pd.DataFrame:
     """Leaves the best weights in `retriever`, and returns the validation curve."""
-    keep_freed_memory()
     make_repeatable(settings.seed)
-    model, device = retriever.model, retriever.model.device
-    words = retriever.words(training.captions)
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    optimiser = torch.optim.Adam(weights, settings.learning_rate, fused=True)
-
-    def step(pairs: np.ndarray, hardest: bool) -> Tensor:
-        owners = training.photo_of_caption[pairs]
-        with mixed_precision(device):
-            photos = model.embed_photos(to_device(training.vectors[owners], device))
-            captions = model.embed_captions(pack([words[pair] for pair in pairs], device))
-        related = to_device(owners[:, None] == owners, device)
-        loss = hinge_loss(photos.float() @ captions.float().T, related, settings.margin, hardest)
-        # VSE++ sums over the batch, and its limit on the gradient's norm is for that sum.
-        torch.autograd.backward(loss * len(pairs))
-        torch.nn.utils.clip_grad_norm_(weights, settings.max_gradient_norm)
-        optimiser.step()
-        optimiser.zero_grad()
-        return loss.detach()
-
-    curve: list[dict[str, float]] = []
-    best: Mapping[str, Tensor] = model.state_dict()
-    if checkpoint and (snapshot := checkpoint.load()):
-        best, curve = _restore(snapshot, model, optimiser)
-    best_score = max((row["recall_sum"] for row in curve), default=-math.inf)
-    started = time.perf_counter() - (curve[-1]["seconds"] if curve else 0)
-    with progress_bar("Training VSE++", settings.epochs, "epoch") as bar:
-        bar.update(len(curve))
-        for epoch in range(len(curve) + 1, settings.epochs + 1):
-            reseed(settings.seed, epoch)  # so that an epoch does not depend on where the run began
-            rng = np.random.default_rng([settings.seed, epoch])
-            decay = LEARNING_RATE_DECAY if epoch > settings.decay_epoch else 1
-            optimiser.param_groups[0]["lr"] = settings.learning_rate * decay
-            model.train()  # validation turns dropout off
-            hardest = epoch > settings.summed_epochs  # from random weights, it can collapse
-            losses = [step(pairs, hardest) for pairs in epoch_batches(len(words), settings, rng)]
-            if not math.isfinite(loss := torch.stack(losses).mean().item()):
-                raise InputError(
-                    f"The loss is {loss} in epoch {epoch}. Lower retrieval.train.learning_rate."
-                )
-            score = validation_score(retriever, validation)
-            if score > best_score:
-                best, best_score = copy.deepcopy(model.state_dict()), score
-            seconds = time.perf_counter() - started
-            curve.append({"epoch": epoch, "seconds": seconds, "loss": loss, "recall_sum": score})
-            bar.set_postfix_str(
-                f"sum of recalls {score:.1f} (best {best_score:.1f})", refresh=False
-            )
-            bar.update()
-            if checkpoint and (checkpoint.is_due() or epoch == settings.epochs):
-                checkpoint.save(_snapshot(model, optimiser, best, curve))
-    model.load_state_dict(best)
-    return pd.DataFrame(curve)
-
-
-def _snapshot(
-    model: Vse,
-    optimiser: torch.optim.Adam,
-    best: Mapping[str, Tensor],
-    curve: list[dict[str, float]],
-) -> Snapshot:
-    moments = {str(number): state for number, state in optimiser.state_dict()["state"].items()}
-    return Snapshot({"weights": model.state_dict(), "best": best, **moments}, {"curve": curve})
-
-
-def _restore(
-    snapshot: Snapshot, model: Vse, optimiser: torch.optim.Adam
-) -> tuple[Mapping[str, Tensor], list[dict[str, float]]]:
-    """Returns the best weights and the curve so far."""
-    model.load_state_dict(snapshot.tensors["weights"])
-    moments = {int(group): state for group, state in snapshot.tensors.items() if group.isdigit()}
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    tell(f"Going on from the checkpoint at epoch {len(snapshot.values['curve'])}.")
-    return snapshot.tensors["best"], snapshot.values["curve"]
+    return TrainingLoop(Ranking(retriever, training, validation, settings), checkpoint).run()[1]

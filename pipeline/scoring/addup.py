@@ -3,54 +3,66 @@
 The store keeps every box's entropy, so another λ or K runs neither model again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from ..datasets.photos import aspect_ratio
-from ..datasets.table import PairTable
+from ..core.errors import InputError
+from ..core.files import text_digest
 from ..encoders.checkpoints import checkpoint_digest, checkpoint_folder
-from ..encoders.filling import (
-    Arrays,
-    Batching,
-    announce_missing,
-    fill,
-    model_home,
-    open_unchanged,
-    text_key,
-)
-from ..encoders.store import EmbeddingStore
-from ..errors import InputError
-from .settings import AddupSettings
+from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures, photo_key
+from ..pairs.photos import Photo, aspect_ratio
+from ..pairs.table import PairTable
+from .scorer import Scorer, ScorerSettings
 
-PHOTOS = Batching("photo", shard=64, cpu_batch=2, verb="score")
-CAPTIONS = Batching("caption", shard=1024, cpu_batch=32, verb="score")
+CAPTIONS = Batching("caption", shard=1024, cpu_batch=32, gpu_batch=256, verb="score")
+GPU_BATCH_PIXELS = 32 * 224**2  # the detector's memory grows with its pictures' area
+
+
+class AddupSettings(ScorerSettings):
+    weight: float = Field(default=0.6, alias="lambda", ge=0, le=1)
+    K: int = Field(default=10, ge=1)
+    detector: str = Field(default="facebook/detr-resnet-50", min_length=1)
+    detector_size: int = Field(default=224, ge=32)
+    language_model: str = Field(default="openai-community/gpt2", min_length=1)
+
+    def models(self) -> list[str]:
+        return [self.detector, self.language_model]
 
 
 def score_addup(table: PairTable, settings: AddupSettings) -> pd.DataFrame:
     visual = _visual_difficulty(table, settings)
-    textual = _textual_difficulty(table.pairs["caption"].tolist(), settings.language_model)
+    textual = _textual_difficulty(table.captions(), settings.language_model)
     total = settings.weight * visual + (1 - settings.weight) * textual
     return pd.DataFrame({"score": total, "difficulty": total, "visual": visual, "textual": textual})
 
 
+def detector_batching(size: int) -> Batching:
+    gpu_batch = min(64, max(1, GPU_BATCH_PIXELS // size**2))
+    return Batching("photo", shard=64, cpu_batch=2, gpu_batch=gpu_batch, verb="score")
+
+
 def _visual_difficulty(table: PairTable, settings: AddupSettings) -> np.ndarray:
-    folder = checkpoint_folder(settings.detector)
-    home = model_home("detector", checkpoint_digest(folder))
-    store = EmbeddingStore(home / f"photos-{settings.detector_size}")
-    paths = table.paths_by_digest()
-    if missing := announce_missing(settings.detector, store, list(paths), PHOTOS):
-        from .detector import Detector  # seconds of imports, which a full store never needs
+    folder, size = checkpoint_folder(settings.detector), settings.detector_size
 
-        detector = Detector(folder, settings.detector_size)
+    def load() -> Callable[[Sequence[Photo]], Arrays]:
+        from ..encoders.detector import Detector  # seconds of imports
 
-        def detect(digests: Sequence[str]) -> Arrays:
-            return detector.entropies([open_unchanged(paths[key], key) for key in digests])
+        return on_pictures(Detector(folder, size).entropies)
 
-        fill(store, sorted(missing, key=lambda key: aspect_ratio(paths[key])), detect, PHOTOS)
-
-    entropies = store.rows(table.pairs["sha256"].tolist(), "entropy")
+    stored = Stored(
+        settings.detector,
+        model_home("detector", checkpoint_digest(folder)) / f"photos-{size}",
+        detector_batching(size),
+        photo_key,
+        load,
+        order=lambda photo: aspect_ratio(photo.path),
+    )
+    entropies = stored.get(table.photos(), "entropy")
     if entropies.shape[1] < settings.K:
         raise InputError(
             f"score.addup.K is {settings.K}, but {settings.detector} proposes only "
@@ -62,14 +74,22 @@ def _visual_difficulty(table: PairTable, settings: AddupSettings) -> np.ndarray:
 
 def _textual_difficulty(captions: list[str], name: str) -> np.ndarray:
     folder = checkpoint_folder(name)
-    store = EmbeddingStore(model_home("language-model", checkpoint_digest(folder)) / "captions")
-    keys = [text_key(caption) for caption in captions]
-    by_key = dict(zip(keys, captions, strict=True))
-    if missing := announce_missing(name, store, list(by_key), CAPTIONS):
-        from .language_model import LanguageModel
 
-        model = LanguageModel(folder)
-        tokens = dict(zip(missing, model.tokenize([by_key[key] for key in missing]), strict=True))
-        by_length = sorted(missing, key=lambda key: len(tokens[key]))
-        fill(store, by_length, lambda batch: model.surprise([tokens[k] for k in batch]), CAPTIONS)
-    return store.rows(keys, "nll").astype(np.float64)
+    @cache
+    def model() -> Any:
+        from ..encoders.language_model import LanguageModel
+
+        return LanguageModel(folder)
+
+    stored = Stored(
+        name,
+        model_home("language-model", checkpoint_digest(folder)) / "captions",
+        CAPTIONS,
+        text_digest,
+        lambda: model().surprise,
+        order=lambda caption: len(model().tokenize([caption])[0]),
+    )
+    return stored.get(captions, "nll").astype(np.float64)
+
+
+SCORERS = {"addup": Scorer(score_addup, AddupSettings())}

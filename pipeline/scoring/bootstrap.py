@@ -1,21 +1,20 @@
 """Bootstrap-CL: the trained vanilla captioner's negative log-likelihood. Low is easy."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from ..datasets.table import PairTable
 from ..encoders.features import ImageFeatures
-from .settings import ScorerSettings
+from ..pairs.table import PairTable
+from .scorer import Scorer, ScorerSettings, Teacher
 
 
-def score_bootstrap(
-    table: PairTable, settings: ScorerSettings, model: Path, features: Path
-) -> pd.DataFrame:
+def score_bootstrap(table: PairTable, settings: ScorerSettings, teacher: Teacher) -> pd.DataFrame:
     # Seconds of imports, which the other scorers need not wait for.
     from ..captioning.likelihood import negative_log_likelihoods
     from ..captioning.model_folder import TrainedCaptioner
 
-    trained = TrainedCaptioner.load(model)
-    losses = negative_log_likelihoods(trained, table.pairs, ImageFeatures(features))
+    trained = TrainedCaptioner.load(teacher.model)
+    losses = negative_log_likelihoods(trained, table.pairs, ImageFeatures(teacher.features))
     return pd.DataFrame({"score": losses, "difficulty": losses})
+
+
+SCORERS = {"bootstrap": Scorer(score_bootstrap, taught=True)}

@@ -1,60 +1,102 @@
 """Simi-CL with ViLT: the probability that its head gives to a match. High is easy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from ..datasets.photos import aspect_ratio
-from ..datasets.table import PairTable
+from ..core.files import text_digest
+from ..encoders.cached import Overflow, stored_overflow
 from ..encoders.checkpoints import (
     SETTING_FILES,
     checkpoint_digest,
     checkpoint_folder,
     model_files,
+    read_config,
     settings_digest,
 )
-from ..encoders.filling import (
-    Arrays,
-    Batching,
-    announce_missing,
-    fill,
-    model_home,
-    open_unchanged,
-    text_key,
-)
-from ..encoders.store import EmbeddingStore
-from .settings import ViltSettings
+from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures
+from ..pairs.photos import Photo, aspect_ratio
+from ..pairs.table import PairTable
+from .scorer import Scorer, ScorerSettings
 
-PAIRS = Batching("pair", shard=120, cpu_batch=5, verb="score")
+PAIRS = Batching("pair", shard=120, cpu_batch=5, gpu_batch=60, verb="score")
 PROCESSOR_FILES = ["preprocessor_config.json", "processor_config.json"]
+
+Pair = tuple[Photo, str]
+
+
+class ViltSettings(ScorerSettings):
+    model: str = Field(min_length=1)
+    processor: str = Field(default="dandelin/vilt-b32-mlm", min_length=1)
+
+    def models(self) -> list[str]:
+        # The processor is fetched only where the model has none, so its name may be out of reach.
+        return [self.model, *([self.processor] if Path(self.processor).is_dir() else [])]
 
 
 def score_matching(table: PairTable, settings: ViltSettings) -> pd.DataFrame:
-    folder = processor_folder = checkpoint_folder(settings.model)
-    if not any((folder / file).is_file() for file in PROCESSOR_FILES):
-        processor_folder = model_files(settings.processor, SETTING_FILES)
-    digest = text_key(checkpoint_digest(folder) + settings_digest(processor_folder))
-    store = EmbeddingStore(model_home("vilt", digest) / "pairs")
+    folder, processor_folder, home = _folders(settings)
 
-    pairs = list(zip(table.pairs["sha256"], table.pairs["caption"], strict=True))
-    keys = [text_key(photo + caption) for photo, caption in pairs]
-    by_key, paths = dict(zip(keys, pairs, strict=True)), table.paths_by_digest()
-    if missing := announce_missing(settings.model, store, list(by_key), PAIRS):
-        from .vilt import Vilt  # seconds of imports, which a full store never needs
+    def load() -> Callable[[Sequence[Pair]], Arrays]:
+        from ..encoders.vilt import Vilt  # seconds of imports, which a full store never needs
 
         model = Vilt(folder, processor_folder)
 
-        def match(batch: Sequence[str]) -> Arrays:
-            digests, captions = zip(*(by_key[key] for key in batch), strict=True)
-            distinct = list(dict.fromkeys(digests))
-            photos = [open_unchanged(paths[digest], digest) for digest in distinct]
-            return model.match(photos, [distinct.index(digest) for digest in digests], [*captions])
+        def match(batch: Sequence[Pair]) -> Arrays:
+            by_photo = [list(own) for _, own in groupby(batch, key=lambda pair: pair[0])]
+            captions = ([caption for _, caption in own] for own in by_photo)
+            compute = on_pictures(lambda group: model.match(group, [next(captions) for _ in group]))
+            return compute([own[0][0] for own in by_photo])
 
-        # Most of a sequence is patches, so the photo's shape decides its length.
-        shapes = {digest: aspect_ratio(path) for digest, path in paths.items()}
-        fill(store, sorted(missing, key=lambda k: (shapes[by_key[k][0]], by_key[k])), match, PAIRS)
+        return match
 
-    logits = store.rows(keys, "logit").astype(np.float64)
+    shape = cache(aspect_ratio)  # most of a sequence is patches, so the shape decides its length
+    stored = Stored[Pair](
+        settings.model,
+        home / "pairs",
+        PAIRS,
+        lambda pair: text_digest(pair[0].sha256 + pair[1]),
+        load,
+        order=lambda pair: (shape(pair[0].path), pair[0].sha256, pair[1]),
+    )
+    pairs = list(zip(table.photos(), table.captions(), strict=True))
+    logits = stored.get(pairs, "logit").astype(np.float64)
     # The order comes from the logits, since the sigmoid saturates into ties.
     return pd.DataFrame({"score": np.exp(-np.logaddexp(0, -logits)), "difficulty": -logits})
+
+
+def _folders(settings: ViltSettings) -> tuple[Path, Path, Path]:
+    """The model's, its processor's, and their place in the store."""
+    folder = processor_folder = checkpoint_folder(settings.model)
+    if not any((folder / file).is_file() for file in PROCESSOR_FILES):
+        processor_folder = model_files(settings.processor, SETTING_FILES)
+    digest = text_digest(checkpoint_digest(folder) + settings_digest(processor_folder))
+    return folder, processor_folder, model_home("vilt", digest)
+
+
+def _cut(table: PairTable, settings: ViltSettings) -> np.ndarray:
+    folder, processor_folder, home = _folders(settings)
+
+    def load() -> Overflow:
+        from ..encoders.loading import overflow_of
+
+        return overflow_of(processor_folder, read_config(folder).get("max_position_embeddings", 40))
+
+    return stored_overflow(settings.model, home, load).get(table.captions(), "cut")
+
+
+def _vilt(model: str) -> Scorer:
+    defaults = ViltSettings(model=f"dandelin/vilt-b32-{model}")
+    return Scorer(score_matching, defaults, with_model=lambda m: ViltSettings(model=m), cut=_cut)
+
+
+SCORERS = {
+    "simi-vilt": _vilt("mlm-itm"),
+    "simi-vilt-cc": _vilt("finetuned-coco"),
+    "simi-vilt-fl": _vilt("finetuned-flickr30k"),
+}

@@ -1,58 +1,70 @@
-"""The scorers that a method can name."""
+"""Every scorer of this package, the `score` parameters, and the call that runs one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Any
 
 import pandas as pd
+from pydantic import Field, create_model
 
-from ..datasets.table import PairTable
-from ..errors import InputError
-from .addup import score_addup
-from .bootstrap import score_bootstrap
-from .controls import score_constant, score_random
-from .matching import score_matching
-from .retrieval import score_uncertainty, score_vse_cosine
-from .settings import ScoreSettings
-from .similarity import score_similarity
+from ..core.errors import InputError
+from ..core.settings import Settings
+from ..pairs.table import PairTable
+from .scorer import Scorer, ScorerSettings, Teacher
 
-
-@dataclass(frozen=True)
-class Teacher:
-    """The folders of a model that was trained on the pairs, and of the features that it reads."""
-
-    model: Path
-    features: Path
+SCORERS: dict[str, Scorer] = {}
+for _module in iter_modules(import_module(".", __package__).__path__):
+    if _module.name != "scorers":
+        SCORERS |= getattr(import_module(f".{_module.name}", __package__), "SCORERS", {})
 
 
-# Each returns a row per pair, with `score` (its own measure) and `difficulty` (low is easy).
-# These take the section of `score` that has their name.
-SCORERS: dict[str, Callable[[PairTable, Any], pd.DataFrame]] = {
-    "constant": score_constant,
-    "random": score_random,
-    "simi": score_similarity,
-    "simi-clip": score_similarity,
-    "simi-vilt": score_matching,
-    "simi-vilt-cc": score_matching,
-    "simi-vilt-fl": score_matching,
-    "addup": score_addup,
+class Sections(Settings):
+    def of(self, scorer: str) -> ScorerSettings:
+        """The section that is named after `scorer`, or an empty one."""
+        return getattr(self, scorer, ScorerSettings())
+
+
+_fields: dict[str, Any] = {
+    name: (type(scorer.defaults), Field(default=scorer.defaults))
+    for name, scorer in SCORERS.items()
+    if scorer.defaults
 }
-# These also take a teacher's folders.
-TAUGHT_SCORERS: dict[str, Callable[[PairTable, Any, Path, Path], pd.DataFrame]] = {
-    "bootstrap": score_bootstrap,
-    "simi-vse": score_vse_cosine,
-    "uncertainty": score_uncertainty,
-}
+ScoreSettings = create_model("ScoreSettings", __base__=Sections, **_fields)
+
+
+def standalone_settings(method: str, model: str | None) -> ScorerSettings:
+    """The defaults, with `model` in place of the method's own, outside a workspace."""
+    offered = {
+        name: s.defaults for name, s in SCORERS.items() if s.defaults and s.defaults.models()
+    }
+    if method not in offered:
+        names = ", ".join(sorted(offered, key=lambda name: (not name.startswith("simi"), name)))
+        raise InputError(f"{method!r} is none of the methods that need no study: {names}.")
+    if not model:
+        return offered[method]
+    if (with_model := SCORERS[method].with_model) is None:
+        raise InputError(
+            f"{method} has several models, which only a study's parameters can change."
+        )
+    return with_model(model)
 
 
 def score_pairs(
-    scorer: str, table: PairTable, settings: ScoreSettings, teacher: Teacher | None = None
+    name: str, table: PairTable, settings: ScorerSettings, teacher: Teacher | None = None
 ) -> pd.DataFrame:
-    if scorer in SCORERS:
-        scores = SCORERS[scorer](table, settings.of(scorer))
-    elif teacher is None:
-        raise InputError(f"The scorer {scorer} needs a trained model.")
-    else:
-        scores = TAUGHT_SCORERS[scorer](table, settings.of(scorer), teacher.model, teacher.features)
-    return table.pairs[["image", "caption"]].reset_index(drop=True).join(scores)
+    scorer = SCORERS[name]
+    if scorer.taught and teacher is None:
+        raise InputError(f"The scorer {name} needs a trained model.")
+    scores = scorer.score(table, settings, *([teacher] if scorer.taught else []))
+    pairs = table.pairs.reset_index(drop=True)
+    return pairs[["image", "caption"]].join(scores).assign(row=pairs["row"])
+
+
+def scoring_notes(name: str, table: PairTable, settings: ScorerSettings) -> list[str]:
+    cut = SCORERS[name].cut
+    if cut is None or not (count := int(cut(table, settings).sum())):
+        return []
+    return [
+        f"{count} of {len(table.pairs)} captions are longer than the model of {name} reads, "
+        "so their ends do not count in its score."
+    ]

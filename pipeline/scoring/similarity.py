@@ -1,39 +1,75 @@
 """Simi-CL with a dual encoder: the cosine of a pair's embeddings. High is easy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from ..datasets.table import PairTable
 from ..encoders.cached import CachedEncoder
-from ..encoders.filling import text_key
-from .settings import ClipSettings, SimiSettings
+from ..encoders.checkpoints import open_clip_name, open_clip_parts
+from ..pairs.photos import Photo
+from ..pairs.table import PairTable
+from .scorer import Scorer, ScorerSettings
+
+DEFAULT_ENCODER = "google/siglip-base-patch16-224"
+
+
+class SimiSettings(ScorerSettings):
+    encoder: str = Field(min_length=1)
+
+    def models(self) -> list[str]:
+        return [self.encoder]
+
+
+class ClipSettings(ScorerSettings):
+    model: str = Field(default="ViT-B-32-quickgelu", min_length=1)
+    pretrained: str | None = "openai"
+
+    @property
+    def encoder(self) -> str:
+        return open_clip_name(self.model, self.pretrained)
+
+    def models(self) -> list[str]:
+        return [self.encoder]
 
 
 def score_similarity(table: PairTable, settings: SimiSettings | ClipSettings) -> pd.DataFrame:
-    encoder = CachedEncoder(settings.encoder)
-    # Captions first, so that a model with no text side is refused before any long work.
-    caption_keys = encoder.store_captions(table.pairs["caption"].tolist())
-    encoder.store_photos(table.paths_by_digest())
-    cosines = _cosines(encoder, table.pairs["sha256"], caption_keys)
+    cosines = pair_cosines(CachedEncoder(settings.encoder), table.photos(), table.captions())
     return pd.DataFrame({"score": cosines, "difficulty": -cosines})
 
 
-def mismatched_cosines(table: PairTable, settings: SimiSettings) -> np.ndarray:
-    """Of each pair's caption with another photo, drawn at random. It embeds nothing anew."""
-    photo_of_pair, digests = table.pairs["sha256"].factorize()
-    shifts = np.random.default_rng(0).integers(1, max(2, len(digests)), len(photo_of_pair))
-    others = pd.Series(digests[(photo_of_pair + shifts) % len(digests)])
-    caption_keys = [text_key(caption) for caption in table.pairs["caption"]]
-    return _cosines(CachedEncoder(settings.encoder), others, caption_keys)
-
-
-def _cosines(encoder: CachedEncoder, photo_keys: pd.Series, caption_keys: list[str]) -> np.ndarray:
+def pair_cosines(
+    encoder: CachedEncoder, photos: Sequence[Photo], captions: Sequence[str]
+) -> np.ndarray:
     """Reads each shard of captions once, and holds the photos' vectors alone."""
-    photo_of_pair, digests = photo_keys.factorize()
-    photo_vectors = encoder.photos.rows(list(digests), "pooled")
-    cosines = np.empty(len(caption_keys))
-    for positions, captions in encoder.captions.blocks(caption_keys, "pooled"):
-        photos = photo_vectors[photo_of_pair[positions]]
-        lengths = np.linalg.norm(photos, axis=1) * np.linalg.norm(captions, axis=1)
-        cosines[positions] = np.vecdot(photos, captions) / lengths
+    encoder.captions.fill(captions)  # first, so that a model with no text side is refused early
+    numbers = {photo: number for number, photo in enumerate(dict.fromkeys(photos))}
+    photo_of_pair = np.array([numbers[photo] for photo in photos])
+    photo_vectors = encoder.photos.get(list(numbers), "pooled")
+    cosines = np.empty(len(captions))
+    for positions, texts in encoder.captions.blocks(captions, "pooled"):
+        own = photo_vectors[photo_of_pair[positions]]
+        lengths = np.linalg.norm(own, axis=1) * np.linalg.norm(texts, axis=1)
+        cosines[positions] = np.vecdot(own, texts) / lengths
     return cosines
+
+
+def _cut(table: PairTable, settings: SimiSettings | ClipSettings) -> np.ndarray:
+    return CachedEncoder(settings.encoder).is_cut(table.captions())
+
+
+def _clip_named(name: str) -> ClipSettings:
+    model, pretrained = open_clip_parts(name)
+    return ClipSettings(model=model, pretrained=pretrained)
+
+
+SCORERS = {
+    "simi": Scorer(
+        score_similarity,
+        SimiSettings(encoder=DEFAULT_ENCODER),
+        with_model=lambda name: SimiSettings(encoder=name),
+        cut=_cut,
+    ),
+    "simi-clip": Scorer(score_similarity, ClipSettings(), with_model=_clip_named, cut=_cut),
+}

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.model_folder import ARCHITECTURES
-from pipeline.captioning.settings import ModelSettings
+from pipeline.captioning.hyperparameters import ModelSettings
+from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
 
 
 @pytest.fixture(scope="session")
@@ -32,7 +32,10 @@ def random_captioner(small_model):
     def build(seed, vocabulary=9, max_words=6, architecture="transformer", regions=3, levels=1):
         torch.manual_seed(seed)
         sizes = Sizes(regions, 5, vocabulary, max_words, levels)
-        model = ARCHITECTURES[architecture](small_model, sizes).eval()
+        model = build_captioner(
+            small_model.model_copy(update={"architecture": architecture}), sizes
+        )
+        model = model.cpu().eval()
         model.measure_features(torch.randn(4, regions, 5) * 2 + 1)
         with torch.no_grad():
             for weight in model.parameters():

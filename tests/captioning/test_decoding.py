@@ -5,7 +5,7 @@ import torch
 
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.vocabulary import END, SPECIAL_WORDS
+from pipeline.pairs.vocabulary import END, SPECIAL_WORDS
 
 
 @torch.no_grad()

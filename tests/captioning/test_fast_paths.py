@@ -6,12 +6,12 @@ import torch
 from torch.nn import functional
 
 from benchmarks.baseline import Baseline
-from benchmarks.captioner import TRAIN
+from benchmarks.captioner import TRAIN, learner_for, take_step
 from pipeline.captioning.attention import attend, by_head
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.optimisation import Learner, learning_rate_at
+from pipeline.captioning.training import learning_rate_at
 
 CPU = torch.device("cpu")
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
@@ -34,7 +34,7 @@ def test_unfused_bf16_attention_matches_torchs(masking):
 def test_the_learner_matches_stock_adamw_with_clipping(random_captioner, in_fp32, max_norm):
     changes = {"learning_rate": 0.01, "warmup_steps": 2, "weight_decay": 0.3}
     settings = TRAIN.model_copy(update=changes | {"max_gradient_norm": max_norm})
-    learner = Learner(random_captioner(0), settings)
+    learner = learner_for(random_captioner(0), settings)
     plain = copy.deepcopy(learner.model.eval())  # no dropout
     matrices, vectors = ([w for w in plain.parameters() if (w.dim() > 1) == big] for big in (1, 0))
     groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0}]
@@ -48,7 +48,7 @@ def test_the_learner_matches_stock_adamw_with_clipping(random_captioner, in_fp32
             group["lr"] = learning_rate_at(step, settings)
         optimiser.step()
         optimiser.zero_grad()
-        torch.testing.assert_close(learner.step(batch), loss.detach())
+        torch.testing.assert_close(take_step(learner, batch, settings), loss.detach())
     torch.testing.assert_close(learner.model(batch), plain(batch), atol=1e-4, rtol=1e-4)
 
 

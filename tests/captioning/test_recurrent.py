@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 from pipeline.captioning.batch import Batch
-from pipeline.captioning.vocabulary import START
+from pipeline.pairs.vocabulary import START
 
 CPU = torch.device("cpu")
 captions_of_images = st.lists(

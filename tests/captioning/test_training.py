@@ -5,23 +5,27 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.captioner import learner_for, take_step
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.loop import TrainingLoop
+from pipeline.captioning.hyperparameters import TrainSettings
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
-from pipeline.captioning.optimisation import Learner, learning_rate_at, own_word_rate_at
-from pipeline.captioning.settings import TrainSettings, VocabularySettings
-from pipeline.captioning.training import Recipe, train_captioner
+from pipeline.captioning.training import (
+    Captioning,
+    Recipe,
+    learning_rate_at,
+    own_word_rate_at,
+    train_captioner,
+)
 from pipeline.captioning.training_set import TrainingSet
-from pipeline.captioning.vocabulary import Vocabulary
-from pipeline.curriculum.baby_step import BabyStep
+from pipeline.core.errors import InputError
+from pipeline.curriculum.pacing import BabyStep
 from pipeline.curriculum.plan import Curriculum
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.settings import FeatureSettings
-from pipeline.errors import InputError
+from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
+from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
+from pipeline.training.loop import TrainingLoop
 
 VOCABULARY = VocabularySettings(min_count=2, max_words=8)
 TRAIN = TrainSettings(
@@ -66,9 +70,8 @@ def scripted(pairs, features, small_model):
 
         pacing = BabyStep(pairs["bucket"].to_numpy(), settings.patience)
         training_set = TrainingSet(pairs, features, vocabulary)
-        return *TrainingLoop(
-            model, training_set, pacing, validate, settings, seed=0
-        ).run(), validated
+        task = Captioning(model, training_set, pacing, validate, settings, seed=0)
+        return *TrainingLoop(task).run(), validated
 
     return run
 
@@ -130,8 +133,10 @@ def test_the_recurrent_models_schedules():
 def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old):
     model = random_captioner(0)
     old = model.word_vectors.detach().clone()
-    learner = Learner(model, TRAIN.model_copy(update={"average_decay": decay}))
-    learner.step(Batch.collate(np.ones((1, 3, 5), np.float32), [[[4, 5]]], torch.device("cpu")))
+    learner = learner_for(model, TRAIN.model_copy(update={"average_decay": decay}))
+    take_step(
+        learner, Batch.collate(np.ones((1, 3, 5), np.float32), [[[4, 5]]], torch.device("cpu"))
+    )
     assert not torch.equal(model.word_vectors, old)
     expected = share_of_old * old + (1 - share_of_old) * model.word_vectors
     torch.testing.assert_close(learner.average.word_vectors, expected)
@@ -141,7 +146,7 @@ def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old
 def test_training_learns_repeats_and_reopens(
     table, pairs, features, small_model, architecture, tmp_path, monkeypatch, bf16
 ):
-    monkeypatch.setattr("pipeline.hardware.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
     validation = References(table.only("val").captions_by_image())
     settings = TRAIN.model_copy(update={"min_steps_per_validation": 40, "max_steps": 130})
     recipe = Recipe(

@@ -1,12 +1,13 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 CHECK = ("check", "captions.csv", "--images", "images")
 
@@ -72,3 +73,11 @@ def test_help_and_check_import_nothing_slow(simicl, pytestconfig, words, unwante
     )
     imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "typer" in imported and not unwanted & imported
+
+
+def test_a_columns_name_cannot_send_codes_to_the_terminal(simicl, flickr):
+    (flickr / "captions.csv").write_text("image,\x1b]0;owned\x07\x1b[2J\nphoto00.jpg,A\n")
+    command = [Path(sys.executable).with_name("simicl"), *CHECK]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert "no caption column" in result.stderr and "owned" in result.stderr
+    assert "\x1b" not in result.stderr and "\x07" not in result.stderr

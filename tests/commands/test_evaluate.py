@@ -27,6 +27,7 @@ def evaluate(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_the_published_scores(shared, java, monkeypatch):
     # In this locale, pycocoevalcap's own METEOR fails and then hangs.
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")
@@ -55,13 +56,16 @@ def test_one_image_has_no_cider(evaluate):
     ("predictions", "message"),
     [
         ([DOG], "mine.json is missing the prediction for 1 image(s) of true.json:\n  image 2"),
-        ([DOG, CATS, REFERENCES[0]], "duplicate prediction(s):\n  image 1 (records [0] and [2])"),
+        (
+            [DOG, CATS, REFERENCES[0]],
+            "duplicate prediction(s):\n  image 1 (record [0] and record [2])",
+        ),
         (
             [DOG, CATS, {**DOG, "image_id": 3}],
             "no reference for 1 image(s) of mine.json:\n  image 3",
         ),
         ([DOG, {"image_id": 2}], "[1].caption: is missing"),
-        ({"1": "A dog"}, "mine.json is not in COCO's result layout"),
+        ("A dog", "mine.json is neither a list of pairs"),
     ],
 )
 def test_predictions_that_do_not_match_are_named(evaluate, predictions, message):

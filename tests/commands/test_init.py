@@ -5,11 +5,11 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from ruamel.yaml import YAML
 
-from pipeline.commands.template import template_files
-from pipeline.errors import InputError
-from stages.schema import Params
+from pipeline.core.errors import InputError
+from pipeline.core.params import read_params
+from pipeline.workspace.release import MANIFEST, template_files
+from pipeline.workspace.schema import Params
 
 PROJECT = Path(__file__).parents[2]
 
@@ -21,11 +21,12 @@ def git(*words):
 def test_own_data_becomes_a_committed_workspace_even_with_no_git_identity(simicl, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", "/dev/null")
     simicl("init", "my study", "--captions", "captions.csv", "--images", "images", "--seed", 1)
-    params = Params.model_validate(YAML(typ="safe").load(Path("my study/params.yaml")))
+    params = Params.model_validate(read_params(Path("my study")))
     monkeypatch.chdir("my study")
     assert len(params.datasets[params.dataset].read("own", Path()).pairs) == 60
     assert git("status", "--porcelain") == ""
-    assert set(git("ls-files").split()) == {place.as_posix() for place in template_files()}
+    assert set(git("ls-files").split()) == {MANIFEST, *template_files()}
+    assert "images" not in Path("params.yaml").read_text().partition("scenes:")[0]
 
 
 def test_it_never_overwrites_and_leaves_nothing_after_bad_data(simicl, add_rows):
@@ -51,7 +52,7 @@ def test_an_existing_repositorys_files_stay_out_of_the_commit(simicl):
 
 def test_a_wheel_makes_the_same_workspace_as_the_checkout(tmp_path):
     files = template_files() | {
-        Path(name): PROJECT / name for name in ("pyproject.toml", "README.md")
+        name: PROJECT / name for name in ("pyproject.toml", "README.md", "LICENSE")
     }
     for place, source in files.items():
         (tmp_path / "source" / place).parent.mkdir(parents=True, exist_ok=True)
@@ -65,5 +66,38 @@ def test_a_wheel_makes_the_same_workspace_as_the_checkout(tmp_path):
     )
 
     tracked = git("-C", tmp_path / "study", "ls-files").split()
-    assert set(map(Path, tracked)) == set(template_files())
+    assert set(tracked) == {MANIFEST, *template_files()}
     assert (tmp_path / "study/dvc.yaml").read_bytes() == (PROJECT / "dvc.yaml").read_bytes()
+
+
+@pytest.fixture
+def repository(simicl, monkeypatch):
+    for who in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{who}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{who}_EMAIL", "test@example.com")
+    Path("data").mkdir()
+    Path("data/old.csv").touch()
+    git("init")
+    git("add", "data", "captions.csv")
+    git("commit", "--message", "Mine")
+    shutil.rmtree("data")
+
+
+def test_a_pending_deletion_stays_pending(simicl, repository):
+    simicl("init", ".")
+    assert " D data/old.csv" in git("status", "--porcelain")
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "message"), [(".git/hooks/pre-commit", "no thanks"), (".git/MERGE_HEAD", "merge")]
+)
+def test_a_refused_commit_leaves_all_as_it_was(simicl, repository, obstacle, message):
+    before = git("status", "--porcelain", "--ignored")
+    Path(obstacle).parent.mkdir(exist_ok=True)
+    Path(obstacle).write_text("#!/bin/sh\necho no thanks\nexit 1\n")
+    Path(obstacle).chmod(0o755)
+    with pytest.raises(InputError, match=message):
+        simicl("init", ".", "--captions", "captions.csv", "--images", "images", "--seed", 1)
+    Path(obstacle).unlink()
+    assert git("status", "--porcelain", "--ignored") == before
+    assert simicl("init", ".").exit_code == 0

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.errors import InputError
-from pipeline.scoring.outliers import probably_wrong
+from pipeline.core.errors import InputError
+from pipeline.curation.mismatch import probably_wrong
 
 
 @pytest.fixture
@@ -16,12 +16,12 @@ def score(simicl, tiny_siglip):
 def test_scores_the_worst_pairs_a_cleaned_file_and_a_gallery(score, simicl, flickr):
     result = score("-o", "out/scores.parquet", "--keep", 0.75, "--gallery", "g.html", "--worst", 2)
     scores = pd.read_parquet("out/scores.parquet")
-    assert list(scores) == ["image", "caption", "score", "difficulty"] and len(scores) == 60
+    assert list(scores) == ["image", "caption", "score", "difficulty", "row"] and len(scores) == 60
     worst = scores.loc[scores["score"].idxmin()]
     assert f"pairs:\n{worst['score']:8.3f}  {worst['image']}: {worst['caption']}\n" in result.stdout
 
     simicl("check", "out/scores.cleaned.csv", "--images", "images", "-o", "kept.parquet")
-    kept = pd.read_parquet("kept.parquet").merge(scores)
+    kept = pd.read_parquet("kept.parquet").drop(columns="row").merge(scores)
     assert sorted(kept["score"]) == sorted(scores["score"])[15:]
     assert worst["caption"] in (flickr / "g.html").read_text(encoding="utf-8")
 
@@ -43,6 +43,9 @@ def test_missing_and_broken_photos_stop_it_together_unless_skipped(score, add_ro
         (["--method", "bootstrap"], "methods that need no study: simi, simi-clip"),
         (["-o", "scores.csv"], "must end in .parquet"),
         (["--keep", 0.9, "--cleaned", "captions.csv"], "an input or another output"),
+        (["--gallery", "images/../images/photo03.jpg"], "an input or another output"),
+        (["--gallery", "scores.parquet"], "an input or another output"),
+        (["--gallery", "captions.csv/page.html"], "page.html cannot be written"),
         (["--keep", 0.9, "--cleaned", "kept.xlsx"], "must end in .csv"),
     ],
 )

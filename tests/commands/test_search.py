@@ -6,17 +6,17 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from pipeline.commands import galleries
 from pipeline.commands.main import app
-from pipeline.datasets.flickr8k import Flickr8k
-from pipeline.datasets.preparation import prepare_pairs
-from pipeline.errors import InputError
-from pipeline.retrieval.choices import choose
-from pipeline.retrieval.collection import Collection
+from pipeline.core.errors import InputError
+from pipeline.formats.flickr import Flickr8k
+from pipeline.pairs.source import prepare_pairs
+from pipeline.pairs.table import Place
+from pipeline.retrieval.collection import Collection, photo_vectors
 from pipeline.retrieval.confidence import load_calibrations, save_calibrations
-from pipeline.retrieval.embedding import photo_vectors
-from pipeline.retrieval.settings import VseEvaluateSettings, VseSettings, VseTrainSettings
+from pipeline.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
+from pipeline.retrieval.study import choose
 from pipeline.retrieval.training import fit, new_retriever
+from pipeline.workspace import galleries
 
 BLUE = {f"photo{number:02}.jpg" for number in range(2, 20, 4)}
 
@@ -26,7 +26,7 @@ def study(tmp_path_factory, make_flickr, tiny_siglip):
     folder = tmp_path_factory.mktemp("search")
     layout = Flickr8k(layout="flickr8k", root=str(make_flickr(folder / "flickr")))
     table = prepare_pairs(layout.read("mine", folder))
-    table.save(folder / galleries.PREPARED)
+    replace(table, place=Place(table.photo_folder)).save(folder / galleries.PREPARED)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIMICL_CACHE", str(folder / "store"))
         vectors = photo_vectors(table, tiny_siglip, folder)

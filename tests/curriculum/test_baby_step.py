@@ -1,6 +1,6 @@
 import numpy as np
 
-from pipeline.curriculum.baby_step import BabyStep
+from pipeline.curriculum.pacing import BabyStep
 
 
 def history(buckets, patience, scores):

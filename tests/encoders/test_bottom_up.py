@@ -5,11 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.datasets.table import PairTable
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.settings import FeatureSettings
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
+from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from pipeline.pairs.table import PairTable, Place
 
 IMAGES = [f"val2014/COCO_val2014_{number:012}.jpg" for number in (42, 7, 1000)]
 RNG = np.random.default_rng(0)
@@ -27,11 +25,15 @@ ROWS = [row(name, regions) for name, regions in sorted(REGIONS.items())]
 
 @pytest.fixture
 def imported(tmp_path):
-    table = PairTable(pd.DataFrame({"image": IMAGES * 2, "id": ["0", "1", "2"] * 2}), tmp_path)
+    table = PairTable(
+        pd.DataFrame({"image": IMAGES * 2, "id": ["0", "1", "2"] * 2}), Place(tmp_path)
+    )
 
     def run(source):
         settings = FeatureSettings(encoder="bottom-up", grid=4)
-        extract_features(replace(table, regions=source), settings, tmp_path / "features")
+        extract_features(
+            replace(table, place=Place(tmp_path, source)), settings, tmp_path / "features"
+        )
         return ImageFeatures(tmp_path / "features")
 
     return run

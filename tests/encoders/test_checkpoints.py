@@ -1,9 +1,113 @@
-from pipeline.encoders import checkpoints
+"""Against a stand-in for the hub's client, with the layout of its cache."""
+
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import huggingface_hub
+import pytest
+from huggingface_hub import errors
+
+from pipeline.core.errors import InputError
+from pipeline.encoders.cached import CachedEncoder
+from pipeline.encoders.checkpoints import check_name, open_clip_parts
+
+OLD, NEW = "a" * 40, "b" * 40
 
 
-def test_the_download_is_of_the_commit_that_served_the_config(monkeypatch, tmp_path):
-    monkeypatch.setattr(checkpoints, "hf_hub_download", lambda _, file: f"snapshots/abc/{file}")
+@pytest.fixture
+def hub(monkeypatch, tmp_path, tiny_siglip):
+    """some/model has two commits, which differ in one space."""
+    snapshots, state = tmp_path / "hub/models--some--model/snapshots", SimpleNamespace(main=OLD)
+
+    def download(repository, revision=None, **filters):
+        commit = revision or state.main
+        if not (snapshots / commit).exists():
+            with (shutil.copytree(tiny_siglip, snapshots / commit) / "config.json").open(
+                "a"
+            ) as file:
+                file.write(" " * (commit == NEW))
+        return snapshots / commit
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
     monkeypatch.setattr(
-        checkpoints, "snapshot_download", lambda _, revision, **filters: tmp_path / revision
+        huggingface_hub,
+        "hf_hub_download",
+        lambda name, file, revision: download(name, revision) / file,
     )
-    assert checkpoints.model_files("some/model", ["*.json"]) == tmp_path / "abc"
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    return state
+
+
+def test_a_trained_model_keeps_its_encoder_when_the_hub_moves_on(hub, tmp_path):
+    recipe = CachedEncoder("some/model").recipe
+    assert recipe["encoder_commit"] == OLD
+    hub.main = NEW
+    assert CachedEncoder("some/model").recipe["encoder_sha256"] != recipe["encoder_sha256"]
+    assert CachedEncoder(f"some/model@{OLD}").recipe["encoder_sha256"] == recipe["encoder_sha256"]
+
+    of_the_first_release = {key: recipe[key] for key in recipe if key != "encoder_commit"}
+    assert CachedEncoder.as_recorded(of_the_first_release).recipe["encoder_commit"] == OLD
+    shutil.rmtree(tmp_path / "hub")
+    with pytest.raises(InputError, match="has changed since"):
+        CachedEncoder.as_recorded(of_the_first_release)
+    assert CachedEncoder.as_recorded(recipe).recipe["encoder_commit"] == OLD
+
+
+def test_a_cut_download_is_an_error_that_names_the_model(hub, monkeypatch):
+    def cut(*arguments, **options):
+        raise httpx2.RemoteProtocolError("peer closed connection")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", cut)
+    with pytest.raises(InputError, match=r"some/model.* could not be downloaded: peer closed"):
+        CachedEncoder("some/model")
+
+
+@pytest.mark.parametrize(
+    ("status", "refused"), [(404, True), (401, True), (503, False), (None, False)]
+)
+def test_a_name_is_refused_only_where_the_hub_says_no(hub, monkeypatch, status, refused):
+    asked = []
+
+    def answer(url, timeout):
+        asked.append(url)
+        if status is None:
+            raise httpx2.ConnectError("no network")
+        response = httpx2.Response(status, request=httpx2.Request("HEAD", url))
+        raise errors.HfHubHTTPError("no", response=response)
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", answer)
+    CachedEncoder("some/model")
+    check_name("some/model")  # which is here already
+    if refused:
+        with pytest.raises(InputError, match=r"'some/modle' is not a folder"):
+            check_name("some/modle")
+    else:
+        check_name("some/modle")
+    assert len(asked) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("open_clip:ViT-B32:openai", "The nearest: ViT-B-32"),
+        ("vgg19:absent.pth", "no file absent.pth"),
+        (str(Path("/no/such/folder")), "is not a folder"),
+    ],
+)
+def test_other_names_are_checked_without_the_hub(name, message):
+    with pytest.raises(InputError, match=message):
+        check_name(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        (r"open_clip:C:\models\clip", (r"C:\models\clip", "")),
+        (r"open_clip:local-dir:d:/clip:openai", ("d:/clip", "openai")),
+        (r"open_clip:ViT-B-32:C:\epoch.pt", ("ViT-B-32", r"C:\epoch.pt")),
+    ],
+)
+def test_a_drives_colon_does_not_part_a_name(name, parts):
+    assert open_clip_parts(name) == parts

@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import adaptive_avg_pool2d
 
+from pipeline.core.errors import InputError
 from pipeline.encoders import cached
-from pipeline.encoders.extraction import extract_features, pool_patches
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.settings import FeatureSettings
-from pipeline.errors import InputError
+from pipeline.encoders.features import (
+    FeatureSettings,
+    ImageFeatures,
+    extract_features,
+    pool_patches,
+)
 
 
 def plain_pool(patches, grid):
@@ -27,7 +30,7 @@ def test_features_match_transformers_photo_by_photo(
     tiny_siglip, plain_siglip, table, tmp_path, in_fp32
 ):
     # The store then holds the photos in another order than the table.
-    cached.CachedEncoder(tiny_siglip).store_photos(table.only("val").paths_by_digest())
+    cached.CachedEncoder(tiny_siglip).photos.fill(table.only("val").photos())
     extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=2), tmp_path / "features")
     features, embed = ImageFeatures(tmp_path / "features"), plain_siglip(tiny_siglip)
     for image in table.captions_by_image():

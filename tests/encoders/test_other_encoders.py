@@ -9,11 +9,9 @@ import transformers
 from PIL import Image
 from safetensors.torch import save_file
 
+from pipeline.core.errors import InputError
 from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.settings import FeatureSettings
-from pipeline.errors import InputError
+from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1}
@@ -50,7 +48,7 @@ def test_class_and_register_tokens_stay_out_of_the_grid(first_photo, tmp_path):
     with pytest.raises(InputError, match="only 4 patches a side"):
         first_photo(str(tmp_path / "dino"), 5)
     with pytest.raises(InputError, match="dino cannot score captions"):
-        CachedEncoder(str(tmp_path / "dino")).store_captions(["red"])
+        CachedEncoder(str(tmp_path / "dino")).captions.fill(["red"])
 
 
 @torch.no_grad()

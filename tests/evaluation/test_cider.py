@@ -3,7 +3,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
-from pipeline.evaluation.cider import PreparedCider
+from pipeline.evaluation.references import PreparedCider
 
 sentences = st.lists(st.sampled_from("abcd"), max_size=9).map(" ".join)
 images = st.tuples(sentences, st.lists(sentences, min_size=1, max_size=3))

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from pipeline.evaluation import spice
-from pipeline.evaluation.java import MetricUnavailableError
+from pipeline.evaluation import java_metrics
+from pipeline.evaluation.java_metrics import MetricUnavailableError
 
 REFERENCES = {"b": ["a dog", "a pet"], "a": ["a cat"], "c": ["a cow"]}
 CAPTIONS = {"a": ["a cat"], "b": ["a pet"], "c": [""]}
@@ -29,14 +29,14 @@ def install(tmp_path, monkeypatch):
         (tmp_path / "java").write_text(f"#!{sys.executable}\nimport json, sys\n{answer}\n{program}")
         (tmp_path / "java").chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path))
-        monkeypatch.setattr(spice, "FOLDER", tmp_path)
+        monkeypatch.setattr(java_metrics, "FOLDER", tmp_path)
 
     return run
 
 
 def test_the_mean_f_score_counts_an_empty_caption_as_zero(install, capfd):
     install("1.8.0_472", SCORES)
-    assert spice.spice_score(REFERENCES, CAPTIONS) == pytest.approx((0.5 + 1 + 0) / 3)
+    assert java_metrics.spice_score(REFERENCES, CAPTIONS) == pytest.approx((0.5 + 1 + 0) / 3)
     assert capfd.readouterr().out == ""
 
 
@@ -52,4 +52,4 @@ def test_the_mean_f_score_counts_an_empty_caption_as_zero(install, capfd):
 def test_why_it_cannot_run(install, arguments, reason):
     install(*arguments)
     with pytest.raises(MetricUnavailableError, match=reason):
-        spice.spice_score(REFERENCES, CAPTIONS)
+        java_metrics.spice_score(REFERENCES, CAPTIONS)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ from ruamel.yaml import YAML
 
 from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.model_folder import TrainedCaptioner
+from pipeline.core.files import read_table
 from pipeline.curriculum.plan import Curriculum
-from pipeline.datasets.table import PairTable
+from pipeline.encoders.cached import PHOTOS
 from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.store import EmbeddingStore
-from pipeline.files import read_table
+from pipeline.encoders.store import Stored
+from pipeline.pairs.table import PairTable
 from pipeline.retrieval.search import Searcher
-from stages.schema import Params
+from pipeline.workspace.schema import Params
 
 V1 = Path(__file__).with_name("v1")
 
@@ -44,14 +46,18 @@ def test_the_retriever_embeds_as_it_did_and_can_be_searched():
     assert searcher.photos_by_text(query, photos, 1).matches[0].target == 1
 
 
-def test_the_store_holds_the_embeddings_behind_the_scores():
+def test_the_store_holds_the_embeddings_behind_the_scores(tmp_path):
+    def stored(name, keys):
+        folder = shutil.copytree(V1 / "store" / name, tmp_path / name)
+        return Stored("model", folder, PHOTOS, str, load=pytest.fail).get(keys, "pooled")
+
     pairs, scores = (
         PairTable.load(V1 / "prepared").only("train").pairs,
         read_table(V1 / "simi.parquet"),
     )
     keys = [hashlib.sha256(caption.encode()).hexdigest() for caption in scores["caption"]]
-    captions = EmbeddingStore(V1 / "store/captions").rows(keys, "pooled")
-    photos = EmbeddingStore(V1 / "store/photos").rows(pairs["sha256"].tolist(), "pooled")
+    captions = stored("captions", keys)
+    photos = stored("photos", pairs["sha256"].tolist())
     lengths = np.linalg.norm(captions, axis=1) * np.linalg.norm(photos, axis=1)
     np.testing.assert_allclose(scores["score"], (captions * photos).sum(1) / lengths, atol=1e-6)
 

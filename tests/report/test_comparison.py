@@ -1,7 +1,6 @@
 import pandas as pd
 
-from pipeline.report.comparison import Comparison, Run
-from pipeline.report.costs import costs
+from pipeline.report.comparison import Comparison, Run, costs
 
 
 def run(method, seed, scores, validations, phases=1):

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from pipeline.retrieval.collection import Collection
-from pipeline.retrieval.settings import VseSettings, VseTrainSettings
+from pipeline.retrieval.hyperparameters import VseSettings, VseTrainSettings
 from pipeline.retrieval.training import fit, new_retriever
 
 WORDS = [f"word{number}" for number in range(12)]

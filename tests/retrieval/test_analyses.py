@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from pipeline.evaluation.auroc import auroc
-from pipeline.retrieval import calibration
-from pipeline.retrieval.calibration import draw_gallery, fit_logistic
-from pipeline.retrieval.choices import choose
+from pipeline.retrieval import confidence
+from pipeline.retrieval.confidence import draw_gallery, fit_logistic
 from pipeline.retrieval.domains import domain_summary, equal_galleries
+from pipeline.retrieval.hyperparameters import VseEvaluateSettings
 from pipeline.retrieval.rejection import PERCENT_KEPT, recall_when_keeping
 from pipeline.retrieval.reranking import choose_penalty
-from pipeline.retrieval.settings import VseEvaluateSettings
-from pipeline.retrieval.study import AVERAGED, run_study
+from pipeline.retrieval.study import AVERAGED, choose, run_study
 
 small_numbers = st.lists(st.integers(0, 5), min_size=1, max_size=12)
 
@@ -63,7 +62,7 @@ def test_trial_galleries_lack_the_answer_in_their_stated_share():
     galleries = [draw_gallery(right, 10, rng) for _ in range(1000)]
     assert {len(set(gallery)) for gallery in galleries} == {10}
     absent = np.mean([not right[gallery].any() for gallery in galleries])
-    assert absent == pytest.approx(calibration.ABSENT_SHARE, abs=0.04)
+    assert absent == pytest.approx(confidence.ABSENT_SHARE, abs=0.04)
 
 
 def test_a_whole_study(trained, invent):

@@ -10,8 +10,7 @@ from torch.nn.functional import normalize
 from pipeline.retrieval import ranks
 from pipeline.retrieval.collection import DIRECTIONS
 from pipeline.retrieval.confidence import weigh
-from pipeline.retrieval.mc_dropout import Predictions
-from pipeline.retrieval.queries import sampled_queries
+from pipeline.retrieval.mc_dropout import Predictions, sampled_queries
 
 
 def brute_force(queries, targets, temperature):

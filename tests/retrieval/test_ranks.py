@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline.retrieval import ranks
 from pipeline.retrieval.collection import DIRECTIONS, Collection
-from pipeline.retrieval.queries import fold_means, over_folds, query_labels
+from pipeline.retrieval.mc_dropout import fold_means, over_folds, query_labels
 from pipeline.retrieval.ranks import rank_metrics, ranks_of
 
 captions_per_photo = st.lists(st.integers(1, 4), min_size=2, max_size=9)
@@ -60,7 +60,7 @@ def test_every_query_is_asked_once_and_every_gallery_is_full(counts, size):
         return pd.concat(query_labels(fold, direction) for direction in DIRECTIONS)
 
     rows = over_folds(whole, size, measure)
-    texts = rows.dropna()
+    texts = rows.dropna(subset="caption")
     assert sorted(texts["caption"]) == sorted(whole.captions)
     assert (texts["caption"] == "of " + texts["image"]).all()
     assert rows["image"][rows["caption"].isna()].tolist() == whole.images

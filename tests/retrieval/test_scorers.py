@@ -3,11 +3,10 @@ import pandas as pd
 import pytest
 import torch
 
-from pipeline.datasets.table import PairTable
-from pipeline.retrieval.vectors import PhotoVectors
-from pipeline.scoring import retrieval
-from pipeline.scoring.scorers import Teacher, score_pairs
-from pipeline.scoring.settings import ScoreSettings
+from pipeline.pairs.table import PairTable, Place
+from pipeline.retrieval.collection import PhotoVectors
+from pipeline.scoring import vse
+from pipeline.scoring.scorers import ScoreSettings, Teacher, score_pairs
 
 SECTIONS = {"simi": {"encoder": "unused"}, "random": {"seed": 0}, "uncertainty": {"samples": 600}}
 
@@ -15,16 +14,20 @@ SECTIONS = {"simi": {"encoder": "unused"}, "random": {"seed": 0}, "uncertainty":
 @pytest.fixture
 def score(trained, invent, tmp_path, monkeypatch):
     """Each pair's score, and the cosines of 3,000 embeddings of that pair alone."""
-    monkeypatch.setattr(retrieval, "PAIRS_AT_ONCE", 7)
+    monkeypatch.setattr(vse, "PAIRS_AT_ONCE", 7)
     retriever, data = trained[0], invent(6, seed=2)
     teacher = Teacher(tmp_path / "model", tmp_path / "vectors")
     retriever.save(teacher.model)
     PhotoVectors(pd.Index(data.images[::-1]), data.vectors[::-1], {}).save(teacher.features)
     images = np.array(data.images)[data.photo_of_caption]
-    table = PairTable(pd.DataFrame({"image": images, "caption": data.captions}), tmp_path)
+    table = PairTable(
+        pd.DataFrame({"image": images, "caption": data.captions, "row": 0}), Place(tmp_path)
+    )
 
     def run(scorer, dropout):
-        scores = score_pairs(scorer, table, ScoreSettings.model_validate(SECTIONS), teacher)
+        scores = score_pairs(
+            scorer, table, ScoreSettings.model_validate(SECTIONS).of(scorer), teacher
+        )
         plain = [
             retriever.embed_photos(data.vectors[[owner] * 3000], dropout)
             * retriever.embed_words(retriever.words([caption]) * 3000, dropout)

@@ -1,10 +1,9 @@
 import pytest
 from PIL import Image
 
-from pipeline.datasets.preparation import prepare_pairs
-from pipeline.datasets.source import Pair, Source
-from pipeline.scoring.scorers import score_pairs
-from pipeline.scoring.settings import ScoreSettings
+from pipeline.pairs.source import Pair, Source, prepare_pairs
+from pipeline.pairs.table import Place
+from pipeline.scoring.scorers import ScoreSettings, score_pairs
 
 
 @pytest.fixture
@@ -16,8 +15,11 @@ def mixed(flickr):
     for number, size in enumerate(sizes):
         path = flickr / f"images/photo{number:02}.jpg"
         Image.open(path).resize(size).save(path)
-        pairs += [Pair(path.name, captions[(number + n) % 4], "train", "") for n in range(3)]
-    return prepare_pairs(Source(pairs[1::2] + pairs[::2], flickr / "images"))
+        pairs += [
+            Pair(path.name, captions[(number + n) % 4], "train", "", 3 * number + n)
+            for n in range(3)
+        ]
+    return prepare_pairs(Source(pairs[1::2] + pairs[::2], Place(flickr / "images")))
 
 
 @pytest.fixture
@@ -30,9 +32,20 @@ def score(mixed):
     def run(scorer, section=None, table=mixed, teacher=None):
         sections = {"simi": {"encoder": "unused"}, "random": {"seed": 0}}
         sections |= {scorer: section} if section else {}
-        scores = score_pairs(scorer, table, ScoreSettings.model_validate(sections), teacher)
+        scores = score_pairs(
+            scorer, table, ScoreSettings.model_validate(sections).of(scorer), teacher
+        )
         assert list(scores)[:4] == ["image", "caption", "score", "difficulty"]
-        assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])
+        assert scores[["image", "caption", "row"]].equals(table.pairs[["image", "caption", "row"]])
         return scores
 
     return run
+
+
+@pytest.fixture
+def sliver(tmp_path):
+    sizes = {"wide.png": (1000, 40), "tall.png": (2, 3000)}
+    for name, size in sizes.items():
+        Image.new("RGB", size, "red").save(tmp_path / name)
+    pairs = [Pair(name, "red", "train", "", row) for row, name in enumerate(sizes)]
+    return prepare_pairs(Source(pairs, Place(tmp_path)))

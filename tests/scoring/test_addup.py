@@ -6,11 +6,10 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoTokenizer, DetrForObjectDetection, GPT2LMHeadModel
 
-from pipeline.datasets.preparation import prepare_pairs
-from pipeline.datasets.source import Source
-from pipeline.errors import InputError
-from pipeline.scoring import language_model
-from pipeline.scoring.settings import AddupSettings
+from pipeline.core.errors import InputError
+from pipeline.encoders import language_model
+from pipeline.pairs.source import Source, prepare_pairs
+from pipeline.scoring.addup import AddupSettings, detector_batching
 
 
 @torch.no_grad()
@@ -45,14 +44,15 @@ def test_both_terms_match_transformers_pair_by_pair(
     np.testing.assert_allclose(scores["difficulty"], expected @ [0.25, 0.75], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_with_real_weights_shuffled_words_are_harder(score, shared, read_flickr):
     source = read_flickr(shared / "flickr8k")
     backwards = " ".join(reversed(source.pairs[0].caption.split()))
     pairs = [source.pairs[0], source.pairs[0]._replace(caption=backwards), source.pairs[5]]
     section = AddupSettings().model_dump()
-    scores = score("addup", section, prepare_pairs(Source(pairs, source.photo_folder)))
+    scores = score("addup", section, prepare_pairs(Source(pairs, source.place)))
     assert scores["difficulty"][0] < scores["difficulty"][1]
-    opened = [(Image.open(source.photo_folder / pair.image), pair.caption) for pair in pairs]
+    opened = [(Image.open(source.place.photo_folder / pair.image), pair.caption) for pair in pairs]
     expected = list(plain_terms(section, opened))
     np.testing.assert_allclose(scores[["visual", "textual"]], expected, rtol=1e-3)
 
@@ -73,3 +73,11 @@ def test_a_language_model_without_its_tokenizer_is_refused(score, section, tmp_p
     )
     with pytest.raises(InputError, match=r"bare has no tokenizer"):
         score("addup", section | {"language_model": str(bare)})
+
+
+def test_large_pictures_reach_a_gpu_in_small_batches():
+    assert [detector_batching(size).gpu_batch for size in (32, 224, 800, 4000)] == [64, 32, 2, 1]
+
+
+def test_a_sliver_of_a_photo_is_scored(score, section, sliver):
+    assert np.isfinite(score("addup", section, sliver)["score"]).all()

@@ -4,12 +4,10 @@ import torch
 
 from pipeline.captioning import likelihood
 from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.hyperparameters import ModelSettings
 from pipeline.captioning.model_folder import ARCHITECTURES, TrainedCaptioner, build_captioner
-from pipeline.captioning.settings import ModelSettings, VocabularySettings
-from pipeline.captioning.vocabulary import END, START, Vocabulary
-from pipeline.encoders.extraction import extract_features
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.settings import FeatureSettings
+from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from pipeline.pairs.vocabulary import END, START, Vocabulary, VocabularySettings
 from pipeline.scoring.scorers import Teacher
 
 

@@ -3,18 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.datasets.preparation import prepare_pairs
-from pipeline.datasets.source import Source
-from pipeline.scoring import similarity
-from pipeline.scoring.rematching import best_photos
-from pipeline.scoring.scorers import score_pairs
-from pipeline.scoring.settings import ScoreSettings
+from pipeline.curation import repair
+from pipeline.curation.mismatch import mismatched_cosines
+from pipeline.curation.repair import best_photos
+from pipeline.encoders.cached import CachedEncoder
+from pipeline.pairs.source import Source, prepare_pairs
+from pipeline.scoring.controls import RandomSettings
+from pipeline.scoring.scorers import score_pairs, scoring_notes, standalone_settings
 
 REAL_SIGLIP = "google/siglip-base-patch16-224"
 
 
-def settings(encoder=REAL_SIGLIP, seed=0):
-    return ScoreSettings.model_validate({"simi": {"encoder": encoder}, "random": {"seed": seed}})
+def settings(encoder=REAL_SIGLIP):
+    return standalone_settings("simi", encoder)
 
 
 def plain_cosines(embed, table):
@@ -28,18 +29,19 @@ def test_simi_matches_transformers_pair_by_pair(
 ):
     monkeypatch.setattr("pipeline.encoders.siglip.has_native_bf16", lambda device: bf16)
     scores = score_pairs("simi", table, settings(tiny_siglip))
-    assert list(scores) == ["image", "caption", "score", "difficulty"]
+    assert list(scores) == ["image", "caption", "score", "difficulty", "row"]
     assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])
     expected = plain_cosines(plain_siglip(tiny_siglip), table)
     np.testing.assert_allclose(scores["score"], expected, atol=tolerance)
 
 
+@pytest.mark.slow
 def test_with_real_weights_a_wrong_caption_is_the_hardest(
     shared, read_flickr, plain_siglip, in_fp32
 ):
     source = read_flickr(shared / "flickr8k")
     pairs = [*source.pairs[:3], source.pairs[3]._replace(caption=source.pairs[5].caption)]
-    table = prepare_pairs(Source(pairs, source.photo_folder))
+    table = prepare_pairs(Source(pairs, source.place))
     scores = score_pairs("simi", table, settings())
     assert scores["difficulty"].argmax() == 3
     expected = plain_cosines(plain_siglip(REAL_SIGLIP), table)
@@ -47,7 +49,9 @@ def test_with_real_weights_a_wrong_caption_is_the_hardest(
 
 
 def test_the_random_order_follows_its_seed(table):
-    first, again, other = (score_pairs("random", table, settings(seed=seed)) for seed in (1, 1, 2))
+    first, again, other = (
+        score_pairs("random", table, RandomSettings(seed=seed)) for seed in (1, 1, 2)
+    )
     assert first.equals(again)
     assert first["difficulty"].is_unique
     assert abs(first["difficulty"].corr(other["difficulty"])) < 0.4
@@ -60,7 +64,7 @@ def test_a_mismatched_score_is_the_captions_with_another_photo(
     score_pairs("simi", two_photos, settings(tiny_siglip))
     crossed = two_photos.pairs.assign(image=two_photos.pairs["image"].array[::-1])
     expected = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=crossed))
-    found = similarity.mismatched_cosines(two_photos, settings(tiny_siglip).simi)
+    found = mismatched_cosines(two_photos, CachedEncoder(tiny_siglip))
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
@@ -69,9 +73,39 @@ def test_a_doubted_caption_finds_the_photo_that_it_fits_best(
 ):
     table = replace(table, pairs=table.pairs[:9])
     score_pairs("simi", table, settings(tiny_siglip))
-    best = best_photos(table, np.arange(9) == 4, settings(tiny_siglip).simi)
+    best = best_photos(table, np.arange(9) == 4, CachedEncoder(tiny_siglip))
     candidates = table.pairs.assign(caption=table.pairs["caption"][4])
     cosines = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=candidates))
     assert best.dropna().index.tolist() == [4]
     assert best["best_image"][4] == candidates["image"][np.argmax(cosines)]
     assert best["best_score"][4] == pytest.approx(max(cosines), abs=1e-5)
+
+
+def test_the_better_photo_does_not_depend_on_what_the_store_held(
+    tiny_siglip, table, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(repair, "MOST_CANDIDATES", 5)
+    doubted = np.ones(len(table.pairs), bool)
+    first = best_photos(table, doubted, CachedEncoder(tiny_siglip))["best_image"]
+    monkeypatch.setenv("SIMICL_CACHE", str(tmp_path / "another"))
+    for caption in table.captions()[::-1]:
+        CachedEncoder(tiny_siglip).captions.fill([caption])
+    assert best_photos(table, doubted, CachedEncoder(tiny_siglip))["best_image"].equals(first)
+    assert first.nunique() >= 4
+
+
+@pytest.mark.parametrize(
+    ("method", "model"),
+    [
+        ("simi", "tiny_siglip"),
+        ("simi", "tiny_clip"),
+        ("simi-clip", "tiny_open_clip"),
+        ("simi-vilt", "tiny_vilt"),
+    ],
+)
+def test_captions_past_the_models_limit_are_counted(request, table, method, model):
+    settings = standalone_settings(method, str(request.getfixturevalue(model)))
+    captions = ["red", "red " * 70, "it is red"]
+    three = replace(table, pairs=table.pairs[:3].assign(caption=captions))
+    assert scoring_notes(method, three, settings)[0].startswith("1 of 3 captions are longer")
+    assert scoring_notes(method, replace(three, pairs=three.pairs[::2]), settings) == []

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import ViltForImageAndTextRetrieval, ViltProcessor
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
 
 
 @torch.no_grad()
@@ -59,3 +59,7 @@ def test_the_pretraining_head_is_read_and_its_order_survives_saturation(
 def test_a_head_that_did_not_load_is_an_error(score, with_head, head):
     with pytest.raises(InputError, match="itm has no whole matching head"):
         score("simi-vilt", with_head(head))
+
+
+def test_a_sliver_of_a_photo_is_scored(score, tiny_vilt, sliver):
+    assert np.isfinite(score("simi-vilt", {"model": str(tiny_vilt)}, sliver)["score"]).all()

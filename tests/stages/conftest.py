@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
+
 PROJECT = Path(__file__).parents[2]
 
 
@@ -62,13 +64,15 @@ class Workspace:
 def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
     """Makes a workspace with tiny models, in which nothing has run."""
 
-    def make():
+    def make(initialise=lambda study: study.run("simicl", "init", ".")):
         study = Workspace(tmp_path_factory.mktemp("study"))
         make_flickr(study.photos)
         study.folder.mkdir()
-        study.run("simicl", "init", ".")
+        initialise(study)
 
-        params = YAML().load(PROJECT / "params.yaml")
+        params = YAML().load(study.folder / "params.yaml")
+        if "java_metrics" in params["evaluate"]:
+            apply_recipe(params, REAL_PHOTOS)
         params["dataset"] = "flickr8k"
         params["datasets"]["flickr8k"]["root"] = str(study.photos)
         params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
+pytestmark = pytest.mark.slow
 PROJECT = Path(__file__).parents[2]
 METHODS = ["vanilla", "simi", "bootstrap"]
 RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
@@ -56,7 +57,9 @@ def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
         captions = study.table(f"data/evaluations/{method}/seed0/captions.parquet")
         assert captions["image"].tolist() == [f"photo{number}.jpg" for number in range(16, 20)]
         assert captions["CIDEr"].mean() == pytest.approx(metrics["CIDEr"], abs=0.01)
-        assert study.table(f"data/scores/{method}.parquet").shape == (36, 4)
+        assert study.table(f"data/scores/{method}.parquet").shape == (36, 5)
+    for table in ("prepared/pairs", "training/pairs", "scores/simi", "curricula/simi/buckets"):
+        assert study.table(f"data/{table}.parquet").iloc[:36, -1].tolist() == list(range(36))
     assert study.json("metrics/result.json") == study.json("metrics/methods/simi.json")
 
     cosines = study.table("data/curricula/simi/buckets.parquet").groupby("bucket")["score"]
@@ -92,9 +95,9 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     assert "methods/vanilla" not in changed_study.run("dvc", "metrics", "diff")
     # With unchanged rows too, since on so little data the scores may well come out the same.
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
-    costs = [line for line in longest if line.startswith("metrics/cost.json")]
+    assert not any("seconds" in line for line in longest)
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert len(longest) == 1 + 15 + 15 + 4 + len(costs)  # captioning, retrieval and verdicts
+    assert len(longest) == 1 + 15 + 15 + 4  # captioning, retrieval and verdicts
     assert max(map(len, longest)) <= 100
 
 
@@ -225,6 +228,7 @@ def test_the_first_releases_parameters_still_run(changed_study):
     [
         ("methods=[vanilla,smi]", "unknown method 'smi'. Valid methods: vanilla"),
         ("methods=[bootstrap]", "so vanilla must be listed too"),
+        ("features.encoder=/no/such/model", "'/no/such/model' is not a folder"),
         ("dataset=flicker", "unknown dataset 'flicker'. Valid datasets: scenes"),
         ("datasets.flickr8k.root=/no/such/folder", "there is no folder /no/such/folder"),
     ],
@@ -235,7 +239,7 @@ def test_bad_input_stops_in_the_first_stage(changed_study, change, cause):
     assert cause in output and "Traceback" not in output
 
 
-# Last, since the files' times cannot be put back.
+# Last, since they change the source files.
 def test_edited_source_files_rerun_what_follows_and_embed_only_what_is_new(study):
     captions = study.photos / "Flickr8k.token.txt"
     captions.write_text(captions.read_text().replace("Photo 3\n", "Photo 7 is red\n"))

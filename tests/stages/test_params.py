@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.errors import InputError
+from pipeline.core.errors import InputError
+from pipeline.workspace.schema import Params
 from stages import fingerprint, workspace
-from stages.schema import Params
 
 PROJECT = Path(__file__).parents[2]
 PARAMS = (PROJECT / "params.yaml").read_text()
@@ -16,6 +16,7 @@ PARAMS = (PROJECT / "params.yaml").read_text()
 @pytest.fixture
 def first_stage(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(fingerprint, "check_name", lambda name: None)  # which may ask the hub
 
     def run(old, new):
         assert PARAMS.count(old) == 1
@@ -61,8 +62,12 @@ def first_stage(tmp_path, monkeypatch):
         ),
         ("lambda: 0.6", "lambda: 6", "score.addup.lambda: Input should be less than or equal to 1"),
         ("lambda: 0.6", "weight: 0.6", "unknown key 'weight'. Valid keys: lambda, K"),
-        ("simi-clip:", "clip:", "unknown key 'clip'. Valid keys: simi, random, simi-clip"),
-        ("architecture: transformer", "architecture: lstm", "'transformer', 'butd' or 'aoanet'"),
+        ("simi-clip:", "clip:", "unknown key 'clip'. Valid keys: .*simi-clip"),
+        (
+            "architecture: transformer",
+            "architecture: lstm",
+            "Valid architectures: transformer, butd",
+        ),
         ("sampling_max: 0.0", "sampling_max: 0.2", "scheduled_sampling_max is for butd and aoanet"),
         ("test_sets: []", "test_sets: [cocoa]", "unknown dataset 'cocoa'"),
         ("test_sets: []", "test_sets: [coco]", "datasets.coco.root is not set"),
@@ -73,6 +78,7 @@ def first_stage(tmp_path, monkeypatch):
         ("pacing: baby-step", "pacing: sqrt", "unknown pacing rule 'sqrt'. Valid .*: baby-step"),
         ("  rate: 0.0", "  rate: 40", "noise.rate: Input should be less than or equal to 1"),
         ("processes: 1", "processes: 0", "compute.processes: Input should be greater"),
+        ("beam: 3", "beam: 100000", "evaluate.beam: Input should be less than or equal to 1000"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],
 )

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.slow
 # Python imports this at start. It strikes when the stage has written, but not renamed, a file.
 SABOTAGE = """
 import os, resource, signal, sys
@@ -81,13 +82,14 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, u
     assert "72 photos to embed" in sabotaged(study, "train kill 11", TARGETS[0])
     message = sabotaged(study, "train full 14", TARGETS[0])
     assert "checkpoint at step 11" in message and "Traceback" not in message
-    sabotaged(study, "train_retrieval kill 14", TARGETS[1])  # in the second model's third epoch
+    # After four files, the first model's 80 steps and its own five, and 30 steps of the second.
+    sabotaged(study, "train_retrieval kill 119", TARGETS[1])
     output = study.run("dvc", "repro", *TARGETS)
-    assert "checkpoint at step 26" in output
-    assert re.findall(r"checkpoint at epoch (\d)", output) == ["4", "2"]
+    assert sorted(map(int, re.findall(r"checkpoint at step (\d+)", output))) == [26, 30, 80]
 
     assert results(study) == results(unbroken)
     assert not list(study.folder.glob("data/checkpoints/*"))
+    assert not list(study.folder.parent.rglob("*.partial"))
 
 
 def test_a_checkpoint_of_other_parameters_or_data_is_not_used(scenes):
@@ -97,7 +99,7 @@ def test_a_checkpoint_of_other_parameters_or_data_is_not_used(scenes):
     assert "checkpoint" not in sabotaged(study, "train kill 5", TARGETS[0])
     study.change(noise={"rate": 0.1})
     assert "checkpoint" not in study.run("dvc", "repro", TARGETS[0])
-    assert len(list(study.folder.glob("data/checkpoints/*/checkpoint.safetensors"))) == 2
+    assert len(list(study.folder.glob("data/checkpoints/*.safetensors"))) == 2
 
 
 def test_two_workspaces_fill_one_store_at_once(unbroken, tmp_path):

@@ -5,20 +5,21 @@ import re
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.slow
 GRADIENTS = """
 import numpy as np, torch
 from safetensors.torch import save_file
-from pipeline import hardware
 from pipeline.captioning.captioner import Sizes
+from pipeline.captioning.hyperparameters import ModelSettings
 from pipeline.captioning.model_folder import build_captioner
-from pipeline.captioning.optimisation import Learner
-from pipeline.captioning.settings import ModelSettings, TrainSettings, VocabularySettings
+from pipeline.captioning.training import cross_entropy
 from pipeline.captioning.training_set import TrainingSet
-from pipeline.captioning.vocabulary import Vocabulary
-from pipeline.compute import rank, world_size
-from pipeline.datasets.table import PairTable
-from pipeline.distributed import process_group
+from pipeline.core import hardware
+from pipeline.core.processes import rank, world_size
 from pipeline.encoders.features import ImageFeatures
+from pipeline.pairs.table import PairTable
+from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
+from pipeline.training.distributed import mean_over_ranks, process_group, replicated
 from stages.workspace import FEATURES, TRAINING, params
 
 hardware.has_native_bf16 = lambda device: False
@@ -31,10 +32,11 @@ with process_group():
         torch.manual_seed(0)
         settings = params(ModelSettings, "model").model_copy(update={"architecture": architecture})
         model = build_captioner(settings, Sizes(17, 16, len(vocabulary), 16))
-        learner = Learner(model, params(TrainSettings, "train"))
+        replica = replicated(model)
         for size in (7, 1):  # uneven shares, and a rank with none
             batch = training_set.own_share(np.arange(size), hardware.best_device())
-            found[f"{architecture} {size} loss"] = learner.backpropagate(batch)
+            (loss := cross_entropy(replica, batch)).backward()
+            found[f"{architecture} {size} loss"] = mean_over_ranks(loss.detach())
             for name, weight in model.named_parameters():
                 found[f"{architecture} {size} {name}"] = weight.grad.clone()
             model.zero_grad()

@@ -1,0 +1,55 @@
+"""The `model`, `train` and `evaluate` parameters, which are checked without importing torch."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from ..core.settings import Settings, one_of
+
+# Each captioner's module in this package, and its class.
+ARCHITECTURES = {
+    "transformer": ("transformer", "TransformerCaptioner"),
+    "butd": ("butd", "TopDownCaptioner"),
+    "aoanet": ("aoanet", "AoaCaptioner"),
+}
+
+
+class ModelSettings(Settings):
+    architecture: Annotated[str, AfterValidator(one_of("architecture", ARCHITECTURES))]
+    width: int = Field(ge=1)
+    feedforward: int = Field(ge=1)
+    heads: int = Field(ge=1)
+    encoder_layers: int = Field(ge=0)
+    decoder_layers: int = Field(ge=1)
+    dropout: float = Field(ge=0, lt=1)
+    attention_width: int = Field(default=96, ge=1)
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.architecture != "butd" and self.width % self.heads:
+            raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
+        return self
+
+
+class TrainSettings(Settings):
+    batch_pairs: int = Field(ge=1)
+    learning_rate: float = Field(gt=0)
+    warmup_steps: int = Field(ge=1)
+    weight_decay: float = Field(ge=0)
+    label_smoothing: float = Field(ge=0, lt=1)
+    max_gradient_norm: float = Field(gt=0)
+    average_decay: float = Field(ge=0, lt=1)
+    min_steps_per_validation: int = Field(ge=1, le=1_000_000)
+    patience: int = Field(ge=1)
+    max_steps: int = Field(ge=1)
+    schedule: Literal["inverse-sqrt", "step-decay"] = "inverse-sqrt"
+    decay_every: int = Field(default=1800, ge=1)
+    decay_factor: float = Field(default=0.8, gt=0, le=1)
+    adam_beta2: float = Field(default=0.98, gt=0, lt=1)
+    scheduled_sampling_max: float = Field(default=0.0, ge=0, le=1)
+    scheduled_sampling_every: int = Field(default=3000, ge=1)
+
+
+class EvaluateSettings(Settings):
+    beam: int = Field(ge=1, le=1000)
+    java_metrics: bool = True

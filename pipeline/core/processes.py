@@ -1,0 +1,49 @@
+"""This process's place among those that torchrun started, and work ahead in threads."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from typing import TypeVar
+
+from pydantic import Field
+
+from .settings import Settings
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class ComputeSettings(Settings):
+    processes: int = Field(default=1, ge=1)
+    launcher: list[str] = Field(default=[])
+    checkpoint_seconds: float = Field(default=60, ge=0)
+
+
+def is_worker() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if is_worker() else 0
+
+
+def local_rank() -> int:
+    return int(os.environ["LOCAL_RANK"]) if is_worker() else 0
+
+
+def world_size() -> int:
+    return int(os.environ["WORLD_SIZE"]) if is_worker() else 1
+
+
+def prefetched(
+    work: Callable[[Item], Result], items: Iterable[Item], pool: Executor, ahead: int
+) -> Iterator[Result]:
+    """As `pool.map`, which would start every item at once and hold all the results."""
+    started: deque[Future[Result]] = deque()
+    for item in items:
+        started.append(pool.submit(work, item))
+        if len(started) > ahead:
+            yield started.popleft().result()
+    while started:
+        yield started.popleft().result()

@@ -1,0 +1,1 @@
+"""Which pairs are wrong, and faults that are made on purpose."""

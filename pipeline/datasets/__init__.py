@@ -1,1 +1,0 @@
-"""Each file layout, read into one table of pairs."""

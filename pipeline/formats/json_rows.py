@@ -1,0 +1,180 @@
+"""Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import BeforeValidator, StringConstraints, TypeAdapter, ValidationError
+
+from ..core.errors import InputError, bullet_list
+from ..core.files import write_bytes
+from .records import Document, Hints, RevisionQueue, check_size, in_place_of, read_lines
+from .tables import Columns, Row, caption_columns, image_columns, text_of
+
+Content = TypeVar("Content")
+Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# A number becomes text, and null or NaN becomes empty.
+Text = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True),
+    BeforeValidator(lambda v: text_of(v, "") if v is None or type(v) is int or v != v else v),
+]
+# Tools write the same id as 42, "42" or 42.0.
+Id = Annotated[
+    Filled,
+    BeforeValidator(lambda v: text_of(v, "") if type(v) in (int, float) and v % 1 == 0 else v),
+]
+KEY_COLUMN = "file_name"  # stands for the key of an entry, and wins among the photo columns
+
+_CAUSES = {"missing": "is missing", "string_too_short": "is empty"}
+
+
+class JsonFile(NamedTuple):
+    path: Path
+    content: Any
+    style: dict[str, Any]  # for json.dumps
+    ending: str
+
+    def write_like(self, output: Path, content: Any) -> None:
+        _write(output, json.dumps(content, **self.style) + self.ending)
+
+    def validated(self, kind: type[Content], layout: str) -> Content:
+        try:
+            return TypeAdapter(kind).validate_python(self.content)
+        except ValidationError as error:
+            problems = []
+            for problem in error.errors(include_input=False, include_url=False):
+                steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in problem["loc"])
+                place = "".join(steps).removeprefix(".") or "the top level"
+                problems.append(f"{place}: {_CAUSES.get(problem['type'], problem['msg'])}")
+            raise InputError(f"{self.path} is not in {layout}:{bullet_list(problems)}") from error
+
+
+def load_json(path: Path) -> JsonFile:
+    check_size(path)
+    written = path.read_bytes()
+    try:
+        content = json.loads(written)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+    indent = re.match(rb"[^\n]{0,9}\n([ \t]*)", written)
+    style = {"indent": indent[1].decode() if indent else None, "ensure_ascii": written.isascii()}
+    return JsonFile(path, content, style, "\n" if written.endswith(b"\n") else "")
+
+
+def is_json_lines(path: Path) -> bool:
+    """Whatever its name says: a whole object on the first line, and more after it."""
+    check_size(path)
+    with path.open("rb") as file:
+        first, second = (next((line for line in file if line.strip()), b"") for _ in range(2))
+    first = first.strip(b"\xef\xbb\xbf \t\r\n")
+    is_named_so = path.suffix.lower() != ".json" and not first.startswith(b"[") and first != b"{"
+    return is_named_so or (bool(second) and first.startswith(b"{") and first.endswith(b"}"))
+
+
+def read_json_lines(path: Path, hints: Hints) -> Document:
+    mark, lines = read_lines(path)
+    rows = {}
+    for number, line in enumerate(lines, start=1):
+        try:
+            if line.strip():
+                rows[number] = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            raise InputError(f"{path}, line {number} is not valid JSON: {cause}.") from error
+
+    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
+        parts = list(lines)
+        for (number, row), changes in zip(rows.items(), revised, strict=True):
+            if changes != [{}]:
+                line = lines[number - 1]
+                texts = [json.dumps(row | own, ensure_ascii=line.isascii()) for own in changes]
+                parts[number - 1] = in_place_of(line, texts)
+        _write(output, mark + "".join(parts))
+
+    origins = [f"{path}, line {number}" for number in rows]
+    return _document(path, origins, list(rows.values()), hints, write)
+
+
+def read_json_rows(file: JsonFile, hints: Hints) -> Document:
+    content, path = file.content, file.path
+    if isinstance(content, list):
+        return _read_list(file, content, "record ", hints, lambda rows: rows)
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is neither a list of pairs, nor an object that holds them.")
+    if _is_row(content, hints) and caption_columns(list(content), hints):
+        return read_json_lines(path, hints)  # which has one line
+    lists = [k for k, v in content.items() if isinstance(v, list) and v and _is_row(v[0], hints)]
+    if len(lists) > 1 and "annotations" not in lists:
+        raise InputError(
+            f"{path} has several lists of pairs ({', '.join(lists[:9])}). Save one alone."
+        )
+    if lists:
+        key = "annotations" if "annotations" in lists else lists[0]
+        return _read_list(file, content[key], key, hints, lambda rows: content | {key: rows})
+    return _read_entries(file, hints)
+
+
+def _is_row(value: Any, hints: Hints) -> bool:
+    """An object with a photo's name."""
+    images = image_columns(list(value), hints) if isinstance(value, dict) else []
+    return bool(images) and not isinstance(value[images[0]], list | dict)
+
+
+def _read_list(
+    file: JsonFile, rows: list[Any], label: str, hints: Hints, whole: Callable[[list[Any]], Any]
+) -> Document:
+    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
+        kept = [row | own for row, changes in zip(rows, revised, strict=True) for own in changes]
+        file.write_like(output, whole(kept))
+
+    origins = [f"{file.path}, {label}[{number}]" for number in range(len(rows))]
+    return _document(file.path, origins, rows, hints, write)
+
+
+def _read_entries(file: JsonFile, hints: Hints) -> Document:
+    """Each key is a photo, whose value is a caption, a list of them, or an object that has one."""
+    entries, caption = file.content, hints.caption_column or "caption"
+    rows = [
+        {hints.image_column or KEY_COLUMN: key} | (v if isinstance(v, dict) else {caption: v})
+        for key, v in entries.items()
+    ]
+
+    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
+        kept = {}
+        for (key, value), changes in zip(entries.items(), revised, strict=True):
+            if changes[1:]:  # a key cannot repeat, so its cell becomes a list
+                (name,) = changes[0]
+                changes = [{name: [own[name] for own in changes]}]
+            for own in changes:
+                kept[key] = value | own if isinstance(value, dict) else own.get(caption, value)
+        file.write_like(output, kept)
+
+    return _document(file.path, [f"{file.path}, key {k!r}" for k in entries], rows, hints, write)
+
+
+def _document(
+    path: Path,
+    origins: Sequence[str],
+    rows: Sequence[Row],
+    hints: Hints,
+    write: Callable[[Path, list[list[dict[str, Any]]]], None],
+) -> Document:
+    if not rows:
+        raise InputError(f"{path} holds no captions.")
+    for origin, row in zip(origins, rows, strict=True):
+        if not isinstance(row, dict):
+            raise InputError(f"{origin} is not an object with a photo and a caption.")
+    columns = Columns(path, list(dict.fromkeys(name for row in rows for name in row)), hints)
+
+    def write_revised(output: Path, queue: RevisionQueue) -> None:
+        write(output, [columns.revised(row, queue) for row in rows])
+
+    records = [r for at, row in zip(origins, rows, strict=True) for r in columns.records(row, at)]
+    return Document(records, [path], write_revised)
+
+
+def _write(path: Path, text: str) -> None:
+    write_bytes(path, text.encode(errors="backslashreplace"))  # JSON's own escape for half an emoji

@@ -1,0 +1,231 @@
+"""A user's caption file and photo folder, read into pairs, with all that is wrong with them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from pydantic import Field
+
+from ..core.errors import InputError, bullet_list
+from ..core.params import LOCAL_FILE, existing_root
+from ..pairs.source import SKIP_ADVICE, Pair, Source, inspect_photos, prepare_pairs
+from ..pairs.splits import draw_split
+from ..pairs.table import PairTable, Place
+from .dataset import FileLayout
+from .photo_names import PhotoIndex
+from .reading import read_document
+from .records import Document, Hints, Record, check_record, flag_notes
+
+MISSING, AMBIGUOUS = "missing photo(s)", "name(s) that fit several photos"
+EMPTY, BROKEN, CONFLICTS = "empty caption(s)", "broken photo(s)", "conflict(s) of splits"
+MOST_LISTED_PROBLEMS = 100  # `simicl check` lists every one
+SPLIT_NAMES = {"train": "train", "training": "train", "restval": "train"}
+SPLIT_NAMES |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
+SPLIT_NAMES |= {"test": "test", "testing": "test"}
+
+
+@dataclass(frozen=True)
+class OwnData:
+    document: Document
+    records: Sequence[Record]  # all of them, with each found photo's own name
+    usable: Source  # those that have a photo and a caption, and that the file itself counts
+    unusable: Mapping[int, str]  # each other row's kind of problem, or its flag
+    unlisted: Sequence[str]  # photos that no record names
+    skippable: Mapping[str, Sequence[str]]  # by kind of problem
+    conflicts: Sequence[str]  # about splits
+
+    def source(self, skip_broken: bool) -> Source:
+        if self.skippable and not skip_broken:
+            raise InputError(f"{self._describe(self.skippable)}\n{SKIP_ADVICE}")
+        if not self.usable.pairs:
+            raise InputError(f"No pair is left.\n{self._describe(self.skippable)}")
+        skipped = sum(kind in self.skippable for kind in self.unusable.values())
+        kinds = ", ".join(f"{len(places)} {kind}" for kind, places in self.skippable.items())
+        notes = [f"Skipped {skipped} pair(s) for {kinds}."] if skipped else []
+        return replace(self.usable, notes=[*self.usable.notes, *notes], skip_broken=skip_broken)
+
+    def prepare(self, skip_broken: bool) -> PairTable:
+        """With broken photos in the same error as missing ones, so that one round mends all."""
+        is_refused = self.skippable and not skip_broken
+        if is_refused and (broken := inspect_photos(self.usable).broken(self.usable)):
+            raise InputError(f"{self._describe({**self.skippable, BROKEN: broken})}\n{SKIP_ADVICE}")
+        return prepare_pairs(self.source(skip_broken))
+
+    def check_splits(self) -> None:
+        if self.conflicts:
+            raise InputError(self._describe({CONFLICTS: self.conflicts}))
+
+    def inputs(self) -> list[Path]:
+        """Every file that no output may replace."""
+        photos = {*self.unlisted, *(record.image for record in self.records)}
+        return [*self.document.files, *(self.usable.place.photo_folder / name for name in photos)]
+
+    def heading(self, kind: str, count: int) -> str:
+        folder = self.usable.place.photo_folder
+        return f"{count} photo(s) missing from {folder}" if kind == MISSING else f"{count} {kind}"
+
+    def _describe(self, problems: Mapping[str, Sequence[str]]) -> str:
+        return "\n".join(
+            f"{self.heading(kind, len(places))}:{bullet_list(places, MOST_LISTED_PROBLEMS)}"
+            for kind, places in problems.items()
+        )
+
+
+def read_own_data(
+    file: Path, photo_folder: Path, hints: Hints, seed: int = 0, keep_copies_together: bool = False
+) -> OwnData:
+    photos = PhotoIndex(photo_folder)
+    document = read_document(file, replace(hints, photos=photos))
+    document.refuse_problems()
+    if hints.group_column and not any(record.group for record in document.records):
+        raise InputError(f"{file} has no values in a column {hints.group_column!r} to group by.")
+    found, ambiguous = photos.match(record.image for record in document.records)
+
+    records, unusable = [], {}
+    skippable: dict[str, dict[object, str]] = {MISSING: {}, AMBIGUOUS: {}, EMPTY: {}}
+    for row, record in enumerate(document.records):
+        check_record(record)
+        name, place = record.image, f"{record.image or '(no name)'} ({record.origin})"
+        records.append(record._replace(image=found.get(name, name)))
+        if record.flag and record.caption:
+            unusable[row] = record.flag
+            continue
+        if not record.caption:
+            unusable[row], skippable[EMPTY][row] = EMPTY, place
+        if name not in found:
+            unusable[row] = kind = AMBIGUOUS if name in ambiguous else MISSING
+            skippable[kind].setdefault(name, f"{place} {ambiguous.get(name, '')}".strip())
+
+    usable, split_notes = _with_folders_as_splits(
+        {n: r for n, r in enumerate(records) if n not in unusable}
+    )
+    splits, conflicts = complete_splits([*usable.values()], seed)
+    pairs = [
+        Pair(r.image, r.caption, splits[r.image].split, r.origin, row, *splits[r.image][1:])
+        for row, r in usable.items()
+    ]
+    notes = [*document.notes, *flag_notes(records), *split_notes, *_outside_notes([*splits])]
+    listed = set(found.values())
+    return OwnData(
+        document,
+        records,
+        Source(
+            pairs,
+            Place(photo_folder),
+            document.files,
+            notes,
+            keep_copies_together=keep_copies_together,
+        ),
+        unusable,
+        [photo for photo in photos.photos if photo not in listed],
+        {kind: [*places.values()] for kind, places in skippable.items() if places},
+        conflicts,
+    )
+
+
+def _leads_outside(name: str) -> bool:
+    return Path(name).is_absolute() or Path(os.path.normpath(name)).parts[:1] == ("..",)
+
+
+def _outside_notes(photos: Sequence[str]) -> list[str]:
+    if not (outside := list(filter(_leads_outside, photos))):
+        return []
+    return [
+        f"{len(outside)} photo(s), such as {outside[0]}, lie outside the photo folder. "
+        "They are read, and a page may show them."
+    ]
+
+
+def _with_folders_as_splits(records: dict[int, Record]) -> tuple[dict[int, Record], list[str]]:
+    """Where the file gives no splits, and the photos lie in train/ and in val/ or test/."""
+
+    def folder_of(name: str) -> str:
+        folders = () if _leads_outside(name) else PurePosixPath(name.casefold()).parts[:-1]
+        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), "")
+
+    if any(record.split for record in records.values()):
+        return records, []
+    folders = {name: folder_of(name) for name in {record.image for record in records.values()}}
+    if "train" not in (named := set(folders.values()) - {""}) or len(named) < 2:
+        return records, []
+    placed = {row: record._replace(split=folders[record.image]) for row, record in records.items()}
+    return placed, ["The splits follow the names of the photos' folders."]
+
+
+class Placement(NamedTuple):
+    split: str
+    given: str
+    group: str
+
+
+def complete_splits(records: Sequence[Record], seed: int) -> tuple[dict[str, Placement], list[str]]:
+    """Each photo's split, and the file's conflicts. A group of photos moves as one.
+
+    A held-out split that the file lacks altogether is drawn from its training photos.
+    """
+    conflicts = []
+    grouped: dict[str, Record] = {}
+    for record in (record for record in records if record.group):
+        if (first := grouped.setdefault(record.image, record)).group != record.group:
+            conflicts.append(f"{record.origin}: {record.image} is in two groups ({first.origin})")
+    unit = {r.image: r.image for r in records} | {i: f"group {r.group}" for i, r in grouped.items()}
+
+    given: dict[str, tuple[str, str]] = {}
+    for record in (record for record in records if record.split):
+        if (split := SPLIT_NAMES.get(record.split.casefold())) is None:
+            conflicts.append(
+                f"{record.origin}: the split {record.split!r} is not train, val or test"
+            )
+            continue
+        earlier, origin = given.setdefault(unit[record.image], (split, record.origin))
+        if earlier != split:
+            conflicts.append(
+                f"{record.origin}: {unit[record.image]} is in two splits, "
+                f"{split} and {earlier} ({origin})"
+            )
+
+    named, placements = {split for split, _ in given.values()}, {}
+    for photo, key in unit.items():
+        drawn, (own, _) = draw_split(key, seed), given.get(key, ("", ""))
+        split = drawn if not own or (own == "train" and drawn not in named) else own
+        placements[photo] = Placement(split, own, key if photo in grouped else "")
+    return placements, conflicts
+
+
+class CaptionFile(FileLayout):
+    """`root` is the photo folder."""
+
+    file: str | None
+    image_column: str | None = None
+    caption_column: str | None = None
+    group_column: str | None = None
+    seed: int = Field(default=0, ge=0)
+    skip_broken: bool = False
+    keep_copies_together: bool = False
+
+    def read(self, name: str, scratch: Path) -> Source:
+        data = self._data(name)
+        data.check_splits()
+        return self._source(name, data)
+
+    def read_test_set(self, name: str, scratch: Path) -> Source:
+        source = self._source(name, self._data(name))
+        if any(pair.given == "test" for pair in source.pairs):
+            return source.only("test")
+        return replace(source, pairs=[pair._replace(split="test") for pair in source.pairs])
+
+    def _source(self, name: str, data: OwnData) -> Source:
+        source = data.source(self.skip_broken)
+        return replace(source, place=self.place(name, source.place.photo_folder))
+
+    def _data(self, name: str) -> OwnData:
+        root = existing_root(name, self.root)
+        if not self.file:
+            raise InputError(
+                f"datasets.{name}.file is not set. Write this machine's into {LOCAL_FILE}."
+            )
+        hints = Hints(self.image_column, self.caption_column, self.group_column)
+        file = root / Path(self.file).expanduser()
+        return read_own_data(file, root, hints, self.seed, self.keep_copies_together)

@@ -1,0 +1,114 @@
+"""Find the photo that a caption file means, where it spells the name a little differently."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ..pairs.photos import PHOTO_SUFFIXES, UNSUPPORTED_SUFFIXES, files_under, photos_among
+
+ANY_PHOTO_SUFFIXES = PHOTO_SUFFIXES | UNSUPPORTED_SUFFIXES
+PHOTO_ENDING = "(?i:" + "|".join(map(re.escape, sorted(ANY_PHOTO_SUFFIXES))) + ")"
+_NUMBER = re.compile(r"(?:coco_\w+_)?0*(\d+)(?:\.0+)?", re.IGNORECASE)
+
+Parts = tuple[str, ...]
+
+
+def plain_number(name: str) -> str | None:
+    """42, of 42.0, 000000000042 or COCO_val2014_000000000042."""
+    match = _NUMBER.fullmatch(name)
+    return match[1] if match else None
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _parts(name: str) -> Parts:
+    return PurePosixPath(composed(name).casefold().replace("\\", "/")).parts
+
+
+class Matches(NamedTuple):
+    found: dict[str, str]  # each name's path from the folder
+    ambiguous: dict[str, str]  # why a name that fits was given no photo
+
+
+class PhotoIndex:
+    """A name may differ in letter case or slashes, lack its extension, have more or fewer leading
+    folders, or be a number that the file's name pads with zeros."""
+
+    def __init__(self, folder: Path, files: Sequence[str] | None = None) -> None:
+        self.folder = folder
+        self.files = files_under(folder) if files is None else files
+        self.photos = photos_among(self.files, folder, ANY_PHOTO_SUFFIXES)
+        self._exact = {composed(photo): photo for photo in self.photos}
+        self._exact |= {photo: photo for photo in self.photos}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._exact or bool(self._fitting(_parts(name)))
+
+    def holds(self, name: str) -> bool:
+        """Under this very name."""
+        return name in self._exact
+
+    def match(self, names: Iterable[str]) -> Matches:
+        found, guessed, ambiguous = {}, {}, {}
+        for name in dict.fromkeys(names):
+            if photo := self._exact.get(name) or self._exact.get(composed(name)):
+                found[name] = photo
+            elif not (parts := _parts(name)):
+                continue
+            elif len(same := self._spellings[0].get(parts, [])) == 1:
+                found[name] = same[0]
+            elif os.path.isfile(path := self.folder.absolute() / name):  # noqa: PTH113 (never raises)
+                inside = path.is_relative_to(self.folder.absolute())
+                found[name] = (
+                    path.relative_to(self.folder.absolute()) if inside else path
+                ).as_posix()
+            elif len(fitting := self._fitting(parts)) == 1:
+                guessed[name] = fitting[0]
+            elif fitting:
+                ambiguous[name] = f"fits {fitting[0]} and {fitting[1]}"
+
+        # cats/1.jpg and dogs/1.jpg cannot both be 1.jpg, and neither can 01 and 1.
+        spellings = {(photo, _spelling(name)) for name, photo in (found | guessed).items()}
+        claims = Counter(photo for photo, _ in spellings)
+        for name, photo in guessed.items():
+            if claims[photo] == 1:
+                found[name] = photo
+            else:
+                ambiguous[name] = f"fits {photo}, which several names claim"
+        return Matches(found, ambiguous)
+
+    def _fitting(self, parts: Parts) -> list[str]:
+        """Two at most, so that a name takes the same time however many photos share its end."""
+        whole, endings = self._spellings
+        number = plain_number(parts[-1]) if parts else None
+        for own in (parts, *([(*parts[:-1], f"#{number}")] if number else [])):
+            shorter = (photo for at in range(1, len(own)) for photo in whole.get(own[at:], [])[:2])
+            if fitting := [*dict.fromkeys([*endings.get(own, [])[:2], *shorter])]:
+                return fitting[:2]
+        return []
+
+    @cached_property
+    def _spellings(self) -> tuple[dict[Parts, list[str]], dict[Parts, list[str]]]:
+        """The photos by each way to write their whole path, and by each ending of those."""
+        whole, endings = defaultdict(list), defaultdict(list)
+        for photo in self.photos:
+            *folders, last = _parts(photo)
+            number = plain_number(stem := last.rpartition(".")[0])
+            for spelling in (last, stem, *([f"#{number}"] if number else [])):
+                whole[(*folders, spelling)].append(photo)
+                for at in range(len(folders) + 1):
+                    endings[(*folders[at:], spelling)].append(photo)
+        return whole, endings
+
+
+def _spelling(name: str) -> Parts:
+    *folders, last = _parts(name)
+    return (*folders, re.sub(rf"(?:{PHOTO_ENDING}|\.0+)$", "", last))

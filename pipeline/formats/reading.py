@@ -1,0 +1,60 @@
+"""Which format a caption file has."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from .coco import is_cocos, read_coco
+from .delimited import read_delimited
+from .flickr import is_token_file, read_token
+from .folder import read_folder
+from .json_rows import JsonFile, is_json_lines, load_json, read_json_lines, read_json_rows
+from .karpathy import is_karpathys, read_karpathy
+from .parquet import read_parquet
+from .records import Document, Hints, check_size
+
+# By what their content looks like. Any other JSON is taken for rows.
+JSON_FORMATS: dict[Callable[[Any], bool], Callable[[JsonFile, Hints], Document]] = {
+    is_cocos: read_coco,
+    is_karpathys: read_karpathy,
+}
+
+
+def _read_json(path: Path, hints: Hints) -> Document:
+    if is_json_lines(path):
+        return read_json_lines(path, hints)
+    file = load_json(path)
+    readers = (read for recognises, read in JSON_FORMATS.items() if recognises(file.content))
+    return next(readers, read_json_rows)(file, hints)
+
+
+def _read_text(path: Path, hints: Hints) -> Document:
+    return (read_token if is_token_file(path) else read_delimited)(path, hints)
+
+
+FORMATS: dict[str, Callable[[Path, Hints], Document]] = {
+    ".csv": _read_text,
+    ".tsv": _read_text,
+    ".txt": _read_text,
+    ".token": read_token,
+    ".json": _read_json,
+    ".jsonl": _read_json,
+    ".parquet": read_parquet,
+}
+
+
+def read_document(path: Path, hints: Hints) -> Document:
+    if path.is_dir():
+        return read_folder(path, hints, read_document)
+    if not path.is_file():
+        raise InputError(f"There is no caption file {path}.")
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(
+            f"{path} is of no kind that simicl reads. Save it as {', '.join(FORMATS)}."
+        )
+    check_size(path)
+    document = FORMATS[path.suffix.lower()](path, hints)
+    if not document.records:
+        raise InputError(f"{path} holds no captions.")
+    return document

@@ -1,0 +1,112 @@
+"""What every format is read into, and how a file's text is read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.errors import InputError, bullet_list
+from .photo_names import PhotoIndex
+
+LARGEST_FILE = 2**30
+LONGEST_CAPTION = 10_000
+BYTE_ORDER_MARK = "\ufeff"
+
+# By a pair's row, the captions that take its place: none drops it. Other pairs stay as they are.
+Revisions = Mapping[int, Sequence[str]]
+# The same for each pair in turn, with None for one that stays.
+RevisionQueue = Iterator[Sequence[str] | None]
+
+
+class Record(NamedTuple):
+    """A pair as the file has it. Its position among the file's records is its `row`."""
+
+    image: str
+    caption: str
+    origin: str  # for messages
+    split: str = ""
+    group: str = ""
+    id: str = ""  # the photo's number, where the file has one
+    flag: str = ""  # why the file itself does not count it
+
+
+@dataclass(frozen=True)
+class Document:
+    records: Sequence[Record]
+    files: Sequence[Path]
+    write: Callable[[Path, RevisionQueue], None]  # a revised copy, in the same format
+    notes: Sequence[str] = ()  # what was there, but gave no record
+    problems: Sequence[str] = ()  # which make the pairs unreliable, but not the captions by id
+
+    def refuse_problems(self) -> None:
+        if self.problems:
+            listed = bullet_list(self.problems)
+            raise InputError(f"{self.files[0]} has {len(self.problems)} bad record(s):{listed}")
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a reader knows beside the file. Columns that the user did not name are recognised."""
+
+    image_column: str | None = None
+    caption_column: str | None = None
+    group_column: str | None = None
+    photos: PhotoIndex | None = None
+    is_known: Callable[[str], bool] = lambda name: False  # as a photo, where there is no folder
+
+
+def queue_of(revisions: Revisions) -> RevisionQueue:
+    return map(revisions.get, count())
+
+
+def flag_notes(records: Sequence[Record]) -> list[str]:
+    flags = Counter(record.flag for record in records if record.flag and record.caption)
+    return [f"Left out {n} caption(s) that the file marks {flag}." for flag, n in flags.items()]
+
+
+def check_size(file: Path) -> None:
+    if file.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{file} is larger than the limit of 1 GiB. Split it into parts.")
+
+
+def check_record(record: Record) -> None:
+    if len(record.caption) > LONGEST_CAPTION:
+        raise InputError(
+            f"{record.origin}: the caption has {len(record.caption):,} characters, "
+            f"and the limit is {LONGEST_CAPTION:,}."
+        )
+    try:
+        (record.image + record.caption + record.group).encode()
+    except UnicodeEncodeError as error:  # JSON can spell half an emoji
+        raise InputError(f"{record.origin}: the text holds half of a Unicode character.") from error
+
+
+def read_lines(path: Path) -> tuple[str, list[str]]:
+    """The file's byte-order mark, if it has one, and its lines with their own endings."""
+    check_size(path)
+    try:
+        with path.open(encoding="utf-8", newline="") as file:
+            lines = file.readlines()
+    except UnicodeDecodeError as error:
+        valid = path.read_bytes().decode(errors="replace").partition("\ufffd")[0]
+        line = valid.count("\n") + 1
+        raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
+    if lines and lines[0].startswith(BYTE_ORDER_MARK):
+        return BYTE_ORDER_MARK, [lines[0][1:], *lines[1:]]
+    return "", lines
+
+
+def ending_of(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
+
+
+def in_place_of(line: str, lines: Sequence[str]) -> str:
+    """`lines`, which have no endings, with that of `line`. A file's last line may have none."""
+    ending = ending_of(line)
+    return (ending or "\n").join(lines) + ending if lines else ""
+
+
+def on_one_line(caption: str) -> str:
+    return " ".join(caption.split())

@@ -1,0 +1,1 @@
+"""The table of pairs, with its photos, splits and vocabulary."""

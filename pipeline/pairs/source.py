@@ -1,0 +1,155 @@
+"""Pairs as a file lists them, and their way into a table: each photo is decoded and hashed."""
+
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import pandas as pd
+from PIL import UnidentifiedImageError
+
+from ..core.errors import InputError, bullet_list
+from ..core.files import file_digest, read_record, read_table, row_last, write_record, write_table
+from ..core.progress import progress_bar
+from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, shrunk, suffix_of
+from .splits import check_split_size, splits_with_copies_together
+from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
+
+SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
+LARGEST_PHOTO = 2**30
+CHECKED_SIDE = 64
+
+
+class Pair(NamedTuple):
+    image: str  # relative to the photo folder
+    caption: str
+    split: str
+    origin: str  # for messages, such as "captions.txt, line 3"
+    row: int  # its position among the file's pairs, broken ones included
+    given: str = ""  # the split that the file gives. Where it differs, `split` was drawn
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    pairs: Sequence[Pair]
+    place: Place
+    files: Sequence[Path] = ()  # the caption files and lists that were read
+    notes: Sequence[str] = ()  # what was left out, for the user
+    ids: Mapping[str, str] = field(default_factory=dict)  # each photo's number in the file
+    domains: Mapping[str, str] = field(default_factory=dict)  # parts that are also scored alone
+    skip_broken: bool | None = None  # None where the layout offers no such choice
+    keep_copies_together: bool = False
+
+    def only(self, split: str) -> "Source":
+        return replace(self, pairs=[pair for pair in self.pairs if pair.split == split])
+
+    def check_splits(self, *splits: str) -> None:
+        for split in splits:
+            photos = {pair.image for pair in self.pairs if pair.split == split}
+            check_split_size(split, len(photos), ", ".join(map(str, self.files[:5])))
+
+    def photo_origins(self) -> dict[str, str]:
+        """Each photo's name, with the first place that names it."""
+        origins: dict[str, str] = {}
+        for pair in self.pairs:
+            origins.setdefault(pair.image, pair.origin)
+        return origins
+
+    def existing_photos(self) -> list[Path]:
+        """Or one error for all that are missing."""
+        folder = self.place.photo_folder
+        photos = {folder / name: at for name, at in self.photo_origins().items()}
+        if missing := [f"{path} ({at})" for path, at in photos.items() if not path.is_file()]:
+            raise InputError(f"{len(missing)} photo(s) are missing:{bullet_list(missing)}")
+        return list(photos)
+
+    def save(self, folder: Path) -> None:
+        """Without any path of this machine, so that the bytes are the same on another."""
+        pairs = pd.DataFrame(self.pairs, columns=Pair._fields)
+        if self.files:
+            parts = os.path.commonprefix([file.parent.parts for file in self.files])  # noqa: RUF071
+            pairs["origin"] = pairs["origin"].str.removeprefix(f"{Path(*parts)}{os.sep}")
+        write_table(folder / PAIRS_FILE, pairs)
+        apart = ("pairs", "place", "files")
+        others = {key: value for key, value in vars(self).items() if key not in apart}
+        write_record(folder / SOURCE_FILE, {"place": self.place.record(), **others})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        record, table = read_record(folder / SOURCE_FILE), read_table(folder / PAIRS_FILE)
+        pairs = list(map(Pair, *(table[name].tolist() for name in Pair._fields)))
+        return cls(pairs, Place.of_record(record.pop("place")), **record)
+
+
+class Inspection(NamedTuple):
+    digests: dict[str, str]  # the SHA-256 of each photo that opens
+    causes: dict[str, str]  # why each of the others does not
+
+    def broken(self, source: Source) -> list[str]:
+        folder, origins = source.place.photo_folder, source.photo_origins()
+        return sorted(f"{folder / name} ({origins[name]}): {c}" for name, c in self.causes.items())
+
+
+def inspect_photos(source: Source) -> Inspection:
+    found, images = Inspection({}, {}), source.photo_origins()
+
+    def inspect(image: str) -> None:
+        path = source.place.photo_folder / image
+        try:
+            if path.stat().st_size > LARGEST_PHOTO:
+                raise ValueError("larger than the limit of 1 GiB")
+            shrunk(path, CHECKED_SIDE)
+            found.digests[image] = file_digest(path)
+        except UnidentifiedImageError:
+            advice = ". Convert it to JPEG" if suffix_of(image) in UNSUPPORTED_SUFFIXES else ""
+            found.causes[image] = f"not a picture in a known format{advice}"
+        except UNREADABLE as error:
+            found.causes[image] = str(error)
+
+    with ThreadPoolExecutor() as pool, progress_bar("Checking photos", len(images), "photo") as bar:
+        for _ in pool.map(inspect, images):
+            bar.update()
+    return found
+
+
+def prepare_pairs(source: Source, inspection: Inspection | None = None) -> PairTable:
+    found = inspection or inspect_photos(source)
+    if found.causes and not (source.skip_broken and found.digests):
+        advice = f"\n{SKIP_ADVICE}" if source.skip_broken is False else ""
+        broken = found.broken(source)
+        raise InputError(
+            f"{len(broken)} photo(s) cannot be read:{bullet_list(broken, len(broken))}{advice}"
+        )
+    return usable_pairs(source, found)
+
+
+def usable_pairs(source: Source, found: Inspection) -> PairTable:
+    """Those whose photos open."""
+    whole = [pair for pair in source.pairs if pair.image in found.digests]
+    notes = [*source.notes]
+    if found.causes:
+        skipped = len(source.pairs) - len(whole)
+        notes.append(f"Skipped {skipped} pair(s) for {len(found.causes)} broken photo(s).")
+    pairs = pd.DataFrame(whole, columns=Pair._fields)
+    of_photo = {"sha256": found.digests, "id": source.ids, "domain": source.domains}
+    for name, values in of_photo.items():
+        if values or name == "sha256":
+            pairs[name] = pairs["image"].map(values)
+    if source.keep_copies_together and whole:
+        splits = splits_with_copies_together(pairs, pairs["sha256"])
+        if moved := pairs["image"][splits != pairs["split"]].nunique():
+            notes.append(f"Moved {moved} photo(s) into the split that holds a copy of them.")
+        pairs["split"] = splits
+    pairs = row_last(pairs.drop(columns=["origin", "given", "group"]))
+    return PairTable(pairs, source.place, notes)
+
+
+def prepare_photos(folder: Path, images: Sequence[str]) -> PairTable:
+    """For photos that have no captions."""
+    pairs = [Pair(image, "", "test", "as given", row) for row, image in enumerate(images)]
+    source = Source(pairs, Place(folder))
+    source.existing_photos()
+    return prepare_pairs(source)

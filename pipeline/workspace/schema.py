@@ -1,0 +1,77 @@
+"""All of params.yaml. Each later stage validates only the sections that it reads."""
+
+from typing import Annotated, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
+
+from ..captioning.hyperparameters import EvaluateSettings, ModelSettings, TrainSettings
+from ..core.methods import METHODS, MethodName, ReportSettings
+from ..core.processes import ComputeSettings
+from ..core.settings import Settings, one_of
+from ..curation.noise import NoiseSettings
+from ..curriculum.strategies import CurriculumSettings
+from ..encoders.features import FeatureSettings
+from ..formats.layouts import DatasetEntry
+from ..pairs.vocabulary import VocabularySettings
+from ..retrieval.hyperparameters import RetrievalSettings
+from ..scoring.scorers import ScoreSettings, Sections
+
+Item = TypeVar("Item")
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+FolderName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+
+
+def _without_repeats(items: list[Item]) -> list[Item]:
+    for position, item in enumerate(items):
+        if item in items[:position]:
+            raise ValueError(f"{item!r} is listed twice")
+    return items
+
+
+class Params(Settings):
+    dataset: str
+    datasets: dict[str, DatasetEntry]
+    methods: Annotated[list[MethodName], Field(min_length=1), AfterValidator(_without_repeats)]
+    seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_without_repeats)]
+    test_sets: Annotated[list[FolderName], AfterValidator(_without_repeats)] = Field(default=[])
+    features: FeatureSettings
+    score: Annotated[SerializeAsAny[Sections], BeforeValidator(ScoreSettings.model_validate)]
+    curriculum: CurriculumSettings
+    vocabulary: VocabularySettings
+    model: ModelSettings
+    train: TrainSettings
+    evaluate: EvaluateSettings
+    report: ReportSettings
+    retrieval: RetrievalSettings = RetrievalSettings()
+    noise: NoiseSettings = NoiseSettings()
+    compute: ComputeSettings = ComputeSettings()
+
+    @model_validator(mode="after")
+    def _datasets_are_defined(self) -> Self:
+        for name in (self.dataset, *self.test_sets):
+            one_of("dataset", self.datasets)(name)
+        if self.dataset in self.test_sets:
+            raise ValueError(f"test_sets lists {self.dataset}, the data set that is trained on")
+        return self
+
+    @model_validator(mode="after")
+    def _teachers_are_trained(self) -> Self:
+        for method in self.methods:
+            teacher = METHODS[method].teacher
+            if teacher == "retrieval" and not self.retrieval.enabled:
+                raise ValueError(
+                    f"methods: {method} scores pairs with the trained retrieval model, "
+                    "so retrieval.enabled must be true"
+                )
+            if teacher in METHODS and teacher not in self.methods:
+                raise ValueError(
+                    f"methods: {method} scores pairs with the trained {teacher} model, "
+                    f"so {teacher} must be listed too"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _scheduled_sampling_has_a_recurrent_model(self) -> Self:
+        if self.train.scheduled_sampling_max and self.model.architecture == "transformer":
+            raise ValueError("train.scheduled_sampling_max is for butd and aoanet. Set it to 0")
+        return self

@@ -1,0 +1,61 @@
+import pandas as pd
+import pytest
+
+from pipeline.core import files
+from pipeline.core.errors import InputError
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    path = tmp_path / "result.txt"
+    path.write_text("old")
+    with pytest.raises(OSError, match="full"), files.atomic_path(path) as temporary:
+        temporary.write_text("ha")
+        raise OSError("disk full")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_captions_stay_text_in_a_table(tmp_path):
+    frame = pd.DataFrame({"caption": ["NA", "007", "=2 dogs", "犬が走る", "null"]})
+    files.write_table(tmp_path / "t.parquet", frame)
+    assert files.read_table(tmp_path / "t.parquet")["caption"].tolist() == frame["caption"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("write", "read", "content"),
+    [
+        (files.write_table, files.read_table, pd.DataFrame({"a": [1]})),
+        (files.write_record, files.read_record, {"a": 1}),
+    ],
+)
+def test_an_artefact_of_a_later_format_is_refused(tmp_path, monkeypatch, write, read, content):
+    with monkeypatch.context() as later:
+        later.setattr(files, "FORMAT_VERSION", 99)
+        write(tmp_path / "artefact", content)
+    with pytest.raises(InputError, match="artefact has format version 99"):
+        read(tmp_path / "artefact")
+
+
+def test_a_write_removes_what_a_killed_one_left_and_spares_a_running_one(tmp_path):
+    abandoned = tmp_path / f".old.{'a' * 32}.partial"
+    with files.atomic_path(tmp_path / "running") as running:
+        abandoned.touch()
+        (tmp_path / ".download.partial").touch()
+        files.remove_abandoned_writes.cache_clear()
+        files.write_text(tmp_path / "new", "")
+        assert running.exists()
+    assert {file.name for file in tmp_path.iterdir()} == {"running", "new", ".download.partial"}
+
+
+def test_a_file_is_hashed_again_only_when_it_has_changed(tmp_path, monkeypatch):
+    photo, hashed, digest = tmp_path / "photo", [], files.file_digest
+    monkeypatch.setattr(files, "file_digest", lambda path: hashed.append(path) or digest(path))
+
+    def in_a_new_run():
+        (found,) = (cache := files.DigestCache(tmp_path / "digests.json")).of([photo])
+        cache.save()
+        return found
+
+    photo.write_text("a")
+    assert in_a_new_run() == in_a_new_run() == digest(photo) and len(hashed) == 1
+    photo.write_text("ab")
+    assert in_a_new_run() == digest(photo)

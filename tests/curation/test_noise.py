@@ -1,0 +1,41 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.curation import noise
+from pipeline.curation.noise import NoiseSettings, caption_sources
+
+
+def pairs_of(photos, each=5):
+    owners = np.repeat(np.arange(photos), each)
+    return pd.DataFrame({"sha256": owners, "caption": np.arange(len(owners)).astype(str)})
+
+
+@given(st.sampled_from([0, 0.3, 0.5, 1]), st.integers(0, 99))
+def test_that_share_of_captions_moves_to_other_photos_and_none_is_lost(rate, seed):
+    pairs, settings = pairs_of(40), NoiseSettings(rate=rate, seed=seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(noise, "PAIRS_IN_A_POOL", 45)
+        sources = caption_sources(pairs, settings)
+        assert (sources == caption_sources(pairs, settings)).all()
+    assert sorted(sources) == list(range(200))
+    assert (sources // 5 != pairs["sha256"]).sum() == (sources != range(200)).sum() == rate * 200
+
+
+def test_the_seed_decides_which_move():
+    first, second = (caption_sources(pairs_of(40), NoiseSettings(rate=0.3, seed=s)) for s in (0, 1))
+    assert ((first != range(200)) != (second != range(200))).any()
+
+
+def test_similar_noise_stays_among_photos_that_are_alike():
+    pairs = pairs_of(100)
+    subject = pairs["sha256"].to_numpy() % 4
+    vectors = np.eye(4)[subject] * np.arange(1, 501)[:, None]  # whose lengths must not count
+    sources = caption_sources(pairs, NoiseSettings(rate=0.4), lambda rows: vectors[rows])
+    assert (sources != range(500)).sum() == 200 and (subject[sources] == subject).all()
+
+
+def test_captions_with_nowhere_to_go_stay():
+    assert caption_sources(pairs_of(1), NoiseSettings(rate=1)).tolist() == list(range(5))

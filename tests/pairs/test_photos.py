@@ -1,0 +1,70 @@
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from pipeline.core.errors import InputError
+from pipeline.encoders.store import on_pictures
+from pipeline.pairs import photos
+from pipeline.pairs.caveats import copies_in_several_splits
+from pipeline.pairs.photos import open_photo
+from pipeline.pairs.source import prepare_pairs
+
+
+def test_all_broken_photos_are_named_at_once(flickr, read_flickr):
+    cut = flickr / "images/photo03.jpg"
+    cut.write_bytes(cut.read_bytes()[:-150])
+    (flickr / "images/photo17.jpg").write_text("<html>Not found</html>")
+    message = r"(?s)2 photo.*photo03.jpg.*line 10.*truncated.*photo17.jpg.*line 52.*not a picture"
+    with pytest.raises(InputError, match=message):
+        prepare_pairs(read_flickr())
+
+
+def test_a_copy_of_a_training_photo_in_the_test_split_is_noticed(flickr, read_flickr):
+    shutil.copy(flickr / "images/photo00.jpg", flickr / "images/photo19.jpg")
+    shutil.copy(flickr / "images/photo01.jpg", flickr / "images/photo02.jpg")
+    copies = copies_in_several_splits(prepare_pairs(read_flickr()).pairs)
+    assert copies == ["photo00.jpg (train) = photo19.jpg (test)"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "stored", "file", "seen"),
+    [
+        ("L", 90, "grey.png", (90, 90, 90)),
+        ("I;16", 90 * 257, "deep.png", (90, 90, 90)),
+        ("CMYK", (0, 255, 255, 0), "print.jpg", (255, 0, 0)),
+        ("RGBA", (0, 0, 0, 0), "clear.png", (255, 255, 255)),
+        ("RGB", (0, 0, 255), "web.webp", (0, 0, 255)),
+    ],
+)
+def test_a_photo_opens_in_the_colours_a_viewer_shows(tmp_path, mode, stored, file, seen):
+    Image.new(mode, (8, 8), stored).save(tmp_path / file)
+    np.testing.assert_allclose(open_photo(tmp_path / file).getpixel((4, 4)), seen, atol=3)
+
+
+def test_a_photo_is_turned_upright(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (20, 10)).save(tmp_path / "turned.jpg", exif=exif)
+    assert open_photo(tmp_path / "turned.jpg").size == (10, 20)
+
+
+def test_threads_together_hold_no_more_pixels_than_the_bound(table, monkeypatch):
+    monkeypatch.setattr(photos, "PIXELS_AT_ONCE", 3 * 40 * 30)
+    held, peaks = [], []
+
+    def widths(pictures):
+        held.extend(pictures)
+        time.sleep(0.01)
+        peaks.append(len(held))
+        del held[: len(pictures)]
+        return {"width": np.array([picture.width for picture in pictures])}
+
+    batches = [table.photos()[:size] for size in (1, 2, 7, 2, 5, 3)]
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(on_pictures(widths), batches))
+    assert [len(result["width"]) for result in results] == [1, 2, 7, 2, 5, 3]
+    assert max(peaks) == 3
