@@ -8,7 +8,7 @@ is shared among all comparisons (Bonferroni).
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from statistics import fmean
 from typing import Literal
 
@@ -18,6 +18,8 @@ from scipy import stats
 CONTROLS = ("vanilla", "random")
 ERROR_RATE = 0.05
 MOST_SEEDS = 100
+FEW_PHOTOS = 100
+TWIN_SHARE = 0.25  # of the most that two methods' difference varies over the seeds
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Verdict:
     difference: float
     margin: float | None  # half of the interval; one seed gives none
     seeds_needed: int | None = None  # if the gap and the noise stay as measured
+    few_photos: int | None = None  # the test split's size, where that is what limits the verdict
 
     @property
     def outcome(self) -> Literal["better", "worse", "cannot tell"]:
@@ -70,19 +73,37 @@ def judge(scores: Mapping[str, np.ndarray]) -> list[Verdict]:
         return [Verdict(m, c, float((scores[m] - scores[c]).mean()), None) for m, c in pairs]
 
     # A few seeds say little of their spread, so all methods share what they say.
-    pooled = fmean(_seed_variance(a - b) for a, b in combinations(scores.values(), 2))
+    family = _families(scores)
+    distinct = [scores[method] for method in dict.fromkeys(family.values())]
+    pooled = [_seed_variance(a - b) for a, b in combinations(distinct, 2)]
     verdicts = []
     for method, control in pairs:
         gaps = scores[method] - scores[control]
-        of_one_seed = max(pooled, _seed_variance(gaps))  # an erratic method keeps its own
-        noise = _Noise(
-            of_one_seed, _image_variance(gaps), len(scores), images, ERROR_RATE / len(pairs)
-        )
+        of_one_seed, methods = _seed_variance(gaps), 2
+        if family[method] != family[control]:  # an erratic method keeps its own spread
+            of_one_seed, methods = max(fmean(pooled), of_one_seed), len(distinct)
+        noise = _Noise(of_one_seed, _image_variance(gaps), methods, images, ERROR_RATE / len(pairs))
         counts = np.arange(seeds, max(seeds, MOST_SEEDS) + 1)
         difference, margins = float(gaps.mean()), noise.margins(counts)
         needed = min(counts[margins < abs(difference)].tolist(), default=None)
-        verdicts.append(Verdict(method, control, difference, float(margins[0]), needed))
+        from_photos = gaps.mean(0).var(ddof=1) / images
+        is_limited = (
+            images < FEW_PHOTOS and 2 * from_photos > of_one_seed / seeds + noise.of_the_images
+        )
+        few_photos = images if is_limited else None
+        verdicts.append(Verdict(method, control, difference, float(margins[0]), needed, few_photos))
     return verdicts
+
+
+def _families(scores: Mapping[str, np.ndarray]) -> dict[str, str]:
+    """For each method, the first that scores nearly as it does, seed by seed and image by image.
+
+    `filter` is `vanilla` where it leaves nothing out. Counted as two, they would pass for a second
+    measurement of the seeds' spread, and one that found none.
+    """
+    apart = {(a, b): (scores[a] - scores[b]).var(0).mean() for a, b in product(scores, repeat=2)}
+    near = TWIN_SHARE * max(apart.values())
+    return {method: next(m for m in scores if apart[m, method] <= near) for method in scores}
 
 
 def _seed_variance(gaps: np.ndarray) -> float:

@@ -16,11 +16,14 @@ def sentence(verdict: Verdict) -> str:
     measured = f"{difference:+.1f} CIDEr ({low:+.1f} to {high:+.1f})"
     if verdict.outcome != "cannot tell":
         return f"{method} is {verdict.outcome} than {control}: {measured}."
-    advice = (
-        f"About {verdict.seeds_needed} seeds would settle a gap of this size."
-        if verdict.seeds_needed
-        else f"Even {MOST_SEEDS} seeds would not settle so small a gap on these test photos."
-    )
+    if not (verdict.margin or difference):
+        return f"{method} against {control}: both got the very same scores."
+    if verdict.few_photos:
+        advice = f"The {verdict.few_photos} test photos are what limits this: test on more."
+    elif verdict.seeds_needed:
+        advice = f"About {verdict.seeds_needed} seeds would settle a gap of this size."
+    else:
+        advice = f"Even {MOST_SEEDS} seeds would not settle so small a gap on these test photos."
     return f"{method} against {control}: {measured}. Cannot tell. {advice}"
 
 

@@ -84,3 +84,29 @@ def test_the_words():
         "anti is worse than random: -3.0 CIDEr (-4.0 to -2.0)."
     )
     assert "Even 100 seeds would not" in sentence(Verdict("simi", "vanilla", 0.1, 2))
+
+
+@pytest.mark.parametrize("seeds", [2, 3])
+@pytest.mark.parametrize("jitter", [0, 5])
+def test_a_method_that_is_the_same_as_another_makes_no_false_winner(seeds, jitter):
+    rng = np.random.default_rng(0)
+
+    def finds_a_winner():
+        scores = study(rng, seeds, ["vanilla", "random"], taste=0)
+        scores["filter"] = scores["vanilla"] + rng.normal(0, jitter, (seeds, IMAGES))
+        return any(verdict.outcome != "cannot tell" for verdict in judge(scores))
+
+    assert np.mean([finds_a_winner() for _ in range(1000)]) <= 0.05
+
+
+def test_identical_methods_are_called_so():
+    scores = study(np.random.default_rng(0), 3, ["vanilla", "simi"])
+    (_, verdict) = judge(scores | {"filter": scores["vanilla"]})
+    assert sentence(verdict) == "filter against vanilla: both got the very same scores."
+
+
+def test_a_small_test_split_is_named_as_the_limit():
+    scores = study(np.random.default_rng(0), 3, ["vanilla", "simi"], gain=2)
+    (verdict,) = judge({method: own[:, :22] for method, own in scores.items()})
+    assert sentence(verdict).endswith("The 22 test photos are what limits this: test on more.")
+    assert "test photos are" not in sentence(*judge(scores))
