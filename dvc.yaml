@@ -150,6 +150,22 @@ stages:
         - data/scores/${item}.parquet
         - data/costs/${item}.json
 
+  findings:
+    desc: The pairs that are probably wrong, for the report.
+    cmd: python -m stages.findings
+    deps:
+      - data/prepared
+      - data/training
+      - data/fingerprints/findings.json
+      - stages/findings.py
+      - stages/workspace.py
+      - pipeline/core
+      - pipeline/pairs
+      - pipeline/encoders
+      - pipeline/scoring
+      - pipeline/curation
+    outs: [data/findings]
+
   curriculum:
     foreach: ${methods}
     do:
@@ -222,6 +238,7 @@ stages:
       - data/training/pairs.parquet
       - data/costs
       - data/curricula
+      - data/findings
       - data/retrieval/evaluation
       - data/curves
       - data/evaluations

@@ -32,7 +32,7 @@ PROJECT = Path(__file__).parents[1]
 COCO_PHOTOS, COCO_CAPTIONS, HELD_OUT_SHARE = 123_000, 617_000, 5000 / 123_000
 WORDS, WIDTH, GRID = 9487, 768, 4
 STAGES = ["fingerprint", "prepare", "noise", "features", "test_sets", "score filter"]
-STAGES += ["curriculum filter", "train filter 0", "evaluate filter 0"]
+STAGES += ["findings", "curriculum filter", "train filter 0", "evaluate filter 0"]
 STAGES += ["train_retrieval", "evaluate_retrieval", "report"]
 
 

@@ -1,20 +1,25 @@
 """The Python interface. Every other module is internal."""
 
+import os
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .core.errors import InputError
 from .core.progress import tell
+from .curation.cleaning import find_in_pairs
+from .curation.findings import Models
+from .curation.reasons import MISSING
 from .curriculum.torch_sampler import BabyStepSampler
 from .formats.records import Record, check_record
 from .pairs.source import Pair, Source, prepare_pairs
 from .pairs.table import Place
 from .scoring import scorers
 
-__all__ = ["BabyStepSampler", "InputError", "score_pairs"]
+__all__ = ["BabyStepSampler", "InputError", "clean_pairs", "score_pairs"]
 
 
 def score_pairs(
@@ -29,7 +34,10 @@ def score_pairs(
     Low difficulty is easy. `model` replaces the method's pretrained model.
     """
     settings = scorers.standalone_settings(method, model)
-    source = _source(images, captions)
+    pairs = _pairs(images, captions)
+    if lacking := [pair.row for pair in pairs if not (pair.image and pair.caption)]:
+        raise InputError(f"Pair {lacking[0]} needs a path and a caption, and one is empty.")
+    source = Source(pairs, Place(Path()))
     source.existing_photos()
     table = prepare_pairs(source)
     scores = scorers.score_pairs(method, table, settings)
@@ -38,16 +46,39 @@ def score_pairs(
     return scores
 
 
-def _source(images: Iterable[str | PathLike[str]], captions: Iterable[str]) -> Source:
+def clean_pairs(
+    images: Iterable[str | PathLike[str] | None],
+    captions: Iterable[str | None],
+    *,
+    thorough: bool = False,
+    model: str | None = None,
+    vlm: str | None = None,
+) -> pd.DataFrame:
+    """The findings of `simicl clean`: a row for each photo path and its caption, in their order.
+
+    A missing or broken photo, or an empty caption, is a finding too.
+    """
+    if vlm and not thorough:
+        raise InputError("vlm needs thorough=True.")
+    pairs = _pairs(images, captions)
+    missing = {pair.row: MISSING for pair in pairs if not os.path.isfile(pair.image)}  # noqa: PTH113 (never raises)
+    found, notes = find_in_pairs(pairs, Path(), Models.named(model, thorough, vlm), missing)
+    for note in notes:
+        tell(note)
+    return found
+
+
+def _pairs(images: Iterable[Any], captions: Iterable[Any]) -> list[Pair]:
+    """None and NaN count as empty."""
     if isinstance(images, str | PathLike) or isinstance(captions, str):
         raise InputError("images and captions must be lists, with one entry for each pair.")
-    paths, texts = list(images), list(captions)
+    paths, texts = (["" if pd.isna(v) is True else v for v in own] for own in (images, captions))
     if len(paths) != len(texts) or not paths:
         raise InputError(f"There are {len(paths)} images and {len(texts)} captions.")
     pairs = []
     for row, (path, text) in enumerate(zip(paths, texts, strict=True)):
-        if not isinstance(path, str | PathLike) or not isinstance(text, str) or not text.strip():
+        if not isinstance(path, str | PathLike) or not isinstance(text, str):
             raise InputError(f"Pair {row} needs a path and a caption, not {path!r} and {text!r}.")
         check_record(record := Record(fspath(path), text.strip(), f"pair {row}"))
-        pairs.append(Pair(record.image, record.caption, "train", record.origin, row))
-    return Source(pairs, Place(Path()))
+        pairs.append(Pair(record.image, record.caption, "", record.origin, row))
+    return pairs

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from pipeline.core.errors import InputError
 from pipeline.core.files import DigestCache, text_digest, write_record
-from pipeline.core.methods import METHODS
+from pipeline.core.methods import COSINE_SCORERS, METHODS
 from pipeline.core.params import read_params, section
+from pipeline.core.progress import tell
 from pipeline.curation.noise import NoiseSettings
 from pipeline.curriculum.buckets import check_bucket_count
 from pipeline.encoders.bottom_up import region_files
@@ -32,6 +33,8 @@ from .workspace import (
     scorer_file,
     teacher_file,
 )
+
+DEMO_WIDTH = 64
 
 
 class Recorder:
@@ -73,6 +76,11 @@ class Recorder:
         source.check_splits("train", "val", "test")
         check_bucket_count(settings.curriculum.L, len(source.only("train").pairs))
         regions = self.source(name, source, LISTED)
+        if isinstance(settings.datasets[name], FileLayout) and settings.model.width == DEMO_WIDTH:
+            tell(
+                f"Note: model.width is {DEMO_WIDTH}, the demo's, which is small for real photos. "
+                "recipes/real-photos.txt has a larger model."
+            )
         files = self.models([settings.features.encoder])
         write_record(FINGERPRINTS / "features.json", {"files": files, "regions": regions})
 
@@ -95,6 +103,15 @@ class Recorder:
         teaching_seed = settings.seeds[0] if "bootstrap" in settings.methods else None
         write_record(TEACHING_SEED, {"seed": teaching_seed})
 
+    def findings(self) -> None:
+        """With the encoder of a listed method, so that no other is downloaded for the report."""
+        scorers = {METHODS[name].scorer for name in self.settings.methods}
+        used = [self.settings.score.of(name) for name in COSINE_SCORERS if name in scorers]
+        encoders = used[0].models() if used else []
+        record = {"encoder": next(iter(encoders), None), "files": self.models(encoders)}
+        references = self.settings.report.check_references
+        write_record(FINGERPRINTS / "findings.json", record | {"check_references": references})
+
     def noise(self) -> None:
         noise = self.settings.noise if self.settings.noise.rate else NoiseSettings()
         record: dict[str, object] = {"settings": noise.model_dump()}
@@ -115,8 +132,12 @@ class Recorder:
 
 def main() -> None:
     record = Recorder(section(read_params(announce=True), Params))
-    for part in (record.dataset, record.test_sets, record.scorers, record.noise, record.retrieval):
-        part()
+    record.dataset()
+    record.test_sets()
+    record.scorers()
+    record.findings()
+    record.noise()
+    record.retrieval()
     record.digests.save()
 
 

@@ -1,12 +1,13 @@
-"""Write the training pairs, with `noise.rate` of their captions swapped among photos."""
+"""Write the training pairs, with `noise.rate` of their captions made wrong."""
 
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pipeline.core.files import read_record
 from pipeline.core.progress import tell
-from pipeline.curation.noise import NoiseSettings, caption_sources
+from pipeline.curation.noise import NoiseSettings, caption_sources, with_wrong_details
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.table import PairTable
 
@@ -23,15 +24,18 @@ def main() -> None:
     record = read_record(FINGERPRINTS / "noise.json")
     settings = NoiseSettings.model_validate(record["settings"])
     table = PairTable.load(PREPARED).only("train")
-    if settings.kind == "similar":
-        sources = sources_among_similar(table, settings, record["encoder"])
+    true = table.pairs["caption"]
+    if settings.kind == "detail":
+        captions = pd.array(with_wrong_details(table.pairs, settings), dtype="str")
+    elif settings.kind == "similar":
+        captions = true.array[sources_among_similar(table, settings, record["encoder"])]
     else:
-        sources = caption_sources(table.pairs, settings)
-    swapped = sources != np.arange(len(sources))
-    pairs = table.pairs.assign(caption=table.pairs["caption"].array[sources], swapped=swapped)
-    replace(table, pairs=pairs).save(TRAINING)
+        captions = true.array[caption_sources(table.pairs, settings)]
+    swapped = true != captions
+    replace(table, pairs=table.pairs.assign(caption=captions, swapped=swapped)).save(TRAINING)
     if settings.rate:
-        tell(f"Swapped {swapped.sum()} of {len(swapped)} training captions.")
+        verb = "Changed a detail of" if settings.kind == "detail" else "Swapped"
+        tell(f"{verb} {swapped.sum()} of {len(swapped)} training captions.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from pipeline.core.errors import bullet_list
 from pipeline.core.progress import tell
 from pipeline.formats.layouts import DatasetEntry
-from pipeline.pairs.caveats import copies_in_several_splits
+from pipeline.pairs.caveats import sets_of_copies
 from pipeline.pairs.source import Source, prepare_pairs
 
 from .workspace import DRAWN_PHOTOS, LISTED, PREPARED, params, run
@@ -18,8 +18,8 @@ def main() -> None:
 
     for note in table.notes:
         tell(note)
-    if copies := copies_in_several_splits(table.pairs):
-        tell(f"Warning: identical photos lie in different splits:{bullet_list(copies)}")
+    if copies := sets_of_copies(table.pairs, across_splits=True):
+        tell(f"Warning: copies of a photo lie in different splits:{bullet_list(copies)}")
     for split in ("train", "val", "test"):
         pairs = table.only(split).pairs
         tell(f"{name} {split}: {pairs['image'].nunique()} photos, {len(pairs)} pairs")

@@ -22,11 +22,12 @@ from pipeline.report.comparison import (
     costs,
     plain_table,
 )
-from pipeline.report.detection import detection, detection_rows, noise_notes
-from pipeline.report.page import Findings, Results, write_report
+from pipeline.report.detection import detection, detection_rows, noise_notes, reference_doubts
+from pipeline.report.page import Conclusions, Results, write_report
 from pipeline.report.verdicts import as_metrics, explanation, sentence
 
 from .workspace import (
+    FINDINGS,
     METRICS,
     PREPARED,
     REPORT,
@@ -97,16 +98,16 @@ def judge_methods(comparison: Comparison) -> list[Verdict]:
     return judge({m: np.array([cider_by_image(m, s) for s in seeds]) for m in comparison.methods})
 
 
-def write_findings(
+def write_conclusions(
     comparison: Comparison, curricula: dict[str, pd.DataFrame], swapped: np.ndarray
-) -> Findings:
+) -> Conclusions:
     verdicts = judge_methods(comparison)
     spent = costs(comparison.runs, {m: read_record(cost_file(m))["seconds"] for m in curricula})
     found = detection(curricula, swapped)
     write_json(METRICS / "verdict.json", as_metrics(verdicts))
     write_json(METRICS / "cost.json", spent)
     write_json(METRICS / "noise.json", found)
-    return Findings(
+    return Conclusions(
         [*map(sentence, verdicts), explanation(verdicts)],
         cost_rows(spent, len(params(list[int], "seeds"))),
         detection_rows(found),
@@ -126,9 +127,11 @@ def main() -> None:
     test_sets, notes = compare_test_sets()
     curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods}
     swapped = read_table(TRAINING / PAIRS_FILE)["swapped"].to_numpy()
-    findings = write_findings(comparison, curricula, swapped)
-    cut = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
-    notes += [*dict.fromkeys(cut)]
+    conclusions = write_conclusions(comparison, curricula, swapped)
+    of_scoring = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
+    index = read_record(FINDINGS / "findings.json")
+    findings = {name: read_table(FINDINGS / f"{name}.parquet") for name in index["tables"]}
+    notes += [*dict.fromkeys([*of_scoring, *index["notes"]]), *reference_doubts(findings)]
     notes += [*noise_notes(curricula, swapped), *weaknesses(table, settings)]
     retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
     seed = params(list[int], "seeds")[0]
@@ -142,14 +145,15 @@ def main() -> None:
         },
         table.only("test").captions_by_image(),
         RETRIEVAL_EVALUATION if retrieval else None,
+        conclusions,
         findings,
     )
     write_report(REPORT, params(str, "dataset"), results, table.photo_folder, notes)
 
-    print("", comparison.table(), *notes, "", *findings.verdicts, "", sep="\n")
-    print(plain_table(findings.costs), COST_EXPLANATION, "", sep="\n")
-    if findings.detection:
-        print(f"Finding the swapped captions:\n{plain_table(findings.detection)}\n")
+    print("", comparison.table(), *notes, "", *conclusions.verdicts, "", sep="\n")
+    print(plain_table(conclusions.costs), COST_EXPLANATION, "", sep="\n")
+    if conclusions.detection:
+        print(f"Finding the swapped captions:\n{plain_table(conclusions.detection)}\n")
     for name, part in test_sets.items():
         print(f"Tested on {name}:\n{part.scores_table()}\n")
     for direction, scores in retrieval.items():

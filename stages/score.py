@@ -3,15 +3,10 @@
 import time
 from pathlib import Path
 
-import numpy as np
-
 from pipeline.core.files import read_record, row_last, write_record, write_table
 from pipeline.core.methods import METHODS
 from pipeline.core.processes import is_worker, rank, world_size
 from pipeline.core.progress import tell
-from pipeline.curation.mismatch import like_mismatched, mismatched_cosines
-from pipeline.curation.repair import best_photos
-from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.table import PairTable
 from pipeline.scoring.scorer import Teacher
 from pipeline.scoring.scorers import ScoreSettings, score_pairs, scoring_notes
@@ -32,14 +27,14 @@ def main(name: str) -> None:
         record = read_record(teacher_file(name))
         teacher = Teacher(Path(record["model"]), Path(record["features"]))
     scores = score_pairs(method.scorer, training, settings, teacher)
+    notes = scoring_notes(method.scorer, training, settings)
     if method.leaves_pairs_out:
-        encoder = CachedEncoder(*settings.models())
-        scores["mismatched"] = mismatched_cosines(training, encoder)
-        wrong = like_mismatched(scores["score"].to_numpy(), scores["mismatched"].to_numpy())
-        if method.strategy == "repair":
-            scores = scores.join(best_photos(training, wrong, encoder))
-        scores["action"] = np.where(wrong, "drop", "keep")
-    for note in (notes := scoring_notes(method.scorer, training, settings)):
+        from pipeline.curation.repair import with_findings  # SciPy, which the others need not load
+
+        (encoder,) = settings.models()
+        scores, of_findings = with_findings(scores, training, encoder, method.strategy == "repair")
+        notes += of_findings
+    for note in notes:
         tell(note)
     write_table(scores_file(name), row_last(scores))
     write_record(cost_file(name), {"seconds": time.perf_counter() - started, "notes": notes})

@@ -20,6 +20,7 @@ LISTED_TEST_SETS = FINGERPRINTS / "test_sets"
 PREPARED = Path("data/prepared")
 DRAWN_PHOTOS = PREPARED / "photos"
 TRAINING = Path("data/training")
+FINDINGS = Path("data/findings")
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"

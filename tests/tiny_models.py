@@ -151,3 +151,43 @@ def tiny_gpt2(tmp_path_factory):
     torch.manual_seed(0)
     transformers.GPT2LMHeadModel(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    """As SmolVLM: Idefics3's architecture and processor, with its chat template."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("tiny-vlm")
+    merges = [("\u0120", "Y"), ("\u0120", "N"), ("r", "e"), ("re", "d")]
+    tokenizer = transformers.GPT2Tokenizer(
+        byte_vocabulary("<|endoftext|>", *map("".join, merges)), merges, pad_token="<|endoftext|>"
+    )
+    template = (
+        "User:{% for part in messages[0].content %}{{ '<image>' if part.type == 'image' else "
+        "' ' * loop.first + part.text }}{% endfor %}<end_of_utterance>\nAssistant:"
+    )
+    sizes = {"size": {"longest_edge": 32}, "max_image_size": {"longest_edge": 32}}
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<global-img>"]})
+    processor = transformers.Idefics3Processor(
+        transformers.Idefics3ImageProcessor(**sizes),
+        tokenizer,
+        image_seq_len=4,
+        chat_template=template,
+    )
+    processor.save_pretrained(folder)
+    text = {"model_type": "llama", "vocab_size": len(tokenizer), "initializer_range": 0.3}
+    config = transformers.Idefics3Config(
+        text_config=SMALL | text | {"pad_token_id": 512},
+        vision_config=SMALL | {"image_size": 32, "patch_size": 8},
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        pad_token_id=512,
+        scale_factor=2,
+    )
+    torch.manual_seed(0)
+    model = transformers.Idefics3ForConditionalGeneration(config)
+    for weight in model.parameters():
+        weight.data += 0.2 * torch.randn_like(weight)
+    model.save_pretrained(folder)
+    return str(folder)

@@ -8,6 +8,7 @@ import typer
 from ..core.errors import InputError, printable_lines
 from .caption import caption
 from .check import check
+from .clean import clean
 from .evaluate import evaluate
 from .init import init
 from .score import score
@@ -15,7 +16,7 @@ from .search import search
 from .upgrade import upgrade
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for command in (check, score, init, upgrade, caption, search, evaluate):
+for command in (clean, check, score, init, upgrade, caption, search, evaluate):
     app.command()(command)
 
 
@@ -25,7 +26,7 @@ def simicl() -> None:
 
     \b
     Examples:
-      simicl score captions.csv --images photos
+      simicl clean captions.csv --images photos -o clean.csv --review review.html
       simicl init study --captions captions.csv --images photos && cd study && dvc repro
     """
 

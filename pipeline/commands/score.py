@@ -1,5 +1,6 @@
 """simicl score."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,10 @@ def score(
         Path, typer.Option("--output", "-o", metavar="FILE", help="The scores, as Parquet.")
     ] = Path("scores.parquet"),
     method: Annotated[
-        str, typer.Option(help="Or simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl or addup.")
+        str,
+        typer.Option(
+            help="Or simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, simi-vlm or addup."
+        ),
     ] = "simi",
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another pretrained model, or its folder.")
@@ -52,10 +56,10 @@ def score(
     options.check_parquet_name(output)
 
     from ..core.files import write_table
-    from ..core.methods import METHODS
+    from ..core.methods import COSINE_SCORERS
     from ..core.progress import tell
-    from ..curation.mismatch import probably_wrong
-    from ..formats.export import check_suffix, easiest_share, write_caption_file
+    from ..curation.findings import Models, find, is_wrong
+    from ..formats.export import check_suffix, easiest_share, export_table
     from ..formats.own_data import read_own_data
     from ..formats.records import Hints
     from ..pairs.caveats import language_notes
@@ -64,7 +68,10 @@ def score(
     settings = standalone_settings(method, model)
     if keep is not None:
         suffix = file.suffix.lower() if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
-        check_suffix(cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"))
+        check_suffix(
+            cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"),
+            "a cleaned caption file",
+        )
     data = read_own_data(
         file, options.photo_folder(file, images), Hints(image_column, caption_column)
     )
@@ -80,18 +87,24 @@ def score(
         notes.append(note)
     write_table(output, scores)
     typer.echo(f"Wrote the scores of {len(scores)} pairs to {output}.")
-    if METHODS[method].measures_a_match and (wrong := probably_wrong(scores["difficulty"]).sum()):
-        typer.echo(f"{wrong} pair(s) score far below the rest, and are probably wrong.")
+    found = None
+    if method in COSINE_SCORERS:
+        unsplit = replace(table, pairs=table.pairs.assign(split=""))
+        found, of_findings = find(unsplit, Models(*settings.models()))
+        for note in of_findings:
+            tell(note)
+        if wrong := is_wrong(found).sum():
+            typer.echo(f"{wrong} pair(s) are probably wrong. `simicl clean` says which, and why.")
     if worst:
         typer.echo("The worst pairs:")
         for pair in scores.nlargest(worst, "difficulty").to_dict("records"):
             described = printable(f"{pair['image']}: {pair['caption'][:200]}")
             typer.echo(f"{pair['score']:8.3f}  {described}")
     if keep and cleaned:
-        write_caption_file(cleaned, kept := easiest_share(scores, keep, data.records))
+        export_table(cleaned, kept := easiest_share(scores, keep, data.records))
         typer.echo(f"Wrote the easiest {len(kept)} pairs to {cleaned}.")
     if gallery:
         from ..report.page import write_gallery
 
-        write_gallery(gallery, method, scores, table.photo_folder, notes)
+        write_gallery(gallery, method, scores, found, table.photo_folder, notes)
         typer.echo(f"Wrote the gallery to {gallery}.")

@@ -36,12 +36,14 @@ METHODS = {
     "simi-vilt": Method("simi-vilt"),
     "simi-vilt-cc": Method("simi-vilt-cc"),
     "simi-vilt-fl": Method("simi-vilt-fl"),
+    "simi-vlm": Method("simi-vlm"),
     "addup": Method("addup"),
     "bootstrap": Method("bootstrap", teacher="vanilla"),
     "simi-vse": Method("simi-vse", teacher="retrieval"),
     "uncertainty": Method("uncertainty", teacher="retrieval"),
 }
 
+COSINE_SCORERS = ("simi", "simi-clip")  # whose encoders can make findings
 
 MethodName = Annotated[str, AfterValidator(one_of("method", METHODS))]
 
@@ -49,3 +51,4 @@ MethodName = Annotated[str, AfterValidator(one_of("method", METHODS))]
 class ReportSettings(Settings):
     method: MethodName
     unknown_share: float = Field(default=0.5, ge=0, lt=1)
+    check_references: bool = False

@@ -1,42 +1,87 @@
-"""Which pairs are probably wrong, judged against pairs that were mismatched on purpose.
+"""The one rule for a caption that belongs to another photo.
 
-The scores are taken as a mixture of right pairs and of wrong ones that score like the mismatched.
+A pair's fit is its cosine, standardised by the cosines of the file's captions with other photos.
+Wrong pairs then lie around 0, whatever the encoder and the subject. The file is taken as a mixture
+of those and of right pairs, whose share, mean and spread are estimated from it.
 """
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, logit
 
-from ..encoders.cached import CachedEncoder
-from ..pairs.table import PairTable
-from ..scoring.similarity import pair_cosines
-
-DEVIATIONS = 3
-FEWEST_PAIRS = 20
-
-
-def like_mismatched(scores: np.ndarray, mismatched: np.ndarray) -> np.ndarray:
-    """True below the cut that is expected to misjudge the fewest pairs. High scores match well."""
-    # Half of the wrong pairs lie below the mismatched median, and next to no right pair does.
-    wrong_share = min(1.0, 2 * np.mean(scores <= np.median(mismatched)))
-    cuts = np.unique(scores)
-    all_below = np.searchsorted(np.sort(scores), cuts) / len(scores)
-    wrong_below = wrong_share * np.searchsorted(np.sort(mismatched), cuts) / len(mismatched)
-    right_below = all_below - wrong_below
-    gain = np.minimum(wrong_below, all_below) - np.maximum(right_below, 0)
-    below: np.ndarray = scores < cuts[gain.argmax()]
-    return below
+PRECISION = 0.96  # of the drops, as the mixture expects it. Its heavy tails expect too little
+LEAST_SEPARATION = 1.0  # of right pairs from wrong ones, below which nothing can be told
+MOST_WRONG = 0.9
+FITTED_QUANTILES = 2000
+# What a small file is drawn towards, as if it had this many more pairs of each kind.
+PRIOR_RIGHT, PRIOR_WRONG = 5.0, 0.25
+USUAL_DEVIATION = 0.7  # of right pairs' fits
 
 
-def mismatched_cosines(table: PairTable, encoder: CachedEncoder) -> np.ndarray:
-    """Of each pair's caption with another photo, drawn at random. It embeds nothing anew."""
-    photo_of_pair, photos = table.pairs["sha256"].factorize()[0], [*dict.fromkeys(table.photos())]
-    shifts = np.random.default_rng(0).integers(1, max(2, len(photos)), len(photo_of_pair))
-    others = [photos[number] for number in (photo_of_pair + shifts) % len(photos)]
-    return pair_cosines(encoder, others, table.captions())
+def _log_density(values: np.ndarray, mean: float, deviation: float) -> np.ndarray:
+    """Of a logistic distribution, whose tails are as heavy as those of real scores."""
+    scale = deviation * np.sqrt(3) / np.pi
+    density: np.ndarray = log_expit((values - mean) / scale) + log_expit((mean - values) / scale)
+    return np.asarray(density - np.log(scale))
 
 
-def probably_wrong(difficulty: pd.Series) -> pd.Series:
-    """The spread is taken from the easy side, which wrong pairs do not widen."""
-    one_deviation_below, median = np.percentile(difficulty, [15.87, 50])
-    cut = float(median + DEVIATIONS * (median - one_deviation_below))
-    return (difficulty > cut) & (len(difficulty) >= FEWEST_PAIRS)
+@dataclass(frozen=True)
+class Mixture:
+    wrong_share: float
+    mean: float  # of the right pairs' fits
+    deviation: float
+
+    @classmethod
+    def of(cls, fits: np.ndarray) -> Self:
+        if not len(fits := fits[np.isfinite(fits)]):
+            return cls(0.5, 0, 1)
+        count = min(len(fits), FITTED_QUANTILES)
+        sample = np.quantile(fits, (np.arange(count) + 0.5) / count, method="inverted_cdf")
+
+        def loss(guess: np.ndarray) -> float:
+            wrong, right, deviation = log_expit(guess[0]), log_expit(-guess[0]), np.exp(guess[2])
+            likelihoods = np.logaddexp(
+                wrong + _log_density(sample, 0, 1),
+                right + _log_density(sample, guess[1], deviation),
+            )
+            unusual = guess[2] + (USUAL_DEVIATION / deviation) ** 2 / 2
+            prior = PRIOR_WRONG * wrong + PRIOR_RIGHT * (right / 2 - unusual)
+            return -float(likelihoods.mean() + prior / len(fits))
+
+        # Half of the wrong pairs lie below 0, however the right ones are spread.
+        most = min(0.999, 2 * (np.sum(fits < 0) + 2) / len(fits))
+        starts = ([logit(s), np.quantile(fits, (1 + s) / 2), 0] for s in (most / 10, most * 0.7))
+        bounds = [(-20, logit(most)), (None, None), (-2, 3)]
+        best = min((minimize(loss, start, bounds=bounds) for start in starts), key=lambda r: r.fun)
+        return cls(float(expit(best.x[0])), float(best.x[1]), float(np.exp(best.x[2])))
+
+    @property
+    def tells_apart(self) -> bool:
+        return self.mean >= LEAST_SEPARATION and self.wrong_share <= MOST_WRONG
+
+    def support(self, fits: np.ndarray) -> np.ndarray:
+        """The log of how much likelier each fit is for a right pair than for a wrong one."""
+        # Beyond the two means, the wider tail would win and turn the order round.
+        fits = np.clip(fits, -1, self.mean + self.deviation)
+        ratio: np.ndarray = _log_density(fits, self.mean, self.deviation) - _log_density(fits, 0, 1)
+        return ratio
+
+    def chance_of_wrong(self, fits: np.ndarray) -> np.ndarray:
+        chances: np.ndarray = expit(logit(self.wrong_share) - self.support(fits))
+        return chances
+
+
+def fits_of(cosines: pd.Series | pd.DataFrame, evidence: pd.DataFrame) -> np.ndarray:
+    spread = np.sqrt(np.square(evidence["spread"]).mean() + evidence["usual"].var(ddof=0))
+    return np.array((cosines - evidence["usual"].mean()) / spread, dtype=np.float64)
+
+
+def surely_wrong(chances: np.ndarray) -> np.ndarray:
+    """The most pairs, each more likely wrong than right, that together reach PRECISION."""
+    falling = np.sort(chances[chances > 0.5])[::-1]
+    enough = falling[falling.cumsum() >= PRECISION * np.arange(1, len(falling) + 1)]
+    return chances >= enough[-1] if len(enough) else np.zeros(len(chances), bool)

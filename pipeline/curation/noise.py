@@ -1,4 +1,4 @@
-"""Swap a share of the captions among photos, to see what wrong pairs cost and who finds them."""
+"""Make a share of the captions wrong, to see what wrong pairs cost and who finds them."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from ..core.settings import Settings
+from .details import with_wrong_detail, words_of
 
 PAIRS_IN_A_POOL = 1000  # captions move within a random pool, so that time grows linearly
 FORBIDDEN = 1e6
@@ -15,7 +16,7 @@ FORBIDDEN = 1e6
 
 class NoiseSettings(Settings):
     rate: float = Field(default=0.0, ge=0, le=1)
-    kind: Literal["random", "similar"] = "random"
+    kind: Literal["random", "similar", "detail"] = "random"
     seed: int = Field(default=0, ge=0)
 
 
@@ -48,3 +49,14 @@ def caption_sources(
         moves = costs[takers, givers] < FORBIDDEN  # all, unless one photo fills half of the pool
         sources[pool[takers[moves]]] = pool[givers[moves]]
     return sources
+
+
+def with_wrong_details(pairs: pd.DataFrame, settings: NoiseSettings) -> list[str]:
+    """The captions, of which up to that share have one word changed: only some have such a word."""
+    captions, photos = pairs["caption"].tolist(), pairs["sha256"].tolist()
+    true_words = pairs.groupby("sha256")["caption"].agg(words_of).to_dict()
+    rng, left = np.random.default_rng(settings.seed), round(settings.rate * len(pairs))
+    for pair in rng.permutation(len(pairs)).tolist():
+        if left and (changed := with_wrong_detail(captions[pair], true_words[photos[pair]], rng)):
+            captions[pair], left = changed[0], left - 1
+    return captions

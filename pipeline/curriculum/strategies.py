@@ -43,11 +43,11 @@ def all_at_once(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculu
 
 
 def without_wrong_pairs(scores: pd.DataFrame, settings: CurriculumSettings) -> Curriculum:
-    wrong = (scores["action"] == "drop").to_numpy()
+    wrong = scores["action"].isin(["drop", "move"]).to_numpy()
     if wrong.mean() > 1 - FEWEST_KEPT:
         raise InputError(
-            f"{wrong.sum()} of {len(wrong)} pairs would be left out: score.simi.encoder "
-            "finds them no better than mismatched ones. It may not know their language or subject."
+            f"{wrong.sum()} of {len(wrong)} pairs would be left out, most of them since "
+            f"{scores['reason'][wrong].mode()[0]}. `simicl clean --review` shows them."
         )
     return Curriculum(scores.assign(bucket=np.where(wrong, LEFT_OUT, 1)))
 
@@ -56,7 +56,8 @@ def with_captions_moved(scores: pd.DataFrame, settings: CurriculumSettings) -> C
     """As the filter, but a caption moves to a photo that it fits better than most kept pairs do."""
     pairs = without_wrong_pairs(scores, settings).pairs
     kept = pairs["bucket"] != LEFT_OUT
-    moves = ~kept & (pairs["best_score"] >= pairs["score"][kept].median())
+    fits_better = pairs["best_score"] >= pairs["score"][kept].median()
+    moves = ~kept & (fits_better | (pairs["action"] == "move"))
     bucket = np.where(kept | moves, 1, LEFT_OUT)
     return Curriculum(pairs.assign(bucket=bucket, moved_to=pairs["best_image"].where(moves)))
 

@@ -89,6 +89,10 @@ class Stored(Generic[Item]):
                 return
         raise InputError(f"What is written to {self.shards.folder} cannot be read back.")
 
+    def missing(self, items: Sequence[Item]) -> list[Item]:
+        by_key = dict(zip(map(self._key, items), items, strict=True))
+        return [by_key[key] for key in self.shards.missing(by_key)]
+
     def fill(self, items: Sequence[Item]) -> list[str]:
         """Computes what is missing, and returns the items' keys."""
         keys, batching = list(map(self._key, items)), self._batching

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,7 +107,7 @@ def read_delimited(path: Path, hints: Hints) -> Document:
         for row in rows:
             revised = columns.revised(by_name(row), queue)
             texts = [with_cells(row, changes) for changes in revised if revised != [{}]]
-            parts.append(row.text if revised == [{}] else in_place_of(row.text, texts))
+            parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
         write_text(output, "".join(parts))
 
     records = [r for row in rows for r in columns.records(by_name(row), f"{path}, line {row.line}")]
@@ -114,11 +115,35 @@ def read_delimited(path: Path, hints: Hints) -> Document:
     return Document(records, [path], write, notes)
 
 
-def write_new(path: Path, rows: Iterable[Sequence[str]], separator: str) -> None:
+def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str, dict[str, str]]]:
+    """Of a table that holds no pairs: each row's origin, and its cells by lower-case column."""
+    _, lines = read_lines(path)
+    first_row, separator, names, _ = _find_header(path, lines, hints)
+    names = [name.lower() for name in names]
+    if lacking := [name for name in needed if name not in names]:
+        raise InputError(f"{path} has no column {lacking[0]!r}. It needs {', '.join(needed)}.")
+    rows = []
+    for row in _rows(path, lines, first_row, separator)[0]:
+        cells = [_unguarded(cell).strip() for cell in row.cells]
+        if any(cells[len(names) :]):
+            raise InputError(
+                f"{path}, line {row.line} has more cells than the {len(names)} columns."
+            )
+        if any(cells):
+            rows.append(
+                (
+                    f"{path}, line {row.line}",
+                    dict(zip_longest(names, cells[: len(names)], fillvalue="")),
+                )
+            )
+    return rows
+
+
+def write_new(path: Path, rows: Iterable[Sequence[object]], separator: str) -> None:
     """A row with a line break is quoted whole, which tells it from a quote that never closes."""
     lines = []
     for row in rows:
-        cells = list(map(guarded, row))
+        cells = [guarded(v) if isinstance(v, str) else "" if v is None else str(v) for v in row]
         whole = any(re.search(r"[\r\n]", cell) for cell in cells)
         cells = [quoted(c) if whole or separator in c or '"' in c else c for c in cells]
         lines.append(separator.join(cells) + "\r\n")

@@ -1,4 +1,4 @@
-"""Write pairs as a new caption file, which simicl, and other tools, read back."""
+"""Write a table as a new file, which simicl and other tools read back."""
 
 import json
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from .records import Record
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".parquet"]
 
 
-def check_suffix(path: Path) -> None:
+def check_suffix(path: Path, what: str) -> None:
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: a cleaned caption file must end in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{path}: {what} must end in {', '.join(SUFFIXES)}.")
 
 
 def easiest_share(scores: pd.DataFrame, share: float, records: Sequence[Record]) -> pd.DataFrame:
@@ -27,15 +27,16 @@ def easiest_share(scores: pd.DataFrame, share: float, records: Sequence[Record])
     return kept.assign(split=kept["image"].map(splits).fillna("")) if splits else kept
 
 
-def write_caption_file(path: Path, pairs: pd.DataFrame) -> None:
-    objects = [json.dumps(row, ensure_ascii=False) for row in pairs.to_dict("records")]
-    match path.suffix.lower():
-        case ".parquet":
-            write_table(path, pairs)
-        case ".jsonl":
-            write_text(path, "".join(f"{row}\n" for row in objects))
-        case ".json":
-            write_text(path, "[\n" + ",\n".join(objects) + "\n]\n")
-        case suffix:
-            rows = [list(pairs.columns), *pairs.to_numpy().tolist()]
-            write_new(path, rows, "," if suffix == ".csv" else "\t")
+def export_table(path: Path, table: pd.DataFrame) -> None:
+    """In a spreadsheet's file, a list becomes its words with spaces between them."""
+    if (suffix := path.suffix.lower()) == ".parquet":
+        write_table(path, table)
+        return
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    if suffix in (".csv", ".tsv"):
+        cells = ([" ".join(v) if isinstance(v, list) else v for v in row.values()] for row in rows)
+        write_new(path, [list(table.columns), *cells], "," if suffix == ".csv" else "\t")
+        return
+    objects = [json.dumps(row, ensure_ascii=False) for row in rows]
+    as_lines = "".join(f"{line}\n" for line in objects)
+    write_text(path, as_lines if suffix == ".jsonl" else "[\n" + ",\n".join(objects) + "\n]\n")

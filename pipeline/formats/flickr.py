@@ -71,7 +71,7 @@ def read_token(path: Path, hints: Hints) -> Document:
                 name = f"{match[1]}#{highest[match[1]] if turn else match[2]}"
                 is_plain = separator not in text and unquoted(text) == text
                 texts.append(name + separator + (text if is_plain else quoted(text)))
-            parts[number - 1] = in_place_of(lines[number - 1], texts)
+            parts[number - 1] = in_place_of(lines[number - 1], texts, lines[0])
         write_text(output, mark + "".join(parts))
 
     return Document(records, [path], write)

@@ -124,7 +124,9 @@ def _read_sidecar(file: Path, photo: str) -> Document:
     def write(output: Path, queue: RevisionQueue) -> None:
         def revised(line: str) -> str:
             revision = next(queue)
-            return line if revision is None else in_place_of(line, [*map(on_one_line, revision)])
+            if revision is None:
+                return line
+            return in_place_of(line, [*map(on_one_line, revision)], "".join(lines[:1]))
 
         parts = [revised(line) if line.strip() else line for line in lines]
         write_text(output, mark + ("".join(parts) if records else revised("\n")))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..pairs.caveats import language_notes
+from ..pairs.caveats import language_notes, sets_of_copies
 from ..pairs.source import inspect_photos, usable_pairs
 from ..pairs.splits import FEWEST_PHOTOS
 from .own_data import BROKEN, CONFLICTS, OwnData
@@ -25,7 +25,6 @@ def examine(data: OwnData) -> Examination:
     photos = usable.drop_duplicates("image")
     counts = {split: int((photos["split"] == split).sum()) for split in FEWEST_PHOTOS}
 
-    copies = photos[photos.duplicated("sha256", keep=False)]
     first: dict[tuple[str, str], int] = {}
     repeated = [
         f"{pair.image} ({pair.origin}) repeats {pairs[earlier].origin}"
@@ -38,10 +37,7 @@ def examine(data: OwnData) -> Examination:
         CONFLICTS: list(data.conflicts),
     }
     listed = {
-        "set(s) of duplicate photos": [
-            " = ".join(same["image"] + " (" + same["split"] + ")")
-            for _, same in copies.groupby("sha256", sort=False)
-        ],
+        "set(s) of duplicate photos": sets_of_copies(usable),
         "duplicate caption(s) of one photo": repeated,
         "unlisted photo(s), which have no caption": list(data.unlisted),
     }

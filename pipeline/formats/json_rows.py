@@ -91,7 +91,7 @@ def read_json_lines(path: Path, hints: Hints) -> Document:
             if changes != [{}]:
                 line = lines[number - 1]
                 texts = [json.dumps(row | own, ensure_ascii=line.isascii()) for own in changes]
-                parts[number - 1] = in_place_of(line, texts)
+                parts[number - 1] = in_place_of(line, texts, lines[0])
         _write(output, mark + "".join(parts))
 
     origins = [f"{path}, line {number}" for number in rows]

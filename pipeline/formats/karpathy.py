@@ -78,7 +78,8 @@ def _write(file: JsonFile, output: Path, queue: RevisionQueue) -> None:
             if (revision := next(queue)) is None:
                 sentences.append(sentence)
             for turn, text in enumerate(revision or ()):
-                new: dict[str, Any] = {"raw": text, "tokens": re.findall(r"\w+", text.lower())}
+                tokens = re.findall(r"\w+", text.lower()) if "raw" in sentence else text.split()
+                new: dict[str, Any] = {"raw": text, "tokens": tokens}
                 new |= {"sentid": next(new_ids)} if turn else {}
                 changed = {key: value for key, value in new.items() if key in sentence}
                 sentences.append(sentence | (changed or {"raw": text}))

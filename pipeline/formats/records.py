@@ -98,14 +98,10 @@ def read_lines(path: Path) -> tuple[str, list[str]]:
     return "", lines
 
 
-def ending_of(line: str) -> str:
-    return line[len(line.rstrip("\r\n")) :]
-
-
-def in_place_of(line: str, lines: Sequence[str]) -> str:
-    """`lines`, which have no endings, with that of `line`. A file's last line may have none."""
-    ending = ending_of(line)
-    return (ending or "\n").join(lines) + ending if lines else ""
+def in_place_of(line: str, texts: Sequence[str], first_line: str) -> str:
+    """`texts` as lines that end as `line` does. A file's last line may have no ending."""
+    ending, usual = (own[len(own.rstrip("\r\n")) :] for own in (line, first_line))
+    return (ending or usual or "\n").join(texts) + ending if texts else ""
 
 
 def on_one_line(caption: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from .table import original_of
 from .vocabulary import UNKNOWN, Vocabulary, VocabularySettings, split_words
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}")
@@ -68,12 +69,13 @@ def reference_notes(test_pairs: pd.DataFrame) -> list[str]:
     ]
 
 
-def copies_in_several_splits(pairs: pd.DataFrame) -> list[str]:
-    """Copies of one file that lie in different splits, and so leak between them."""
+def sets_of_copies(pairs: pd.DataFrame, across_splits: bool = False) -> list[str]:
+    """Each photo's copies with their splits. Those in several splits leak between them."""
     photos = pairs.drop_duplicates("image")
-    leaked = photos[photos.groupby("sha256")["split"].transform("nunique") > 1]
-    labels = leaked["image"] + " (" + leaked["split"] + ")"
-    return [" = ".join(copies) for _, copies in labels.groupby(leaked["sha256"], sort=False)]
+    family = original_of(photos)
+    differing = photos["split" if across_splits else "image"].groupby(family).transform("nunique")
+    labels = (photos["image"] + " (" + photos["split"] + ")")[differing > 1]
+    return [" = ".join(copies) for _, copies in labels.groupby(family, sort=False)]
 
 
 def photos_seen_in_training(test_set: pd.DataFrame, training: pd.DataFrame) -> int:

@@ -87,8 +87,15 @@ def opened_in_groups(photos: Sequence[Photo]) -> Generator[list[Image.Image], No
             yield pictures
 
 
+def miniature(path: Path, side: int) -> Image.Image:
+    """Squashed into a square. It decodes the whole file, and so finds damage."""
+    width, height = photo_size(path)
+    with room_for(width * height):
+        return open_photo(path, 8 * side).resize((side, side), Image.Resampling.BICUBIC)
+
+
 def shrunk(path: Path, side: int) -> Image.Image:
-    """At most `side` pixels wide and high. It decodes the whole file, and so finds damage."""
+    """At most `side` pixels wide and high."""
     width, height = photo_size(path)
     with room_for(width * height):
         photo = open_photo(path, side)

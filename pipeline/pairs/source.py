@@ -7,19 +7,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 from PIL import UnidentifiedImageError
 
 from ..core.errors import InputError, bullet_list
 from ..core.files import file_digest, read_record, read_table, row_last, write_record, write_table
 from ..core.progress import progress_bar
-from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, shrunk, suffix_of
+from .copies import SIDE, originals
+from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, miniature, suffix_of
 from .splits import check_split_size, splits_with_copies_together
 from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
 
 SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
 LARGEST_PHOTO = 2**30
-CHECKED_SIDE = 64
 
 
 class Pair(NamedTuple):
@@ -86,6 +87,7 @@ class Source:
 
 class Inspection(NamedTuple):
     digests: dict[str, str]  # the SHA-256 of each photo that opens
+    miniatures: dict[str, np.ndarray]
     causes: dict[str, str]  # why each of the others does not
 
     def broken(self, source: Source) -> list[str]:
@@ -94,14 +96,14 @@ class Inspection(NamedTuple):
 
 
 def inspect_photos(source: Source) -> Inspection:
-    found, images = Inspection({}, {}), source.photo_origins()
+    found, images = Inspection({}, {}, {}), source.photo_origins()
 
     def inspect(image: str) -> None:
         path = source.place.photo_folder / image
         try:
             if path.stat().st_size > LARGEST_PHOTO:
                 raise ValueError("larger than the limit of 1 GiB")
-            shrunk(path, CHECKED_SIDE)
+            found.miniatures[image] = np.asarray(miniature(path, SIDE))
             found.digests[image] = file_digest(path)
         except UnidentifiedImageError:
             advice = ". Convert it to JPEG" if suffix_of(image) in UNSUPPORTED_SUFFIXES else ""
@@ -138,8 +140,11 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
     for name, values in of_photo.items():
         if values or name == "sha256":
             pairs[name] = pairs["image"].map(values)
+    in_order = {pair.image: found.digests[pair.image] for pair in whole}
+    original = pairs["image"].map(originals(found.miniatures, in_order)).astype("str")
+    pairs["duplicate_of"] = original.where(original != pairs["image"])
     if source.keep_copies_together and whole:
-        splits = splits_with_copies_together(pairs, pairs["sha256"])
+        splits = splits_with_copies_together(pairs, original)
         if moved := pairs["image"][splits != pairs["split"]].nunique():
             notes.append(f"Moved {moved} photo(s) into the split that holds a copy of them.")
         pairs["split"] = splits

@@ -17,6 +17,11 @@ PAIRS_FILE = "pairs.parquet"
 SOURCE_FILE = "source.json"
 
 
+def original_of(pairs: pd.DataFrame) -> pd.Series:
+    """The same name for all the copies of a photo."""
+    return pairs["duplicate_of"].fillna(pairs["image"])
+
+
 @dataclass(frozen=True)
 class Place:
     """Where a data set's photos are. A saved one holds no path of this machine."""
@@ -47,7 +52,7 @@ class Place:
 
 @dataclass(frozen=True)
 class PairTable:
-    pairs: pd.DataFrame  # image, caption, split, sha256, perhaps id and domain, and row
+    pairs: pd.DataFrame  # image, caption, split, sha256, perhaps id and domain, duplicate_of, row
     place: Place  # kept out of the table, so that moving the photos retrains nothing
     notes: Sequence[str] = ()  # what was left out, for the user
 

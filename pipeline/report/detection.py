@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.methods import METHODS
+from ..curation.reasons import KEEP
 from ..curriculum.buckets import LEFT_OUT
 from ..evaluation.auroc import auroc
 
@@ -41,7 +42,7 @@ def detection_rows(table: Mapping[str, Mapping[str, float]]) -> list[dict[str, s
 
 
 def noise_notes(curricula: Mapping[str, pd.DataFrame], swapped: np.ndarray) -> list[str]:
-    notes = [f"noise swapped {swapped.sum()} of {len(swapped)} training captions."]
+    notes = [f"noise made {swapped.sum()} of {len(swapped)} training captions wrong."]
     notes = notes if swapped.any() else []
     for method, pairs in curricula.items():
         if METHODS[method].leaves_pairs_out:
@@ -49,6 +50,13 @@ def noise_notes(curricula: Mapping[str, pd.DataFrame], swapped: np.ndarray) -> l
             also = f", and moved {moved} captions to other photos" if moved else ""
             notes.append(f"{method} left out {left_out} of {len(pairs)} training pairs{also}.")
     return notes
+
+
+def reference_doubts(findings: Mapping[str, pd.DataFrame]) -> list[str]:
+    references = findings.get("references")
+    if references is None or not (doubted := int((references["action"] != KEEP).sum())):
+        return []
+    return [f"{doubted} of {len(references)} validation and test captions are in doubt, but count."]
 
 
 def _moved(pairs: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,8 @@ from PIL import ImageOps
 
 from ..core.files import read_table, write_text
 from ..core.methods import METHODS
-from ..curation.mismatch import probably_wrong
+from ..curation.findings import is_wrong
+from ..curation.reasons import KEEP
 from ..evaluation.verdict import CONTROLS
 from ..pairs.photos import as_jpeg, shrunk
 from .comparison import COST_EXPLANATION, Comparison
@@ -29,7 +30,7 @@ RETRIEVAL_FIGURES = {
 
 
 @dataclass(frozen=True)
-class Findings:
+class Conclusions:
     verdicts: Sequence[str]
     costs: list[dict[str, str]]
     detection: list[dict[str, str]]  # of swapped captions
@@ -43,7 +44,8 @@ class Results:
     test_captions: Mapping[str, pd.DataFrame]  # of each method's first seed
     references: Mapping[str, Sequence[str]]
     retrieval: Path | None  # the folder of its evaluation
-    findings: Findings
+    conclusions: Conclusions
+    findings: Mapping[str, pd.DataFrame]  # of the `training` pairs and the `references`, if made
 
 
 def write_report(
@@ -67,44 +69,64 @@ def write_report(
         title=title,
         notes=[*results.comparison.caveats(), *notes],
         methods=results.comparison.rows(),
-        findings=results.findings,
+        conclusions=results.conclusions,
+        references=_references(results.findings.get("references"), photo_folder),
         cost_explanation=COST_EXPLANATION,
         test_sets={name: part.score_rows() for name, part in results.test_sets.items()},
         curves=_data_url(png(curves_figure(results.comparison.curves()))),
         histograms=_data_url(png(histograms_figure(scored))) if scored else None,
-        gallery=_gallery(shown, scored[shown], photo_folder) if shown else None,
+        gallery=_gallery(shown, scored[shown], results.findings.get("training"), photo_folder)
+        if shown
+        else None,
         examples=examples,
         retrieval=_retrieval(results.retrieval) if results.retrieval else None,
     )
 
 
 def write_gallery(
-    path: Path, method: str, scores: pd.DataFrame, photo_folder: Path, notes: Sequence[str]
+    path: Path,
+    method: str,
+    scores: pd.DataFrame,
+    findings: pd.DataFrame | None,
+    photo_folder: Path,
+    notes: Sequence[str],
 ) -> None:
     histograms = _data_url(png(histograms_figure({method: scores})))
-    gallery = _gallery(method, scores, photo_folder)
+    gallery = _gallery(method, scores, findings, photo_folder)
     _render(path, title=f"{len(scores)} pairs", notes=notes, histograms=histograms, gallery=gallery)
 
 
-def _gallery(method: str, scores: pd.DataFrame, photo_folder: Path) -> dict[str, Any]:
-    is_wrong = probably_wrong(scores["difficulty"]) & METHODS[method].measures_a_match
+def _gallery(
+    method: str, scores: pd.DataFrame, findings: pd.DataFrame | None, photo_folder: Path
+) -> dict[str, Any]:
+    """`findings` has the rows of `scores`."""
+    wrong = pd.Series(False, scores.index) if findings is None else is_wrong(findings)
+    scores = scores.assign(reason="" if findings is None else findings["reason"].where(wrong, ""))
     rows = {
-        "Probably wrong": scores[is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
-        "Hardest": scores[~is_wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
+        "Probably wrong": scores[wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
+        "Hardest": scores[~wrong].nlargest(PAIRS_IN_A_ROW, "difficulty"),
         "Easiest": scores.nsmallest(PAIRS_IN_A_ROW, "difficulty"),
     }
     return {
         "method": method,
         "pairs": len(scores),
-        "wrong": int(is_wrong.sum()) if METHODS[method].measures_a_match else None,
-        "rows": {
-            heading: [
-                p | {"picture": _thumbnail(photo_folder / p["image"])}
-                for p in pairs.to_dict("records")
-            ]
-            for heading, pairs in rows.items()
-        },
+        "wrong": None if findings is None else int(wrong.sum()),
+        "rows": {heading: _pictured(pairs, photo_folder) for heading, pairs in rows.items()},
     }
+
+
+def _references(findings: pd.DataFrame | None, photo_folder: Path) -> dict[str, Any] | None:
+    if findings is None:
+        return None
+    doubted = findings[findings["action"] != KEEP]
+    worst = _pictured(doubted.nlargest(PAIRS_IN_A_ROW, "doubt"), photo_folder)
+    return {"all": len(findings), "doubted": len(doubted), "worst": worst}
+
+
+def _pictured(pairs: pd.DataFrame, photo_folder: Path) -> list[dict[Any, Any]]:
+    return [
+        p | {"picture": _thumbnail(photo_folder / p["image"])} for p in pairs.to_dict("records")
+    ]
 
 
 def _retrieval(folder: Path) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def code_files() -> dict[str, Path]:
     """Each file's place in a workspace, with its source."""
     files = {file.relative_to(TOP): file for pattern in CODE for file in TOP.glob(pattern)}
     for file in LIBRARY.rglob("*"):
-        if file.suffix in (".py", ".json", ".html") and not file.is_relative_to(PACKAGED):
+        if file.suffix in (".py", ".json", ".html", ".js") and not file.is_relative_to(PACKAGED):
             files["pipeline" / file.relative_to(LIBRARY)] = file
     return {place.as_posix(): source for place, source in sorted(files.items())}
 

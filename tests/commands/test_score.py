@@ -1,9 +1,7 @@
-import numpy as np
 import pandas as pd
 import pytest
 
 from pipeline.core.errors import InputError
-from pipeline.curation.mismatch import probably_wrong
 
 
 @pytest.fixture
@@ -53,11 +51,3 @@ def test_bad_options_stop_it_before_any_embedding(score, tmp_path, more, message
     with pytest.raises(InputError, match=message):
         score(*more)
     assert not (tmp_path / "store").exists()
-
-
-@pytest.mark.parametrize("wrong", [0, 100, 300])
-def test_wrong_pairs_do_not_hide_each_other(wrong):
-    difficulty = np.random.default_rng(0).normal(size=1000)
-    difficulty[:wrong] += 7
-    flagged = probably_wrong(pd.Series(difficulty))
-    assert flagged[:wrong].sum() >= 0.95 * wrong and flagged[wrong:].sum() <= 8

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,3 +41,15 @@ def test_similar_noise_stays_among_photos_that_are_alike():
 
 def test_captions_with_nowhere_to_go_stay():
     assert caption_sources(pairs_of(1), NoiseSettings(rate=1)).tolist() == list(range(5))
+
+
+def test_a_wrong_detail_is_one_word_that_no_caption_of_the_photo_has():
+    captions = ["Two dogs chase a red ball.", "A dog and a cat", "Nothing to change"] * 20
+    pairs = pd.DataFrame({"sha256": np.arange(60) // 3, "caption": captions})
+    changed = noise.with_wrong_details(pairs, NoiseSettings(rate=0.5, kind="detail"))
+    differing = [(a.split(), b.split()) for a, b in zip(captions, changed, strict=True) if a != b]
+    assert len(differing) == 30
+    for old, new in differing:
+        (word,) = set(new) - set(old) - {"an", "An"}
+        assert word not in " ".join(captions[:3]).split()
+        assert not re.search(r"\b[Aa] [aeiou]", " ".join(new))

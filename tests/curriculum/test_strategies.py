@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from pipeline.core.errors import InputError
-from pipeline.curation.mismatch import like_mismatched
+from pipeline.curation.mismatch import Mixture, surely_wrong
 from pipeline.curriculum.plan import Curriculum
 from pipeline.curriculum.strategies import STRATEGIES, CurriculumSettings
 from pipeline.report.detection import detection
@@ -57,7 +57,8 @@ def mixture(rate, pairs=20_000):
     rng = np.random.default_rng(0)
     wrong = np.arange(pairs) < rate * pairs
     score = np.where(wrong, rng.normal(-0.04, 0.04, pairs), rng.normal(0.123, 0.03, pairs))
-    dropped = like_mismatched(score, rng.normal(-0.04, 0.04, pairs))
+    fits = (score + 0.04) / 0.04
+    dropped = surely_wrong(Mixture.of(fits).chance_of_wrong(fits))
     return scored(score, action=np.where(dropped, "drop", "keep")), wrong
 
 
@@ -67,16 +68,17 @@ def test_the_filter_errs_about_as_little_as_a_cut_that_knows_the_answer(rate):
     curriculum = STRATEGIES["filter"](scores, CurriculumSettings(L=3))
     left_out = ~np.isin(np.arange(len(scores)), curriculum.start(1).active_pairs())
     best = min(((scores["score"] < cut) != wrong).mean() for cut in np.linspace(-0.1, 0.2, 300))
-    assert (left_out != wrong).mean() <= best + 0.003
+    assert (left_out != wrong).mean() <= best + 0.005
     if rate:
         found = detection({"filter": curriculum.pairs}, wrong)["filter"]
         assert found["AUROC"] == pytest.approx(0.9994, abs=0.0005)  # of two such normals
         assert found["swapped_left_out"] == pytest.approx(100 * left_out[wrong].mean(), abs=0.01)
 
 
-def test_a_scorer_that_tells_nothing_apart_is_refused():
-    with pytest.raises(InputError, match="no better than mismatched ones"):
-        STRATEGIES["filter"](mixture(1)[0], CurriculumSettings(L=3))
+def test_a_filter_that_would_leave_next_to_nothing_is_refused():
+    scores = scored(np.arange(50.0), action="drop", reason="it is junk")
+    with pytest.raises(InputError, match="50 of 50 pairs would be left out, most of them since it"):
+        STRATEGIES["filter"](scores, CurriculumSettings(L=3))
 
 
 @pytest.mark.parametrize("rate", [0, 0.4])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline.core.errors import InputError
 from pipeline.formats import records
-from pipeline.formats.export import SUFFIXES, write_caption_file
+from pipeline.formats.export import SUFFIXES, export_table
 from pipeline.formats.reading import read_document
 from pipeline.formats.records import Hints, check_record
 
@@ -181,7 +181,7 @@ def test_a_file_past_the_limit_is_not_opened(read, monkeypatch):
 )
 def test_a_cleaned_file_reads_back_whole_and_holds_no_formula(read, tmp_path, captions, suffix):
     pairs = [("-1.jpg", caption) for caption in captions]
-    write_caption_file(tmp_path / f"a{suffix}", pd.DataFrame(pairs, columns=["image", "caption"]))
+    export_table(tmp_path / f"a{suffix}", pd.DataFrame(pairs, columns=["image", "caption"]))
     assert read(f"a{suffix}") == pairs
     for separator in ",;" if suffix == ".csv" else "":  # a spreadsheet's, by its country
         with (tmp_path / "a.csv").open(newline="", encoding="utf-8-sig") as file:

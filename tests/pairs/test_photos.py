@@ -9,7 +9,7 @@ from PIL import Image
 from pipeline.core.errors import InputError
 from pipeline.encoders.store import on_pictures
 from pipeline.pairs import photos
-from pipeline.pairs.caveats import copies_in_several_splits
+from pipeline.pairs.caveats import sets_of_copies
 from pipeline.pairs.photos import open_photo
 from pipeline.pairs.source import prepare_pairs
 
@@ -26,7 +26,7 @@ def test_all_broken_photos_are_named_at_once(flickr, read_flickr):
 def test_a_copy_of_a_training_photo_in_the_test_split_is_noticed(flickr, read_flickr):
     shutil.copy(flickr / "images/photo00.jpg", flickr / "images/photo19.jpg")
     shutil.copy(flickr / "images/photo01.jpg", flickr / "images/photo02.jpg")
-    copies = copies_in_several_splits(prepare_pairs(read_flickr()).pairs)
+    copies = sets_of_copies(prepare_pairs(read_flickr()).pairs, across_splits=True)
     assert copies == ["photo00.jpg (train) = photo19.jpg (test)"]
 
 

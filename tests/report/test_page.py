@@ -1,6 +1,4 @@
-import os
 import re
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -8,7 +6,7 @@ import pytest
 from PIL import Image
 
 from pipeline.report.comparison import Comparison, Run
-from pipeline.report.page import Findings, Results, write_report
+from pipeline.report.page import Conclusions, Results, write_report
 
 HOSTILE = "<script>document.title='ran'</script><img src=x> $\\oops$ & 犬 {{ 7*7 }}"
 
@@ -23,6 +21,8 @@ def page(tmp_path_factory):
     scores = np.concatenate([rng.normal(size=99_000), rng.normal(-9, size=1000)])
     pairs = pd.DataFrame({"image": images * 5000, "caption": HOSTILE + " long" * 100})
     pairs = pairs.assign(score=scores, difficulty=-scores, bucket=1 + (scores < 0))
+    found = pairs.assign(action=np.where(scores < -5, "drop", "keep"), reason="Why", doubt=-scores)
+    found = found.assign(row=found.index)
     steps = np.arange(1, 2000)
     curve = pd.DataFrame({"step": steps, "seconds": steps, "CIDEr": np.log(steps), "loss": 1.0})
     curve = curve.assign(merged=steps == 99, phase=2, phases=2)
@@ -35,7 +35,8 @@ def page(tmp_path_factory):
         dict.fromkeys(methods, pairs[:20]),
         {image: [HOSTILE] for image in images},
         None,
-        Findings(["simi is better", "The 95%"], [{"method": "simi", "steps": "7"}], []),
+        Conclusions(["simi is better", "The 95%"], [{"method": "simi", "steps": "7"}], []),
+        {"training": found, "references": found.assign(split="test")},
     )
     write_report(folder / "index.html", "mine", results, folder, [HOSTILE])
     return folder / "index.html"
@@ -44,23 +45,14 @@ def page(tmp_path_factory):
 def test_the_page_is_small_and_refers_to_nothing_outside(page):
     assert page.stat().st_size < 5_000_000
     sources = re.findall(r'<\w+[^>]* (?:src|href)="([^"]{0,11})', page.read_text(encoding="utf-8"))
-    assert sources == ["data:image/"] * (2 + 3 * 12 + 8)
+    assert sources == ["data:image/"] * (2 + 4 * 12 + 8)
 
 
-def test_chromium_draws_it_with_captions_as_text(page, chromium, tmp_path):
-    flags = ["--headless", "--disable-gpu", "--no-first-run", f"--user-data-dir={tmp_path}"]
-    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    flags += ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,1600"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    command = [
-        chromium,
-        *flags,
-        "--dump-dom",
-        f"--screenshot={tmp_path / 'page.png'}",
-        page.as_uri(),
-    ]
-    document = subprocess.check_output(command, encoding="utf-8", timeout=120)
+def test_chromium_draws_it_with_captions_as_text(page, browser, tmp_path):
+    browser.get(page.as_uri())
+    browser.set_window_size(1200, 2400)
+    browser.save_screenshot(tmp_path / "page.png")
+    document = browser.page_source
 
     assert "<title>simicl: mine</title>" in document and "<script" not in document
     assert "&lt;img src=x&gt; $\\oops$ &amp; 犬 {{ 7*7 }}" in document
@@ -69,6 +61,7 @@ def test_chromium_draws_it_with_captions_as_text(page, chromium, tmp_path):
         "Validation curves",
         "Pairs by simi",
         "Probably wrong",
+        "1000 of the 100000 validation and test captions are in doubt",
         "Tested on nocaps",
     ):
         assert heading in document

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.curation import repair
-from pipeline.curation.mismatch import mismatched_cosines
-from pipeline.curation.repair import best_photos
+from pipeline.curation.repair import best_photos, mismatched_cosines
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.source import Source, prepare_pairs
 from pipeline.scoring.controls import RandomSettings

@@ -16,7 +16,8 @@ PROJECT = Path(__file__).parents[2]
 METHODS = ["vanilla", "simi", "bootstrap"]
 RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
 EVERY_STAGE = {
-    *("fingerprint", "prepare", "noise", "features", "test_sets", "teacher", "report", *RETRIEVAL),
+    *("fingerprint", "prepare", "noise", "features", "test_sets", "teacher", "findings", "report"),
+    *RETRIEVAL,
     *(f"{stage}@{method}" for stage in ("score", "curriculum") for method in METHODS),
     *(f"{stage}@{method}-0" for stage in ("train", "evaluate") for method in METHODS),
 }
@@ -103,7 +104,7 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
 
 def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):
     output = changed_study.run("dvc", "exp", "run", "-S", "methods=[vanilla]")
-    assert stages_run(output) == {"fingerprint", "teacher", "report"}
+    assert stages_run(output) == {"fingerprint", "teacher", "findings", "report"}
     assert "report.method (simi) is not in methods" in output
     assert changed_study.json("metrics/result.json") == {}
     assert [file.stem for file in changed_study.folder.glob("metrics/methods/*")] == ["vanilla"]
@@ -122,7 +123,14 @@ def test_retrieval_writes_its_metrics_and_can_be_searched(study):
 
 def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(study, tmp_path):
     page = (study.folder / "data/report/index.html").read_text(encoding="utf-8")
-    for part in ("bootstrap", "Validation curves", "Pairs by simi", "re-ranked", "least uncertain"):
+    for part in (
+        "bootstrap",
+        "Validation curves",
+        "Pairs by simi",
+        "Doubted references",
+        "re-ranked",
+        "least uncertain",
+    ):
         assert part in page
 
     model = shutil.copytree(study.folder / "data/models/vanilla/seed0", tmp_path / "model")
@@ -164,7 +172,7 @@ def test_a_further_test_set_is_scored_by_domain_with_no_retraining(changed_study
 
     output = changed_study.experiment("test_sets=[nocaps]", "methods=[vanilla]")
     rerun = {"test_sets", "evaluate@vanilla-0", "evaluate_retrieval", "report"}
-    assert stages_run(output) - {"teacher"} == {"fingerprint", *rerun}
+    assert stages_run(output) - {"teacher", "findings"} == {"fingerprint", *rerun}
     assert "2 of nocaps's 6 photos have the content or the file name of a training photo" in output
     for part, photos in (("nocaps", 6), ("nocaps/in-domain", 2), ("nocaps/out-domain", 4)):
         assert changed_study.json(f"metrics/test_sets/{part}/vanilla.json")["ROUGE-L"] > 20

@@ -20,6 +20,9 @@ def test_filter_leaves_out_swapped_captions_and_repair_moves_some(new_study):
 
     found = study.json("metrics/noise.json")["filter"]
     assert found["swapped_left_out"] > found["others_left_out"] + 40
+    assert "Probably wrong" in (study.folder / "data/report/index.html").read_text(encoding="utf-8")
+    dropped = study.table("data/findings/training.parquet")["action"]
+    assert dropped.equals(study.table("data/scores/filter.parquet")["action"])
     active = {}
     for method in ("filter", "repair"):
         pairs = study.table(f"data/curricula/{method}/buckets.parquet")

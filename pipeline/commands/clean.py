@@ -1,0 +1,140 @@
+"""simicl clean."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..core.errors import InputError, printable
+from . import options
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HEADINGS = {"drop": "Dropped", "move": "Moved", "review": "Kept, but worth a look"}
+
+
+def clean(
+    file: options.CaptionFile,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="OUT", help="The cleaned copy, of the same kind."),
+    ],
+    images: options.Images = None,
+    findings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write a row for each pair: .parquet, .csv or .jsonl."),
+    ] = None,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Also look for wrong details. Far slower.")
+    ] = False,
+    review: Annotated[
+        Path | None,
+        typer.Option(metavar="PAGE.html", help="Write a page to decide on doubted pairs."),
+    ] = None,
+    decisions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Apply what you decided on that page.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another SigLIP or CLIP, or its folder.")
+    ] = None,
+    vlm: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Another SmolVLM for --thorough, or its folder."),
+    ] = None,
+    image_column: options.ImageColumn = None,
+    caption_column: options.CaptionColumn = None,
+    group_column: options.GroupColumn = None,
+    seed: Annotated[int, typer.Option(min=0, hidden=True)] = 0,  # as `check` takes them, though
+    skip_broken: Annotated[bool, typer.Option("--skip-broken", hidden=True)] = False,  # idle here
+) -> None:
+    """Write your caption file back without its wrong pairs, and say why each one went.
+
+    \b
+    Examples:
+      simicl clean captions.csv --images photos -o clean.csv --review review.html
+      simicl clean captions.csv --images photos -o clean.csv --decisions decisions.csv
+    """
+    import pandas as pd
+
+    from ..curation.cleaning import decided, find_in_file, read_decisions, revisions_of
+    from ..curation.findings import Models
+    from ..formats.export import check_suffix, export_table
+    from ..formats.own_data import read_own_data
+    from ..formats.records import Hints, queue_of
+
+    if vlm and not thorough:
+        raise InputError("--vlm needs --thorough.")
+    if findings:
+        check_suffix(findings, "the findings' file")
+    if review and review.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{review} will be a page, so its name must end in .html.")
+    folder = options.photo_folder(file, images)
+    data = read_own_data(file, folder, Hints(image_column, caption_column, group_column), seed)
+    if not data.usable.pairs:
+        data.source(skip_broken=True)  # which says why: most likely --images is another folder
+    _check_output(file, output, [findings, review])
+    inputs = [
+        *data.inputs(),
+        *filter(None, [decisions]),
+        *options.model_files(model),
+        *options.model_files(vlm),
+    ]
+    options.check_outputs([None if file.is_dir() else output, findings, review], inputs)
+    listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
+    chosen = read_decisions(decisions, listed) if decisions else {}
+
+    proposed, notes = find_in_file(data, Models.named(model, thorough, vlm))
+    notes = [*data.usable.notes, *notes]
+    found = decided(proposed, chosen)
+    edits = {row: caption for row, (_, caption) in chosen.items() if caption}
+    data.document.write(output, queue_of(revisions := revisions_of(found, edits)))
+    if findings:
+        export_table(findings, found)
+    if review:
+        from ..report.review import write_review
+
+        notes += write_review(review, file.absolute().name, proposed, chosen, folder)
+
+    for note in notes:
+        typer.echo(printable(note), err=True)
+    written = len(found) + sum(len(own) - 1 for own in revisions.values())
+    edited = f", {len(edits)} of them edited" if edits else ""
+    typer.echo(printable(f"Read {len(found)} pairs, and wrote {written} to {output}{edited}."))
+    _summarise(found)
+    if findings:
+        typer.echo(printable(f"Each pair's finding is in {findings}."))
+    if review:
+        typer.echo(printable(f"Next: open {review}, decide, and download your decisions."))
+        typer.echo("Then run this command again with --decisions decisions.csv.")
+    elif not decisions and (found["action"] != "keep").any():
+        typer.echo("Next: add --review review.html to see these pairs and decide on them.")
+    if not (thorough or decisions):
+        typer.echo("A caption with one wrong detail mostly passes. --thorough looks for those.")
+
+
+def _check_output(file: Path, output: Path, others: list[Path | None]) -> None:
+    if not file.is_dir():
+        if output.suffix.lower() != file.suffix.lower():
+            raise InputError(
+                f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
+            )
+        return
+    if output.resolve().is_relative_to(file.resolve()):
+        raise InputError(
+            f"{output} would lie in {file}, which is never changed. Choose another name."
+        )
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise InputError(f"{output} exists already. A folder is cleaned into a new folder.")
+    for path in filter(None, others):
+        if path.resolve().is_relative_to(output.resolve()):
+            raise InputError(f"{path} would lie in the new folder {output}. Put it beside it.")
+    options.check_writable(output)
+
+
+def _summarise(found: "pd.DataFrame") -> None:
+    for action, heading in HEADINGS.items():
+        if len(own := found["reason"][found["action"] == action]):
+            typer.echo(f"{heading}: {len(own)}")
+            for reason, count in own.value_counts().items():
+                typer.echo(f"{count:8}  {reason}")

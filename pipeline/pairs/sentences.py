@@ -1,0 +1,44 @@
+"""A caption's sentences and words."""
+
+import re
+from itertools import pairwise
+
+LONG_CAPTION = 100  # characters, below which a caption is read in one piece
+LONGEST_PIECE = 32  # words, which any of the encoders reads whole
+SHORTEST_SENTENCE = 3  # words; a shorter one joins its neighbour
+
+_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # each counts as a word
+WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:['\u2019-][^\W{_IDEOGRAPHS}]+)*")
+# Not after an initial or a short title, as in "John F. Kennedy" and "St. Paul".
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[\u3002\uff01\uff1f])|\n+"
+)
+# English words that state nothing by themselves.
+_EMPTY = "a an the some its his her their it there this these be is are was were that who which has"
+_EMPTY += " have and while as of to for in on at with by from into onto"
+EMPTY_WORDS = frozenset(_EMPTY.split())
+
+
+def pieces(caption: str) -> list[str]:
+    """A long caption's sentences, each short enough to be read whole. A short caption is one."""
+    if len(caption) + 2 * len(re.findall(f"[{_IDEOGRAPHS}]", caption)) < LONG_CAPTION:
+        return [caption]
+    sentences: list[str] = []
+    for sentence in filter(None, map(str.strip, _SENTENCE_END.split(caption))):
+        if sentences and min(map(_word_count, (sentence, sentences[-1]))) < SHORTEST_SENTENCE:
+            sentences[-1] += f" {sentence}"
+        else:
+            sentences.append(sentence)
+    parts = [part for sentence in sentences for part in _evenly_cut(sentence)]
+    return parts if parts[1:] else [caption]
+
+
+def _word_count(text: str) -> int:
+    return len(WORD.findall(text))
+
+
+def _evenly_cut(sentence: str) -> list[str]:
+    starts = [word.start() for word in WORD.finditer(sentence)]
+    count = -(-len(starts) // LONGEST_PIECE)
+    cuts = [0, *(starts[part * len(starts) // count] for part in range(1, count)), len(sentence)]
+    return [sentence[start:end].strip() for start, end in pairwise(cuts)]

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.curation.junk import is_file_name
+from pipeline.curation.languages import is_foreign
+from pipeline.curation.mismatch import Mixture, surely_wrong
+from pipeline.curation.shifts import shifted_by
+
+
+def dropped(rng, pairs, rate):
+    """With the fits of SigLIP on Flickr8k's training photos."""
+    wrong = np.arange(pairs) < round(rate * pairs)
+    fits = np.where(wrong, rng.normal(0, 1, pairs), rng.normal(3.4, 0.65, pairs))
+    return surely_wrong(Mixture.of(fits).chance_of_wrong(fits)), wrong
+
+
+@pytest.mark.parametrize(("pairs", "files"), [(20, 40), (5000, 1)])
+@pytest.mark.parametrize("rate", [0, 0.1, 0.4, 0.6])
+def test_the_mismatch_rule_holds_at_any_share_and_size(pairs, files, rate):
+    rng = np.random.default_rng(0)
+    found, wrong = np.concatenate([dropped(rng, pairs, rate) for _ in range(files)], axis=1)
+    if rate:
+        assert wrong[found].mean() >= 0.97 and found[wrong].mean() >= (0.65 if pairs < 99 else 0.9)
+    else:
+        assert found.mean() <= 0.002
+
+
+@pytest.mark.parametrize("mean", [0, 0.5])
+def test_an_encoder_that_tells_nothing_apart_is_noticed(mean):
+    assert not Mixture.of(np.random.default_rng(0).normal(mean, 1, 500)).tells_apart
+
+
+@given(st.integers(0, 20), st.integers(0, 9), st.sampled_from([-2, -1, 1, 2]))
+def test_a_run_of_three_or_more_is_moved_and_nothing_else(start, length, offset):
+    offsets, support = (-2, -1, 1, 2), np.full((30, 5), -6.0)
+    run = (start <= np.arange(30)) & (np.arange(30) < start + length)
+    support[~run, 0] = support[run, 1 + offsets.index(offset)] = 4
+    assert (shifted_by(support, offsets, 0) == np.where(run & (length >= 3), offset, 0)).all()
+
+
+def test_a_run_is_found_where_each_photo_has_five_rows():
+    support = np.full((30, 5), -6.0)
+    crosses = np.arange(30) % 5 == 4
+    support[:, 3], support[~crosses, 0] = 5, 5
+    assert (shifted_by(support, (-2, -1, 1, 2), 0) == crosses).all()
+
+
+def test_file_names_are_told_from_short_captions():
+    junk = [
+        "IMG_2041.jpg",
+        "Copy of dog.PNG",
+        "DSC00042",
+        "IMG 2041 (1)",
+        "https://a.example/b",
+        "12345",
+        "---",
+    ]
+    true = [
+        "Dog",
+        "Paris 2019",
+        "Boeing 747",
+        "A320",
+        "犬",
+        "Route 66",
+        "A sign that says photo.jpg on it",
+    ]
+    assert [text for text in [*junk, *true] if is_file_name(text)] == junk
+
+
+def test_other_languages_are_told_from_english_with_names():
+    foreign = ["Zwei Kinder spielen am Strand", "一只狗在草地上跑", "Un chien court dans l'herbe"]
+    english = ["Jersey cattle", "Angela Merkel in Berlin, 2019", "A dog", ""]
+    assert is_foreign([*foreign, *english]).tolist() == [True] * 3 + [False] * 4
