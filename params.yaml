@@ -1,4 +1,6 @@
 # Every key is checked before any work starts. To try a value: dvc exp run -S curriculum.L=5
+# The demo has three seeds, a tiny model and no METEOR. recipes/real-photos.txt has the values for
+# real photos, which `simicl init --captions` sets.
 
 dataset: scenes                  # a key of `datasets`
 datasets:
@@ -6,7 +8,7 @@ datasets:
     layout: scenes
     pictures: 200                # four captions each; 70% train, 15% validation, 15% test
     seed: 0
-    wrong_share: 0.1             # of the training captions, which describe another scene
+    wrong_share: 0.5             # of the training captions, which describe another scene
   flickr8k:
     layout: flickr8k
     root: null                   # the folder with Flickr8k.token.txt, the three lists and the photos
@@ -30,17 +32,17 @@ datasets:
 test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
 noise:                           # wrong pairs on purpose, in the training split alone
-  rate: 0.0                      # the share of captions that are swapped among photos
-  kind: random                   # or similar: between photos that score.simi.encoder finds alike
+  rate: 0.0                      # the share of captions that are made wrong
+  kind: random                   # random or similar swap them among photos; detail changes one word
   seed: 0
 
 # vanilla has no curriculum. These go from easy to hard: simi, simi-clip, simi-vilt, simi-vilt-cc,
-# simi-vilt-fl, addup, bootstrap (which needs vanilla), simi-vse and uncertainty (which need
-# retrieval). The controls are random (no order) and anti (simi, hard first). For noisy captions,
-# filter leaves out the pairs that are probably wrong, repair also moves their captions to photos
-# that fit, and conditioned takes the level of simi's score as an input.
-methods: [vanilla, random, simi, addup, bootstrap]
-seeds: [0]                       # each method is trained once for each seed
+# simi-vilt-fl, simi-vlm, addup, bootstrap (which needs vanilla), simi-vse and uncertainty (which
+# need retrieval). The controls are random (no order) and anti (simi, hard first). For noisy
+# captions, filter leaves out the pairs that are probably wrong, repair also moves their captions to
+# photos that fit, and conditioned takes the level of simi's score as an input.
+methods: [vanilla, random, simi, filter]
+seeds: [0, 1, 2]                 # each method is trained once for each seed
 
 features:                        # what the captioner sees of a photo
   # An image model on Hugging Face or in a folder, open_clip:MODEL:WEIGHTS, or bottom-up
@@ -62,6 +64,8 @@ score:                           # a model is a name on Hugging Face or a folder
   simi-vilt-fl:
     model: dandelin/vilt-b32-finetuned-flickr30k
     processor: dandelin/vilt-b32-mlm
+  simi-vlm:
+    model: HuggingFaceTB/SmolVLM-500M-Instruct
   addup:
     lambda: 0.6                  # the weight of the detector's term; the caption's has the rest
     K: 10                        # the most confident boxes that count
@@ -84,13 +88,13 @@ vocabulary:
   min_count: 6                   # rarer words of the training captions become <unknown>
   max_words: 16                  # training captions are clipped to this, and no output is longer
 
-model:                           # sized for a CPU; recipes/ has the paper's sizes
+model:                           # recipes/ has sizes for real photos, and the paper's
   architecture: transformer      # or butd, or aoanet
-  width: 192
-  feedforward: 512               # transformer
+  width: 64
+  feedforward: 128               # transformer
   heads: 4                       # transformer and aoanet
   encoder_layers: 1              # transformer, and aoanet's refiner
-  decoder_layers: 2              # transformer
+  decoder_layers: 1              # transformer
   attention_width: 96            # butd
   dropout: 0.2
 
@@ -114,11 +118,12 @@ train:                           # the same for every method
 
 evaluate:
   beam: 3                        # on the test split; 1 is greedy, as validation always is
-  java_metrics: true             # METEOR and SPICE, which take some 15 seconds to start
+  java_metrics: false            # METEOR and SPICE, which take some 15 seconds to start
 
 report:
   method: simi                   # whose test scores metrics/result.json holds
   unknown_share: 0.5             # a caption with more <unknown> than this is counted and reported
+  check_references: true         # also name the validation and test captions that look wrong
 
 retrieval:                       # VSE++ with MC dropout
   enabled: true

@@ -6,6 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import InputError
+from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
 from pipeline.workspace.schema import Params
 from stages import fingerprint, workspace
 
@@ -42,7 +43,7 @@ def first_stage(tmp_path, monkeypatch):
         ("random, simi,", "Simi,", "unknown method 'Simi'. Valid methods: vanilla, random, simi"),
         ("random, simi,", "vanilla,", "methods: 'vanilla' is listed twice"),
         ("method: simi", "method: best", "report.method: unknown method 'best'"),
-        ("seeds: [0]", "seeds: []", "seeds: List should have at least 1 item"),
+        ("seeds: [0, 1, 2]", "seeds: []", "seeds: List should have at least 1 item"),
         (
             "dataset: scenes",
             "dataset: coc",
@@ -57,7 +58,7 @@ def first_stage(tmp_path, monkeypatch):
         ("  heads: 4", "", "model.heads: Field required"),
         (
             "[vanilla, ",
-            "[",
+            "[bootstrap, ",
             "bootstrap scores pairs with the trained vanilla model, so vanilla must",
         ),
         ("lambda: 0.6", "lambda: 6", "score.addup.lambda: Input should be less than or equal to 1"),
@@ -104,7 +105,8 @@ def test_a_scorer_that_needs_retrieval_says_so():
 
 def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
     first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
-    old, new = (Params.model_validate(v) for v in (first_release, YAML(typ="safe").load(PARAMS)))
+    apply_recipe(today := YAML(typ="safe").load(PARAMS), REAL_PHOTOS)
+    old, new = map(Params.model_validate, (first_release, today))
     for section in (
         "score",
         "model",
@@ -114,6 +116,7 @@ def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
         "noise",
         "compute",
         "curriculum",
+        "evaluate",
     ):
         assert getattr(old, section) == getattr(new, section)
 
