@@ -41,7 +41,7 @@ stages:
     outs: [data/training]
 
   features:
-    desc: Each photo's pooled vector and patch grid.
+    desc: Each photo's pooled vector and patch grid, and its tokens for a pretrained captioner.
     cmd: python -m stages.features
     params: [features]
     deps:
@@ -229,6 +229,27 @@ stages:
     outs:
       - data/evaluations/${item.method}/seed${item.seed}
 
+  untuned:
+    desc: The same for a pretrained captioner as it comes. For any other, it does nothing.
+    cmd: python -m stages.untuned
+    params: [evaluate]
+    deps:
+      - data/fingerprints/untuned.json
+      - data/prepared/pairs.parquet
+      - data/features
+      - data/test_sets
+      - stages/untuned.py
+      - stages/evaluate.py
+      - stages/workspace.py
+      - pipeline/core
+      - pipeline/pairs
+      - pipeline/curriculum
+      - pipeline/evaluation
+      - pipeline/encoders
+      - pipeline/training
+      - pipeline/captioning
+    outs: [data/untuned]
+
   report:
     desc: The metrics files, the comparison table and the HTML report.
     cmd: python -m stages.report
@@ -242,6 +263,7 @@ stages:
       - data/retrieval/evaluation
       - data/curves
       - data/evaluations
+      - data/untuned
       - data/test_sets/test_sets.json
       - metrics/retrieval.json
       - stages/report.py

@@ -84,12 +84,12 @@ curriculum:
   steps: 3000                    #   which start with 1/L of the pairs and have all after this step
   levels: 3                      # conditioned: equal groups of pairs, by their score
 
-vocabulary:
+vocabulary:                      # of a captioner from nothing
   min_count: 6                   # rarer words of the training captions become <unknown>
   max_words: 16                  # training captions are clipped to this, and no output is longer
 
 model:                           # recipes/ has sizes for real photos, and the paper's
-  architecture: transformer      # or butd, or aoanet
+  architecture: transformer      # or butd or aoanet, all from nothing; or pretrained
   width: 64
   feedforward: 128               # transformer
   heads: 4                       # transformer and aoanet
@@ -97,6 +97,11 @@ model:                           # recipes/ has sizes for real photos, and the p
   decoder_layers: 1              # transformer
   attention_width: 96            # butd
   dropout: 0.2
+  # `pretrained` reads only these four. recipes/pretrained.txt has `train` values for it.
+  pretrained: HuggingFaceTB/SmolVLM-256M-Instruct  # any SmolVLM, on Hugging Face or in a folder
+  prompt: Caption this image.
+  rank: 8                        # of the LoRA adapter
+  max_tokens: 48                 # training captions are cut to this, and no output is longer
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each
@@ -115,6 +120,8 @@ train:                           # the same for every method
   min_steps_per_validation: 40   # validation follows each epoch, once this many steps have passed
   patience: 2                    # validations with no new best before a merge, or before the end
   max_steps: 8000
+  self_critical_steps: 0         # further steps that raise CIDEr directly; not for `pretrained`
+  self_critical_learning_rate: 0.0002
 
 evaluate:
   beam: 3                        # on the test split; 1 is greedy, as validation always is

@@ -20,7 +20,8 @@ from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Captioner, Sizes
 from pipeline.captioning.decoding import beam_search
 from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
-from pipeline.captioning.training import cross_entropy, learning_rate_at, optimisation_of
+from pipeline.captioning.task import learning_rate_at, optimisation_of
+from pipeline.captioning.training import cross_entropy
 from pipeline.captioning.transformer import TransformerCaptioner
 from pipeline.core import hardware
 from pipeline.core.progress import tell

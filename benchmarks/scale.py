@@ -26,7 +26,8 @@ from tabulate import tabulate
 from pipeline.core.files import file_digest, text_digest
 from pipeline.encoders.cached import CAPTIONS, PHOTOS, CachedEncoder
 from pipeline.encoders.shards import Shards
-from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
+from pipeline.workspace.creation import change
+from pipeline.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[1]
 COCO_PHOTOS, COCO_CAPTIONS, HELD_OUT_SHARE = 123_000, 617_000, 5000 / 123_000
@@ -78,7 +79,7 @@ def fill_store(folder: Path, pairs: pd.DataFrame, rng: np.random.Generator) -> N
 def write_params(folder: Path) -> None:
     """Training is cut short, since its steps cost the same at any size."""
     params = YAML().load(PROJECT / "params.yaml")
-    apply_recipe(params, REAL_PHOTOS)
+    change(params, read_recipe("real-photos"))
     own = {"layout": "captions", "root": str(folder / "photos"), "file": "captions.csv"}
     params.update(dataset="own", datasets={"own": own}, methods=["filter"])
     params["features"]["encoder"] = params["score"]["simi"]["encoder"] = str(folder / "encoder")

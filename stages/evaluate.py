@@ -1,7 +1,9 @@
 """Caption the photos of every test set with one trained model, and score the captions."""
 
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -25,6 +27,9 @@ from .workspace import (
     run,
 )
 
+if TYPE_CHECKING:
+    from pipeline.captioning.model_folder import Captions
+
 
 def record(
     captions: dict[str, str], table: PairTable, folder: Path, meteor: Meteor | None
@@ -38,21 +43,19 @@ def record(
     return scores
 
 
-def evaluate(method: str, seed: int, meteor: Meteor | None) -> None:
-    # Imported here, so that torch and Java load side by side.
-    from pipeline.captioning.decoding import caption_images
-    from pipeline.captioning.model_folder import TrainedCaptioner
+def evaluate(load: Callable[[], "Captions"], folder: Path) -> None:
+    settings = params(EvaluateSettings, "evaluate")
+    # Java starts first, and loads beside torch.
+    with closing(Meteor()) if settings.java_metrics else nullcontext() as meteor:
+        on_every_test_set(load(), settings.beam, folder, meteor)
 
-    beam = params(EvaluateSettings, "evaluate").beam
-    trained = TrainedCaptioner.load(model_folder(method, seed))
 
-    def caption(table: PairTable, folder: Path) -> dict[str, str]:
-        features, images = ImageFeatures(folder), list(table.captions_by_image())
-        features.check_recipe(trained.feature_recipe)
-        return caption_images(trained.model, trained.vocabulary, features, images, beam)
+def on_every_test_set(trained: "Captions", beam: int, folder: Path, meteor: Meteor | None) -> None:
+    def caption(table: PairTable, features: Path) -> dict[str, str]:
+        return trained.caption(ImageFeatures(features), list(table.captions_by_image()), beam)
 
     table = PairTable.load(PREPARED).only("test")
-    scores = record(caption(table, FEATURES), table, evaluation_folder(method, seed), meteor)
+    scores = record(caption(table, FEATURES), table, folder, meteor)
     for note in scores.notes():
         tell(note)
 
@@ -60,13 +63,16 @@ def evaluate(method: str, seed: int, meteor: Meteor | None) -> None:
         table = PairTable.load(TEST_SETS / name)
         captions = caption(table, TEST_SETS / name / "features")
         for domain, part in ({"": table} | table.by_domain()).items():
-            record(captions, part, evaluation_folder(method, seed, name) / domain, meteor)
+            record(captions, part, folder / name / domain, meteor)
 
 
 def main(method: str, seed: int) -> None:
-    with_java = params(EvaluateSettings, "evaluate").java_metrics
-    with closing(Meteor()) if with_java else nullcontext() as meteor:
-        evaluate(method, seed, meteor)
+    def load() -> "Captions":
+        from pipeline.captioning.model_folder import load_captioner
+
+        return load_captioner(model_folder(method, seed))
+
+    evaluate(load, evaluation_folder(method, seed))
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from pipeline.curriculum.buckets import check_bucket_count
 from pipeline.encoders.bottom_up import region_files
 from pipeline.encoders.checkpoints import BOTTOM_UP, check_name, possible_paths
 from pipeline.formats.dataset import FileLayout
+from pipeline.pairs.caveats import scratch_notes
 from pipeline.pairs.source import Source
 from pipeline.workspace.schema import Params
 
@@ -34,7 +35,7 @@ from .workspace import (
     teacher_file,
 )
 
-DEMO_WIDTH = 64
+DEMO_WIDTH, DEMO_WARMUP = 64, 200
 
 
 class Recorder:
@@ -76,13 +77,33 @@ class Recorder:
         source.check_splits("train", "val", "test")
         check_bucket_count(settings.curriculum.L, len(source.only("train").pairs))
         regions = self.source(name, source, LISTED)
-        if isinstance(settings.datasets[name], FileLayout) and settings.model.width == DEMO_WIDTH:
+        if isinstance(settings.datasets[name], FileLayout):
+            self.advise(len(source.only("train").pairs))
+        record = {"files": self.models([settings.features.encoder]), "regions": regions}
+        untuned = {}
+        if (model := settings.model).is_pretrained:
+            files = self.models([model.pretrained])
+            record |= {"captioner": model.pretrained, "captioner_files": files}
+            untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens"})
+        write_record(FINGERPRINTS / "features.json", record)
+        write_record(FINGERPRINTS / "untuned.json", untuned)
+
+    def advise(self, training_pairs: int) -> None:
+        model, train = self.settings.model, self.settings.train
+        if model.is_pretrained:
+            if train.warmup_steps == DEMO_WARMUP:
+                tell(
+                    "Note: the `train` parameters are those for a captioner from nothing. "
+                    "recipes/pretrained.txt has values for fine-tuning."
+                )
+            return
+        for note in scratch_notes(training_pairs):
+            tell(note)
+        if model.width == DEMO_WIDTH:
             tell(
                 f"Note: model.width is {DEMO_WIDTH}, the demo's, which is small for real photos. "
                 "recipes/real-photos.txt has a larger model."
             )
-        files = self.models([settings.features.encoder])
-        write_record(FINGERPRINTS / "features.json", {"files": files, "regions": regions})
 
     def test_sets(self) -> None:
         regions = {}

@@ -11,11 +11,12 @@ from pipeline.core.methods import ReportSettings
 from pipeline.core.progress import tell
 from pipeline.curriculum.plan import Curriculum
 from pipeline.evaluation.verdict import Verdict, judge
-from pipeline.pairs.caveats import language_notes, reference_notes, vocabulary_notes
+from pipeline.pairs.caveats import language_notes, reference_notes, scratch_notes, vocabulary_notes
 from pipeline.pairs.table import PAIRS_FILE, PairTable
 from pipeline.pairs.vocabulary import VocabularySettings
 from pipeline.report.comparison import (
     COST_EXPLANATION,
+    DECIMALS,
     Comparison,
     Run,
     cost_rows,
@@ -34,6 +35,7 @@ from .workspace import (
     RETRIEVAL_EVALUATION,
     TEST_SET_INDEX,
     TRAINING,
+    UNTUNED,
     cost_file,
     curriculum_folder,
     curve_file,
@@ -41,6 +43,10 @@ from .workspace import (
     params,
     run,
 )
+
+
+def is_pretrained() -> bool:
+    return bool(read_record(UNTUNED / "untuned.json"))
 
 
 def compare(test_set: str, folder: Path) -> Comparison:
@@ -56,7 +62,12 @@ def compare(test_set: str, folder: Path) -> Comparison:
         for method in params(list[str], "methods")
         for seed in params(list[int], "seeds")
     ]
-    comparison = Comparison(runs)
+    untuned = read_record(UNTUNED / test_set / "scores.json")["scores"] if is_pretrained() else None
+    comparison = Comparison(runs, untuned)
+    if untuned:
+        write_json(
+            folder / f"{UNTUNED.name}.json", {k: round(v, DECIMALS) for k, v in untuned.items()}
+        )
     for method in comparison.methods:
         write_json(folder / f"{method}.json", comparison.test_scores(method))
     return comparison
@@ -82,9 +93,14 @@ def compare_test_sets() -> tuple[dict[str, Comparison], list[str]]:
 def weaknesses(table: PairTable, settings: ReportSettings) -> list[str]:
     training = table.only("train").pairs["caption"].tolist()
     vocabulary = params(VocabularySettings, "vocabulary")
+    of_the_model = []
+    if not is_pretrained():
+        is_drawn = params(str, "datasets", params(str, "dataset"), "layout") == "scenes"
+        of_the_model += [] if is_drawn else scratch_notes(len(training))
+        of_the_model += vocabulary_notes(training, vocabulary, settings.unknown_share)
     return [
         *table.notes,
-        *vocabulary_notes(training, vocabulary, settings.unknown_share),
+        *of_the_model,
         *language_notes(table.pairs["caption"].tolist()),
         *reference_notes(table.only("test").pairs),
     ]
@@ -135,14 +151,14 @@ def main() -> None:
     notes += [*noise_notes(curricula, swapped), *weaknesses(table, settings)]
     retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
     seed = params(list[int], "seeds")[0]
+    evaluations = {method: evaluation_folder(method, seed) for method in comparison.methods}
+    if is_pretrained():
+        evaluations[UNTUNED.name] = UNTUNED
     results = Results(
         comparison,
         test_sets,
         curricula,
-        {
-            m: read_table(evaluation_folder(m, seed) / "captions.parquet")
-            for m in comparison.methods
-        },
+        {name: read_table(folder / "captions.parquet") for name, folder in evaluations.items()},
         table.only("test").captions_by_image(),
         RETRIEVAL_EVALUATION if retrieval else None,
         conclusions,

@@ -14,6 +14,7 @@ from .workspace import (
     TEST_SET_INDEX,
     TEST_SETS,
     params,
+    pretrained_captioner,
     run,
 )
 
@@ -25,7 +26,8 @@ def main() -> None:
         params(dict[str, DatasetEntry], "datasets")[name].draw_photos(folder / "photos")
         table = prepare_pairs(Source.load(LISTED_TEST_SETS / name))
         table.save(folder)
-        extract_features(table, params(FeatureSettings, "features"), folder / "features")
+        settings = params(FeatureSettings, "features")
+        extract_features(table, settings, folder / "features", pretrained_captioner())
 
         for note in table.notes:
             tell(note)

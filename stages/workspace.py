@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from pipeline.core.errors import InputError
+from pipeline.core.files import read_record
 from pipeline.core.params import Section, main_workspace, read_params, section
 from pipeline.core.processes import ComputeSettings, is_worker
 from pipeline.core.progress import tell
@@ -24,6 +25,7 @@ FINDINGS = Path("data/findings")
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
+UNTUNED = Path("data/untuned")  # laid out as an evaluation folder
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
@@ -74,6 +76,11 @@ def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
 def params(kind: type[Section], *keys: str) -> Section:
     """The part of params.yaml under `keys`, validated as `kind`."""
     return section(_read_params(), kind, *keys)
+
+
+def pretrained_captioner() -> str | None:
+    """The name of the model whose image tokens the features include."""
+    return read_record(FINGERPRINTS / "features.json").get("captioner")
 
 
 def compute_settings() -> ComputeSettings:

@@ -1,4 +1,4 @@
-"""Batched beam search for any captioner. One beam is greedy search.
+"""Batched beam search and sampling for a from-scratch captioner. One beam is greedy search.
 
 A caption's score is its summed log-probability. That only falls as words are added, so an image
 leaves the batch as soon as its best finished caption beats all its open beams.
@@ -14,7 +14,7 @@ from ..core.hardware import fastest_dtype, mixed_precision, to_device
 from ..encoders.features import ImageFeatures
 from ..pairs.vocabulary import END, START, UNKNOWN, Vocabulary
 from .batch import mask_on
-from .captioner import Captioner
+from .captioner import Captioner, Sizes
 
 BEAMS_AT_ONCE = 512
 
@@ -62,6 +62,40 @@ def beam_search(
         images, scores, words = images[still_open], scores[still_open], words[still_open]
         decoder.keep(still_open, parents[still_open])
     return [caption[: caption.index(END)] for caption in best_words.tolist()]
+
+
+def forbidden_words(sizes: Sizes, device: torch.device) -> Tensor:
+    """(max_words + 1, vocabulary), true for what may not follow that many words."""
+    even = torch.zeros(sizes.vocabulary, device=device)
+    lengths = range(sizes.max_words + 1)
+    return torch.stack(
+        [next_word_log_probabilities(even, n, sizes.max_words) for n in lengths]
+    ).isinf()
+
+
+@torch.no_grad()
+def sample_captions(
+    model: Captioner, regions: Tensor, count: int, mask: Tensor | None = None
+) -> list[list[list[int]]]:
+    """`count` captions for each image, drawn from the model's distribution over allowed words."""
+    device, max_words = regions.device, model.sizes.max_words
+    decoder = model.start_decoding(regions, mask)
+    words = torch.full((len(regions), 1), START, device=device)
+    ended = torch.zeros(len(regions), count, dtype=torch.bool, device=device)
+    drawn = []
+    for length in range(max_words):
+        following = next_word_log_probabilities(decoder.step(words), length, max_words)
+        # By the inverse of the distribution: `multinomial` draws a number for every word.
+        below = following.softmax(-1).cumsum(-1)
+        draws = (1 - torch.rand(ended.shape, device=device)) * below[..., -1]
+        words = torch.searchsorted(below, draws[..., None] if length else draws[:, None]).flatten(1)
+        drawn.append(words)
+        if (ended := ended | (words == END)).all():
+            break
+        if not length:
+            decoder.keep(torch.arange(len(regions), device=device), torch.zeros_like(words))
+    drawn.append(torch.full_like(words, END))
+    return [[own[: own.index(END)] for own in image] for image in torch.stack(drawn, 2).tolist()]
 
 
 def caption_images(

@@ -1,12 +1,14 @@
 """The `model`, `train` and `evaluate` parameters, which are checked without importing torch."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ..core.settings import Settings, one_of
 
-# Each captioner's module in this package, and its class.
+DESCRIPTION_FILE = "model.json"  # in a trained captioner's folder, which records them
+PRETRAINED = "pretrained"
+# Each from-scratch captioner's module in this package, and its class.
 ARCHITECTURES = {
     "transformer": ("transformer", "TransformerCaptioner"),
     "butd": ("butd", "TopDownCaptioner"),
@@ -14,8 +16,17 @@ ARCHITECTURES = {
 }
 
 
-class ModelSettings(Settings):
-    architecture: Annotated[str, AfterValidator(one_of("architecture", ARCHITECTURES))]
+class PretrainedSettings(Settings):
+    pretrained: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
+    prompt: str = Field(default="Caption this image.", pattern=r"^[^<>]+$")
+    rank: int = Field(default=8, ge=1, le=1024)
+    max_tokens: int = Field(default=48, ge=2, le=1024)
+
+
+class ModelSettings(PretrainedSettings):
+    architecture: Annotated[
+        str, AfterValidator(one_of("architecture", [*ARCHITECTURES, PRETRAINED]))
+    ]
     width: int = Field(ge=1)
     feedforward: int = Field(ge=1)
     heads: int = Field(ge=1)
@@ -24,9 +35,20 @@ class ModelSettings(Settings):
     dropout: float = Field(ge=0, lt=1)
     attention_width: int = Field(default=96, ge=1)
 
+    @property
+    def is_pretrained(self) -> bool:
+        return self.architecture == PRETRAINED
+
+    def in_use(self) -> dict[str, Any]:
+        """The keys that this kind of captioner reads."""
+        keys = set(PretrainedSettings.model_fields)
+        if self.is_pretrained:
+            return {"architecture": PRETRAINED} | self.model_dump(include=keys)
+        return self.model_dump(exclude=keys)
+
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        if self.architecture != "butd" and self.width % self.heads:
+        if self.architecture not in ("butd", PRETRAINED) and self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         return self
 
@@ -48,6 +70,8 @@ class TrainSettings(Settings):
     adam_beta2: float = Field(default=0.98, gt=0, lt=1)
     scheduled_sampling_max: float = Field(default=0.0, ge=0, le=1)
     scheduled_sampling_every: int = Field(default=3000, ge=1)
+    self_critical_steps: int = Field(default=0, ge=0)
+    self_critical_learning_rate: float = Field(default=2e-4, gt=0)
 
 
 class EvaluateSettings(Settings):

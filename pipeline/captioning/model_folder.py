@@ -1,19 +1,67 @@
 """A trained captioner as a folder that stands alone: safetensors and JSON."""
 
+import tempfile
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pandas as pd
 
 from ..core.files import read_record, write_record
 from ..core.hardware import best_device
+from ..encoders.cached import CachedEncoder
+from ..encoders.cached_vlm import CachedVlm
+from ..encoders.features import ImageFeatures, write_grids
+from ..pairs.table import PairTable
 from ..pairs.vocabulary import Vocabulary
 from ..training.weights import load_weights, save_weights
 from .captioner import Captioner, Sizes
-from .hyperparameters import ARCHITECTURES, ModelSettings
+from .decoding import caption_images
+from .hyperparameters import (
+    ARCHITECTURES,
+    DESCRIPTION_FILE,
+    PRETRAINED,
+    ModelSettings,
+    PretrainedSettings,
+)
+from .likelihood import negative_log_likelihoods
+from .training_set import TrainingSet
 
-DESCRIPTION_FILE = "model.json"
 VOCABULARY_FILE = "vocabulary.json"
+
+
+class Captions(Protocol):
+    """What stages and commands need of a finished captioner of either kind."""
+
+    def caption(self, features: ImageFeatures, images: list[str], beam: int) -> dict[str, str]: ...
+
+    def caption_photos(self, table: PairTable, beam: int) -> dict[str, str]: ...
+
+    def negative_log_likelihoods(
+        self, pairs: pd.DataFrame, features: ImageFeatures
+    ) -> np.ndarray: ...
+
+    def save(self, folder: Path) -> None: ...
+
+
+def load_captioner(folder: Path) -> Captions:
+    if read_record(folder / DESCRIPTION_FILE)["model"]["architecture"] != PRETRAINED:
+        return TrainedCaptioner.load(folder)
+    from .pretrained import PretrainedCaptioner  # transformers and peft take seconds to import
+
+    return PretrainedCaptioner.load(folder)
+
+
+def named_captioner(name: str | None) -> Captions:
+    """A study's folder, or else a pretrained model as it is. None is the default one."""
+    if name and (Path(name) / DESCRIPTION_FILE).is_file():
+        return load_captioner(Path(name))
+    from .pretrained import PretrainedCaptioner
+
+    settings = PretrainedSettings(pretrained=name) if name else PretrainedSettings()
+    return PretrainedCaptioner(CachedVlm(settings.pretrained), settings)
 
 
 def build_captioner(settings: ModelSettings, sizes: Sizes) -> Captioner:
@@ -29,11 +77,26 @@ class TrainedCaptioner:
     vocabulary: Vocabulary
     feature_recipe: dict[str, Any]  # which encoder and preprocessing made its inputs
 
+    def caption(self, features: ImageFeatures, images: list[str], beam: int) -> dict[str, str]:
+        features.check_recipe(self.feature_recipe)
+        return caption_images(self.model, self.vocabulary, features, images, beam)
+
+    def caption_photos(self, table: PairTable, beam: int) -> dict[str, str]:
+        """Through the store, for photos that have no features yet."""
+        recipe = self.feature_recipe
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            write_grids(table, CachedEncoder.as_recorded(recipe), recipe["grid"], Path(folder))
+            features, images = ImageFeatures(Path(folder)), list(table.captions_by_image())
+            return caption_images(self.model, self.vocabulary, features, images, beam)
+
+    def negative_log_likelihoods(self, pairs: pd.DataFrame, features: ImageFeatures) -> np.ndarray:
+        return negative_log_likelihoods(self.model, TrainingSet(pairs, features, self.vocabulary))
+
     def save(self, folder: Path) -> None:
         save_weights(self.model, folder)
         write_record(folder / VOCABULARY_FILE, {"words": self.vocabulary.words})
         description = {
-            "model": self.settings.model_dump(),
+            "model": self.settings.in_use(),
             "sizes": asdict(self.model.sizes),
             "features": self.feature_recipe,
         }

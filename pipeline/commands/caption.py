@@ -1,50 +1,65 @@
 """simicl caption."""
 
 import json
-import tempfile
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..core.errors import InputError, printable
+from ..core.errors import printable
 from . import options
 
 
 def caption(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
-    model: Annotated[Path, typer.Option(metavar="DIR", help="A trained captioner's folder.")],
-    beam: Annotated[int, typer.Option(min=1, max=100, help="1 is greedy.")] = 3,
+    model: Annotated[str | None, typer.Option(metavar="DIR", help=options.CAPTIONER_HELP)] = None,
+    beam: Annotated[int, typer.Option(min=1, max=100, help="1 is greedy.")] = options.BEAM,
     as_json: options.AsJson = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a .csv, .tsv, .jsonl, .json or .parquet."
+        ),
+    ] = None,
 ) -> None:
-    """Caption photos with a model that a study trained.
+    """Caption photos, with a model that a study trained or with a pretrained one.
 
     \b
-    Example:
+    Examples:
+      simicl caption holiday/ -o captions.csv
       simicl caption dog.jpg holiday/ --model data/models/simi/seed0
     """
+    import pandas as pd
+
+    from ..formats.export import check_suffix, export_table
     from ..pairs.photos import photos_under
     from ..pairs.source import prepare_photos
 
-    if not (model / "model.json").is_file():
-        raise InputError(f"{model} holds no captioner. A study's are in data/models/METHOD/seed0.")
+    options.check_captioner(model)
     paths = [p / name for p in photos for name in (photos_under(p) if p.is_dir() else [""])]
-    images = list(dict.fromkeys(map(str, paths)))
-    table = prepare_photos(Path(), images)
+    if output:
+        check_suffix(output, "the caption file")
+        options.check_outputs([output], [*paths, *options.model_files(model)])
+    table = prepare_photos(Path(), list(dict.fromkeys(map(str, paths))))
 
-    from ..captioning.decoding import caption_images
-    from ..captioning.model_folder import TrainedCaptioner
-    from ..encoders.cached import CachedEncoder
-    from ..encoders.features import ImageFeatures, write_grids
+    from ..captioning.model_folder import named_captioner
 
-    trained = TrainedCaptioner.load(model)
-    recipe = trained.feature_recipe
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        write_grids(table, CachedEncoder.as_recorded(recipe), recipe["grid"], Path(folder))
-        features = ImageFeatures(Path(folder))
-        captions = caption_images(trained.model, trained.vocabulary, features, images, beam)
+    captions = named_captioner(model).caption_photos(table, beam)
+    if output:
+        names = [_as_seen_from(output.parent, image) for image in captions]
+        export_table(output, pd.DataFrame({"image": names, "caption": list(captions.values())}))
+        typer.echo(printable(f"Wrote {len(captions)} caption(s) to {output}."), err=as_json)
     if as_json:
         typer.echo(json.dumps([{"image": key, "caption": text} for key, text in captions.items()]))
-    else:
+    elif not output:
         for image, text in captions.items():
-            typer.echo(f"{printable(image)}\t{text}")
+            typer.echo(f"{printable(image)}\t{printable(text)}")
+
+
+def _as_seen_from(folder: Path, image: str) -> str:
+    """So that simicl finds the photos of the written file without --images."""
+    photo, folder = Path(image).parent.resolve() / Path(image).name, folder.resolve()
+    if Path(image).is_absolute() and not photo.is_relative_to(folder):
+        return image
+    return Path(os.path.relpath(photo, folder)).as_posix()

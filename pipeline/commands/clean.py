@@ -1,5 +1,6 @@
 """simicl clean."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -42,6 +43,13 @@ def clean(
         str | None,
         typer.Option(metavar="NAME", help="Another SmolVLM for --thorough, or its folder."),
     ] = None,
+    suggest: Annotated[
+        bool,
+        typer.Option("--suggest", help="Show a model-written caption beside each on the page."),
+    ] = False,
+    captioner: Annotated[
+        str | None, typer.Option(metavar="DIR", help=f"For --suggest. {options.CAPTIONER_HELP}")
+    ] = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
@@ -65,6 +73,11 @@ def clean(
 
     if vlm and not thorough:
         raise InputError("--vlm needs --thorough.")
+    if suggest and not review:
+        raise InputError("--suggest needs --review PAGE.html, which shows the suggestions.")
+    if captioner and not suggest:
+        raise InputError("--captioner needs --suggest.")
+    options.check_captioner(captioner)
     if findings:
         check_suffix(findings, "the findings' file")
     if review and review.suffix.lower() not in (".html", ".htm"):
@@ -79,6 +92,7 @@ def clean(
         *filter(None, [decisions]),
         *options.model_files(model),
         *options.model_files(vlm),
+        *options.model_files(captioner),
     ]
     options.check_outputs([None if file.is_dir() else output, findings, review], inputs)
     listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
@@ -94,7 +108,8 @@ def clean(
     if review:
         from ..report.review import write_review
 
-        notes += write_review(review, file.absolute().name, proposed, chosen, folder)
+        suggester = partial(_suggestions, captioner, folder) if suggest else None
+        notes += write_review(review, file.absolute().name, proposed, chosen, folder, suggester)
 
     for note in notes:
         typer.echo(printable(note), err=True)
@@ -111,6 +126,13 @@ def clean(
         typer.echo("Next: add --review review.html to see these pairs and decide on them.")
     if not (thorough or decisions):
         typer.echo("A caption with one wrong detail mostly passes. --thorough looks for those.")
+
+
+def _suggestions(captioner: str | None, folder: Path, images: list[str]) -> dict[str, str]:
+    from ..captioning.model_folder import named_captioner
+    from ..pairs.source import prepare_photos
+
+    return named_captioner(captioner).caption_photos(prepare_photos(folder, images), options.BEAM)
 
 
 def _check_output(file: Path, output: Path, others: list[Path | None]) -> None:

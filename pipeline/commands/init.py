@@ -30,11 +30,12 @@ def init(
       simicl init study --captions captions.csv --images photos
     """
     from ..workspace.creation import check_free, create_workspace
+    from ..workspace.sizing import duration, plan_for
 
     if not captions and (images or image_column or caption_column or group_column):
         raise InputError("Name the caption file too, with --captions FILE.")
     check_free(folder)
-    entry, training_pairs = None, 0
+    entry, plan = None, None
     if captions:
         from ..formats.own_data import CaptionFile, read_own_data
         from ..formats.records import Hints
@@ -53,7 +54,7 @@ def init(
         table.check_splits(captions)
         for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
             typer.echo(printable(note), err=True)
-        training_pairs = len(table.only("train").pairs)
+        plan = plan_for(table)
         entry = CaptionFile(
             layout="captions",
             root=str(root.resolve()),
@@ -65,8 +66,11 @@ def init(
             skip_broken=skip_broken,
             keep_copies_together=True,
         ).model_dump()
-    create_workspace(folder, entry, training_pairs)
+    advice = plan and f"{plan.summary}\nIt should take roughly {duration(plan)} on this machine."
+    create_workspace(folder, entry, plan.changes if plan else {})
 
+    if advice:
+        typer.echo(advice)
     typer.echo(f"The workspace is ready. Its parameters are in {folder / 'params.yaml'}. Next:")
     tools = Path(sys.executable).parent
     if Path(shutil.which("python") or "").parent != tools:  # DVC runs each stage as `python ...`

@@ -11,6 +11,8 @@ import typer
 from ..core.errors import InputError
 
 FILE_HELP = "CSV, TSV, JSON, JSONL, Parquet or .token, or a folder with a .txt beside each photo."
+CAPTIONER_HELP = "A trained captioner's folder, or a SmolVLM. By default SmolVLM-256M, untuned."
+BEAM = 3
 
 CaptionFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)]
 Images = Annotated[
@@ -72,6 +74,15 @@ def _identity(path: Path) -> object:
     except (OSError, ValueError):
         return os.path.abspath(path).casefold()  # noqa: PTH100 (resolve() may raise too)
     return stat.st_dev, stat.st_ino
+
+
+def check_captioner(name: str | None) -> None:
+    """At once, and without taking a mistyped folder for a name on Hugging Face."""
+    if name is None or any(Path(name, file).is_file() for file in ("model.json", "config.json")):
+        return
+    parts = Path(name).parts
+    if len(parts) != 2 or name.startswith(".") or Path(parts[0]).exists():
+        raise InputError(f"{name} holds no captioner. A study's are in data/models/METHOD/seed0.")
 
 
 def model_files(name: str | None) -> list[Path]:

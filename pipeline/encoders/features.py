@@ -1,7 +1,12 @@
-"""A data set's image features on disk, memory-mapped: a grid, or each photo's detected regions."""
+"""A data set's image features on disk, memory-mapped: a grid, or each photo's detected regions.
+
+For a pretrained captioner, the folder also holds the image tokens of that model.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +18,7 @@ from ..core.settings import Settings
 from ..pairs.table import PairTable
 from .bottom_up import find_regions
 from .cached import CachedEncoder, same_encoding
+from .cached_vlm import CachedVlm
 from .checkpoints import BOTTOM_UP
 
 POOLED_FILE = "pooled.npy"
@@ -20,6 +26,8 @@ GRID_FILE = "grid.npy"
 REGIONS_FILE = "regions.npy"
 IMAGES_FILE = "images.parquet"
 RECIPE_FILE = "features.json"
+TOKENS_FILE = "tokens.npy"
+TOKEN_RECIPE_FILE = "tokens.json"
 
 
 class FeatureSettings(Settings):
@@ -40,10 +48,21 @@ class ImageFeatures:
             self._counts = images["regions"].to_numpy()
             self._starts = self._counts.cumsum() - self._counts
 
-    def check_recipe(self, trained_on: Mapping[str, object]) -> None:
-        if not same_encoding(self.recipe, trained_on):
+    @cached_property
+    def token_recipe(self) -> dict[str, Any]:
+        return read_record(self._folder / TOKEN_RECIPE_FILE)
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        """(images, tokens, width)."""
+        tokens: np.ndarray = np.load(self._folder / TOKENS_FILE, mmap_mode="r")
+        return tokens
+
+    def check_recipe(self, trained_on: Mapping[str, object], of_tokens: bool = False) -> None:
+        recipe = self.token_recipe if of_tokens else self.recipe
+        if not same_encoding(recipe, trained_on):
             raise InputError(
-                f"{self._folder} holds the features {self.recipe}, "
+                f"{self._folder} holds the features {recipe}, "
                 f"but the model was trained on {trained_on}."
             )
 
@@ -73,11 +92,19 @@ class ImageFeatures:
         return regions
 
 
-def extract_features(table: PairTable, settings: FeatureSettings, folder: Path) -> None:
+def extract_features(
+    table: PairTable, settings: FeatureSettings, folder: Path, captioner: str | None = None
+) -> None:
+    """`captioner` names a pretrained one."""
+    model = CachedVlm(captioner) if captioner else None  # a wrong name fails before the long work
     if settings.encoder == BOTTOM_UP:
         _import_regions(table, folder)
     else:
         write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
+    if model:
+        photos = table.one_pair_a_photo().photos()
+        write_rows(folder / TOKENS_FILE, model.photos.blocks(photos, "tokens"))
+        write_record(folder / TOKEN_RECIPE_FILE, model.recipe)
 
 
 def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
@@ -24,30 +24,39 @@ class Sentence(NamedTuple):
     length: int  # in bigrams, as pycocoevalcap counts it
 
 
-class PreparedCider:
-    def __init__(self, references: Sequence[Sequence[str]]) -> None:
-        """The tokenised references of each image."""
-        counts = [[precook(text) for text in texts] for texts in references]
-        images_with = Counter(gram for own in counts for gram in set().union(*own))
-        self._unseen_rarity = math.log(len(references))
-        self._rarity = {g: self._unseen_rarity - math.log(n) for g, n in images_with.items()}
-        self._references = [[self._weigh(grams) for grams in own] for own in counts]
+class CiderD:
+    """With the document frequencies of some images' references. Each text is tokenised."""
 
-    def by_image(self, captions: Sequence[str]) -> list[float]:
-        scores = []
-        for caption, references in zip(captions, self._references, strict=True):
-            own = self._weigh(precook(caption))
-            total = sum(_similarity(own, reference) for reference in references)
-            scores.append(10 * total / len(references))
-        return scores
+    def __init__(self, references: Iterable[Sequence[str]]) -> None:
+        images_with, images = Counter[Gram](), 0
+        for texts in references:
+            images_with.update(set().union(*map(precook, texts)))
+            images += 1
+        self._unseen_rarity = unseen = math.log(images)
+        # Most grams occur once, which counts the same as never.
+        self._rarity = {g: unseen - math.log(n) for g, n in images_with.items() if n > 1}
 
-    def _weigh(self, counts: dict[Gram, int]) -> Sentence:
+    def score(self, caption: str, references: Sequence[Sentence]) -> float:
+        own = self.weigh(caption)
+        return 10 * sum(_similarity(own, reference) for reference in references) / len(references)
+
+    def weigh(self, text: str) -> Sentence:
         weights, squares, length = {}, [0.0] * LONGEST_GRAM, 0
-        for gram, count in counts.items():
+        for gram, count in precook(text).items():
             weights[gram] = weight = count * self._rarity.get(gram, self._unseen_rarity)
             squares[len(gram) - 1] += weight**2
             length += count * (len(gram) == 2)
         return Sentence(weights, [math.sqrt(square) for square in squares], length)
+
+
+class PreparedCider:
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        """The tokenised references of each image."""
+        self._cider = CiderD(references)
+        self._references = [list(map(self._cider.weigh, texts)) for texts in references]
+
+    def by_image(self, captions: Sequence[str]) -> list[float]:
+        return [self._cider.score(*both) for both in zip(captions, self._references, strict=True)]
 
 
 def _similarity(caption: Sentence, reference: Sentence) -> float:

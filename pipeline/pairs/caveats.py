@@ -11,6 +11,7 @@ from .vocabulary import UNKNOWN, Vocabulary, VocabularySettings, split_words
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}")
 _ENGLISH = {"the", "of", "and", "with", "are", "two"}  # common, and in few other languages
 _FOR_ENGLISH = "The metrics and the default scorers are made for English."
+FEWEST_PAIRS_FROM_SCRATCH = 10_000
 FEWEST_SENTENCES = 10  # to judge a language by
 
 
@@ -57,6 +58,16 @@ def vocabulary_notes(
             "times (vocabulary.min_count)."
         )
     return notes
+
+
+def scratch_notes(training_pairs: int) -> list[str]:
+    if training_pairs >= FEWEST_PAIRS_FROM_SCRATCH:
+        return []
+    return [
+        f"Warning: {training_pairs} training pairs are too few for a good captioner from nothing, "
+        f"which takes {FEWEST_PAIRS_FROM_SCRATCH:,} or more. To fine-tune a pretrained one, run: "
+        "dvc exp run $(cat recipes/pretrained.txt)"
+    ]
 
 
 def reference_notes(test_pairs: pd.DataFrame) -> list[str]:

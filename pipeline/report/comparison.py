@@ -8,6 +8,7 @@ import pandas as pd
 from tabulate import tabulate
 
 DECIMALS = 2
+UNTUNED = "untuned"
 COST_EXPLANATION = (
     "Steps and seconds are until validation first reaches the best of vanilla with the same seed.\n"
     "Scoring leaves out what was already in the store, and the training of any teacher."
@@ -32,8 +33,9 @@ class Run:
 
 
 class Comparison:
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs = runs
+    def __init__(self, runs: Sequence[Run], untuned: Mapping[str, float] | None = None) -> None:
+        """`untuned` has the test scores of a pretrained captioner as it comes."""
+        self.runs, self.untuned = runs, untuned
         self.methods = list(dict.fromkeys(run.method for run in runs))
 
     def test_scores(self, method: str) -> dict[str, float]:
@@ -54,10 +56,24 @@ class Comparison:
         return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
 
     def rows(self) -> list[dict[str, str]]:
-        return [self._scores_row(method) | self._training_row(method) for method in self.methods]
+        trained = [self._scores_row(method) | self._training_row(method) for method in self.methods]
+        return [*trained, *self._untuned_rows()]
 
     def score_rows(self) -> list[dict[str, str]]:
-        return [self._scores_row(method) for method in self.methods]
+        return [*map(self._scores_row, self.methods), *self._untuned_rows()]
+
+    def _untuned_rows(self) -> list[dict[str, str]]:
+        scores = {metric: f"{value:.1f}" for metric, value in (self.untuned or {}).items()}
+        return [{"method": UNTUNED} | scores] if scores else []
+
+    def _against_untuned(self) -> list[str]:
+        if not self.untuned:
+            return []
+        worse = [m for m in self.methods if self.test_scores(m)["CIDEr"] < self.untuned["CIDEr"]]
+        return [
+            f"{UNTUNED} is the pretrained model before fine-tuning.",
+            *(f"Warning: {method} scores below it." for method in worse),
+        ]
 
     def table(self) -> str:
         return "\n".join([plain_table(self.rows()), "", *self.caveats()])
@@ -100,7 +116,7 @@ class Comparison:
             if seeds > 1
             else "Test scores are from one seed, so any gap between methods may be seed noise."
         )
-        return [spread] + [
+        return [spread, *self._against_untuned()] + [
             f"Warning: {run.method} (seed {run.seed}) reached train.max_steps with only "
             f"{run.last['phase']} of {run.last['phases']} buckets merged."
             for run in self.runs

@@ -42,6 +42,15 @@ function markedCaption(pair) {
   });
 }
 
+function suggestion(pair, position) {
+  const button = element("button", "suggest", "Use it");
+  button.title = "Key: S";
+  button.setAttribute("aria-pressed", decisions[pair.row]?.caption === pair.suggestion);
+  button.onclick = () => act("suggest", position);
+  const label = element("span", "quiet", "Model-written, and may be wrong: ");
+  return element("p", "suggestion", label, element("bdi", "", pair.suggestion), " ", button);
+}
+
 function card(pair, position) {
   const decision = decisions[pair.row];
   const photos = element("div", "photos", figure(pair.image, pair.image));
@@ -51,8 +60,9 @@ function card(pair, position) {
     photos.append(figure(pair.duplicate_of, `copy of ${pair.duplicate_of}: ${pair.other_caption}`));
   }
   const outcome = decision?.action ?? pair.action;
+  const author = decision?.caption === pair.suggestion ? "the model's" : "your";
   const state = decision
-    ? `You decided: ${OUTCOMES[outcome]}${decision.caption ? ", with your caption" : ""}.`
+    ? `You decided: ${OUTCOMES[outcome]}${decision.caption ? `, with ${author} caption` : ""}.`
     : `It is ${OUTCOMES[outcome]} unless you decide otherwise.`;
   const buttons = ["keep", "drop", ...(pair.moved_to ? ["move"] : []), "edit"].map((action) => {
     const button = element("button", action, action[0].toUpperCase() + action.slice(1));
@@ -66,6 +76,7 @@ function card(pair, position) {
     "text",
     element("p", "reason", pair.reason),
     Object.assign(element("p", "caption", ...caption), { dir: "auto" }),
+    ...(pair.suggestion ? [suggestion(pair, position)] : []),
     element("p", "quiet", `Row ${pair.row}, doubt ${pair.doubt.toFixed(2)}. ${state}`),
     element("div", "buttons", ...buttons),
   );
@@ -113,8 +124,9 @@ function decide(position, action, caption, advances) {
 
 function act(action, position, byKey = false) {
   const pair = shown[position];
-  if (!pair || (action === "move" && !pair.moved_to)) return;
+  if (!pair || (action === "move" && !pair.moved_to) || (action === "suggest" && !pair.suggestion)) return;
   if (action === "edit") edit(position);
+  else if (action === "suggest") decide(position, "keep", pair.suggestion, byKey);
   else decide(position, action, action === "drop" ? "" : (decisions[pair.row]?.caption ?? ""), byKey);
 }
 
@@ -173,6 +185,7 @@ document.onkeydown = (event) => {
     d: () => act("drop", current, true),
     m: () => act("move", current, true),
     e: () => act("edit", current),
+    s: () => act("suggest", current, true),
     u: undo,
   };
   const key = event.key.toLowerCase();

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -29,8 +29,12 @@ def write_review(
     findings: pd.DataFrame,
     decisions: Mapping[int, tuple[str, str]],
     photo_folder: Path,
+    suggest: Callable[[list[str]], Mapping[str, str]] | None = None,
 ) -> list[str]:
-    """Returns a note if it leaves pairs out. The page starts from `decisions`."""
+    """Returns a note if it leaves pairs out. The page starts from `decisions`.
+
+    `suggest` writes a caption for each of some photos.
+    """
     findings = findings.assign(check=list(map(pair_check, findings["image"], findings["caption"])))
     is_decided = findings["row"].isin(list(decisions))
     doubted = findings[(findings["action"] != reasons.KEEP) | is_decided]
@@ -45,7 +49,9 @@ def write_review(
     names = list(pd.concat([own, shown["duplicate_of"], shown["moved_to"]]).dropna().unique())
     first_captions = findings.drop_duplicates("image").set_index("image")["caption"]
     marked = {reasons.SENTENCE.text: MARKED_IN_A_SENTENCE, reasons.DETAIL.text: MARKED_IN_A_CAPTION}
+    suggestions = suggest(list(own.unique())) if suggest and len(own) else {}
     shown = shown.assign(
+        suggestion=shown["image"].map(suggestions.get),
         words=[w[: marked.get(r, 0)] for w, r in zip(shown["words"], shown["reason"], strict=True)],
         other_caption=shown["duplicate_of"].map(first_captions),
     )
@@ -64,6 +70,7 @@ def write_review(
         total=len(findings),
         notes=notes,
         data=data,
+        has_suggestions=bool(suggestions),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -9,11 +9,10 @@ from .scorer import Scorer, ScorerSettings, Teacher
 
 def score_bootstrap(table: PairTable, settings: ScorerSettings, teacher: Teacher) -> pd.DataFrame:
     # Seconds of imports, which the other scorers need not wait for.
-    from ..captioning.likelihood import negative_log_likelihoods
-    from ..captioning.model_folder import TrainedCaptioner
+    from ..captioning.model_folder import load_captioner
 
-    trained = TrainedCaptioner.load(teacher.model)
-    losses = negative_log_likelihoods(trained, table.pairs, ImageFeatures(teacher.features))
+    trained = load_captioner(teacher.model)
+    losses = trained.negative_log_likelihoods(table.pairs, ImageFeatures(teacher.features))
     return pd.DataFrame({"score": losses, "difficulty": losses})
 
 

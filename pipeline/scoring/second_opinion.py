@@ -2,26 +2,21 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ..core.errors import InputError
 from ..core.files import text_digest
-from ..encoders.checkpoints import checkpoint_digest, checkpoint_folder, read_config
-from ..encoders.store import Arrays, Batching, Stored, joined, model_home, on_pictures, photo_key
+from ..encoders.cached_vlm import CachedVlm
+from ..encoders.store import Arrays, Batching, Stored, joined
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
-FAMILY = ("idefics3", "smolvlm")
-PHOTOS = Batching("photo", shard=16, cpu_batch=1, gpu_batch=16)
 SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=10, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
 
@@ -39,18 +34,12 @@ class SecondOpinion:
     """The store keeps each photo's tokens and each sentence's answers."""
 
     def __init__(self, name: str) -> None:
-        folder = checkpoint_folder(name)
-        if (kind := read_config(folder).get("model_type")) not in FAMILY:
-            raise InputError(f"{name} is a {kind} model, and a second opinion needs a SmolVLM.")
-
-        @cache
-        def model() -> Any:
-            from ..encoders.vlm import Vlm  # seconds of imports, which a full store never needs
-
-            return Vlm(folder)
+        model = CachedVlm(name)
 
         def load_judge() -> Callable[[Sequence[Claim]], Arrays]:
-            judge, reading = model().judge, threading.Lock()
+            from ..encoders.vlm_judge import Judge  # which imports torch
+
+            judge, reading = Judge(model.vlm).judge, threading.Lock()
 
             def about(photo: Photo, claims: list[Claim]) -> Arrays:
                 with reading:
@@ -61,13 +50,10 @@ class SecondOpinion:
                 [about(p, [*own]) for p, own in groupby(batch, lambda c: c[0])]
             )
 
-        home = model_home("vlm", checkpoint_digest(folder))
-        self._tokens = Stored(
-            name, home / "photos", PHOTOS, photo_key, lambda: on_pictures(model().image_tokens)
-        )
+        self._tokens = model.photos
         self._answers = Stored[Claim](
             name,
-            home / ANSWERS,
+            model.home / ANSWERS,
             SENTENCES,
             lambda claim: text_digest(claim[0].sha256 + claim[1]),
             load_judge,
@@ -75,7 +61,7 @@ class SecondOpinion:
         )
 
     def about(self, claims: Sequence[Claim], *names: str) -> list[np.ndarray]:
-        """The arrays of `Vlm.judge` that have these names, with a row for each claim."""
+        """The arrays of `Judge.judge` that have these names, with a row for each claim."""
         if unanswered := self._answers.missing(claims):
             self._tokens.fill([photo for photo, _ in unanswered])
         return [self._answers.get(claims, name) for name in names]

@@ -1,7 +1,7 @@
 """What the ranks of one training share. With one process, each of these does nothing."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import torch
@@ -34,6 +34,13 @@ def replicated(model: nn.Module) -> nn.Module:
     if world_size() == 1:
         return model
     return nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+
+
+def keeping_gradients_local(model: nn.Module) -> AbstractContextManager[None]:
+    """Gradients add up, and the ranks exchange them only in the next backward pass outside it."""
+    if isinstance(model, nn.parallel.DistributedDataParallel):
+        return model.no_sync()
+    return nullcontext()
 
 
 def mean_over_ranks(value: Tensor) -> Tensor:

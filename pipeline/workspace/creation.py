@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
 from operator import getitem
@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 
 from ..core.errors import InputError, bullet_list
 from ..core.params import LOCAL_FILE, PARAMS_FILE
-from .release import MANIFEST, TOP, template_files, write_manifest
+from .release import MANIFEST, template_files, write_manifest
 
 # `dvc repro` deletes and rewrites what lies in data/ and metrics/.
 CLAIMED = ["dvc.yaml", "dvc.lock", PARAMS_FILE, LOCAL_FILE, MANIFEST, ".gitignore", ".dvcignore"]
@@ -25,8 +25,6 @@ UNFINISHED |= {"rebase-merge": "rebase", "rebase-apply": "rebase"}
 PLACEHOLDER_IDENTITY = {"user.name": "simicl", "user.email": "simicl@example.invalid"}
 
 OWN_DATASET = "own"
-REAL_PHOTOS = TOP / "recipes/real-photos.txt"
-FEW_PAIRS = 5000  # below this, six occurrences would leave too many words unknown
 
 
 def check_free(folder: Path) -> None:
@@ -52,7 +50,9 @@ def check_free(folder: Path) -> None:
         )
 
 
-def create_workspace(folder: Path, dataset: dict[str, Any] | None, training_pairs: int) -> None:
+def create_workspace(
+    folder: Path, dataset: dict[str, Any] | None, changes: Mapping[str, Any]
+) -> None:
     files = template_files()
     with _undone_on_failure(folder, [*files, MANIFEST]):
         for place, source in files.items():
@@ -60,21 +60,17 @@ def create_workspace(folder: Path, dataset: dict[str, Any] | None, training_pair
             shutil.copyfile(source, folder / place)
         write_manifest(folder)
         if dataset:
-            _use_own_data(folder, dataset, training_pairs)
+            _use_own_data(folder, dataset, changes)
         _commit(folder, [*files, MANIFEST])
 
 
-def apply_recipe(params: Any, recipe: Path) -> None:
-    """As DVC applies its -S options."""
-    for line in recipe.read_text(encoding="utf-8").splitlines():
-        place, value = line.removeprefix("-S ").split("=")
+def change(params: Any, changes: Mapping[str, Any]) -> None:
+    for place, value in changes.items():
         *sections, key = place.split(".")
-        reduce(getitem, sections, params)[key] = (
-            YAML().load(value) if "[" in value else YAML(typ="safe").load(value)
-        )
+        reduce(getitem, sections, params)[key] = value
 
 
-def _use_own_data(folder: Path, dataset: dict[str, Any], training_pairs: int) -> None:
+def _use_own_data(folder: Path, dataset: dict[str, Any], changes: Mapping[str, Any]) -> None:
     yaml = YAML()
     yaml.width = 4096
     yaml.representer.add_representer(
@@ -83,12 +79,10 @@ def _use_own_data(folder: Path, dataset: dict[str, Any], training_pairs: int) ->
     paths = {key: dataset[key] for key in ("root", "file")}
     yaml.dump({"datasets": {OWN_DATASET: paths}}, folder / LOCAL_FILE)
     params = yaml.load(folder / PARAMS_FILE)
-    apply_recipe(params, REAL_PHOTOS)
+    change(params, changes)
     params["dataset"] = OWN_DATASET
     comment = f"its root and file are in {LOCAL_FILE}"
     params["datasets"].insert(0, OWN_DATASET, dataset | dict.fromkeys(paths), comment)
-    if training_pairs < FEW_PAIRS:
-        params["vocabulary"]["min_count"] = 2
     yaml.dump(params, folder / PARAMS_FILE)
 
 

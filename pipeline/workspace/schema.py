@@ -72,6 +72,12 @@ class Params(Settings):
 
     @model_validator(mode="after")
     def _scheduled_sampling_has_a_recurrent_model(self) -> Self:
-        if self.train.scheduled_sampling_max and self.model.architecture == "transformer":
+        if self.train.scheduled_sampling_max and self.model.architecture not in ("butd", "aoanet"):
             raise ValueError("train.scheduled_sampling_max is for butd and aoanet. Set it to 0")
+        return self
+
+    @model_validator(mode="after")
+    def _self_critical_training_is_from_scratch(self) -> Self:
+        if self.train.self_critical_steps and self.model.is_pretrained:
+            raise ValueError("train.self_critical_steps is not for a pretrained model. Set it to 0")
         return self

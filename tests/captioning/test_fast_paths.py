@@ -11,7 +11,7 @@ from pipeline.captioning.attention import attend, by_head
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.training import learning_rate_at
+from pipeline.captioning.task import learning_rate_at
 
 CPU = torch.device("cpu")
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]

@@ -11,8 +11,9 @@ from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
 from pipeline.captioning.model_folder import build_captioner
 from pipeline.core.hardware import fastest_dtype, mixed_precision
-from pipeline.workspace.creation import apply_recipe
+from pipeline.workspace.creation import change
 from pipeline.workspace.schema import Params
+from pipeline.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[2]
 CPU = torch.device("cpu")
@@ -22,7 +23,7 @@ CPU = torch.device("cpu")
 @pytest.mark.parametrize("name", ["transformer", "butd", "aoanet"])
 def test_a_paper_size_recipe_learns_and_decodes_on_regions(name):
     values = YAML(typ="safe").load(PROJECT / "params.yaml")
-    apply_recipe(values, PROJECT / f"recipes/{name}-coco.txt")
+    change(values, read_recipe(f"{name}-coco"))
     params = Params.model_validate(values)
 
     torch.manual_seed(0)

@@ -11,15 +11,16 @@ from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.hyperparameters import TrainSettings
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
+from pipeline.captioning.task import learning_rate_at
 from pipeline.captioning.training import (
-    Captioning,
+    CrossEntropy,
     Recipe,
-    learning_rate_at,
     own_word_rate_at,
     train_captioner,
 )
 from pipeline.captioning.training_set import TrainingSet
 from pipeline.core.errors import InputError
+from pipeline.curriculum.batches import epoch_batches
 from pipeline.curriculum.pacing import BabyStep
 from pipeline.curriculum.plan import Curriculum
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
@@ -70,7 +71,7 @@ def scripted(pairs, features, small_model):
 
         pacing = BabyStep(pairs["bucket"].to_numpy(), settings.patience)
         training_set = TrainingSet(pairs, features, vocabulary)
-        task = Captioning(model, training_set, pacing, validate, settings, seed=0)
+        task = CrossEntropy(model, training_set, pacing, validate, settings, seed=0)
         return *TrainingLoop(task).run(), validated
 
     return run
@@ -108,7 +109,9 @@ def test_batches_pair_the_active_captions_with_their_own_photos(pairs, features)
     vocabulary = Vocabulary.count(pairs["caption"], VocabularySettings(min_count=1, max_words=8))
     active, rng = np.flatnonzero(pairs["bucket"] == 3), np.random.default_rng(0)
     training_set = TrainingSet(pairs, features, vocabulary)
-    (batch,) = training_set.batches(training_set.epoch(active, 50, rng), torch.device("cpu"))
+    (batch,) = training_set.batches(
+        epoch_batches(training_set.row_of_pair, active, 50, rng), torch.device("cpu")
+    )
     for regions, words in zip(batch.regions, batch.targets.view(12, 3), strict=True):
         number = int(vocabulary.decode(words[:2]).removeprefix("photo "))
         expected = features.regions(features.rows_of([f"photo{number:02}.jpg"]))[0]

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
+from pipeline.workspace.creation import change
+from pipeline.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[2]
 
@@ -72,7 +73,7 @@ def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
 
         params = YAML().load(study.folder / "params.yaml")
         if "java_metrics" in params["evaluate"]:
-            apply_recipe(params, REAL_PHOTOS)
+            change(params, read_recipe("real-photos"))
         params["dataset"] = "flickr8k"
         params["datasets"]["flickr8k"]["root"] = str(study.photos)
         params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip

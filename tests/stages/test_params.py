@@ -6,8 +6,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import InputError
-from pipeline.workspace.creation import REAL_PHOTOS, apply_recipe
+from pipeline.workspace.creation import change
 from pipeline.workspace.schema import Params
+from pipeline.workspace.sizing import read_recipe
 from stages import fingerprint, workspace
 
 PROJECT = Path(__file__).parents[2]
@@ -105,7 +106,7 @@ def test_a_scorer_that_needs_retrieval_says_so():
 
 def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
     first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
-    apply_recipe(today := YAML(typ="safe").load(PARAMS), REAL_PHOTOS)
+    change(today := YAML(typ="safe").load(PARAMS), read_recipe("real-photos"))
     old, new = map(Params.model_validate, (first_release, today))
     for section in (
         "score",

@@ -1,0 +1,97 @@
+"""Fine-tune a pretrained captioner with LoRA, under any method's curriculum."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from ..core.hardware import make_repeatable
+from ..core.processes import rank
+from ..core.progress import tell
+from ..curriculum.pacing import Pacing
+from ..curriculum.plan import Curriculum
+from ..encoders.cached_vlm import CachedVlm
+from ..encoders.features import ImageFeatures
+from ..evaluation.references import References
+from ..training.checkpoint import Checkpoint
+from ..training.distributed import keeping_gradients_local
+from ..training.loop import TrainingLoop
+from .caption_trees import CaptionTrees, Forest
+from .hyperparameters import PretrainedSettings, TrainSettings
+from .pretrained import PretrainedCaptioner, Writer
+from .task import Captioning, own_share, validation_cider
+
+
+class Passes(NamedTuple):
+    forests: list[Forest]
+    weight: float  # of each token's loss
+
+
+def accumulated_loss(model: nn.Module, batch: Passes, label_smoothing: float = 0.0) -> Tensor:
+    """Per token. All passes but the last are already differentiated, which bounds the memory."""
+    *earlier, last = batch.forests
+    done: Tensor | float = 0.0
+    with keeping_gradients_local(model):
+        for forest in earlier:
+            loss = model(forest, label_smoothing).sum() * batch.weight
+            torch.autograd.backward(loss)
+            done = done + loss.detach()
+    total: Tensor = done + model(last, label_smoothing).sum() * batch.weight
+    return total
+
+
+class FineTuning(Captioning[Writer, Passes]):
+    name = "Fine-tuning (time left is to the step cap)"
+
+    def __init__(
+        self,
+        model: Writer,
+        trees: CaptionTrees,
+        pacing: Pacing,
+        validate: Callable[[Writer], float],
+        settings: TrainSettings,
+        seed: int,
+    ) -> None:
+        super().__init__(model, trees.row_of_pair, pacing, validate, settings, seed)
+        self._trees = trees
+
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Passes]:
+        tokens = self._trees.tokens_of_pair
+        for pairs in plan:
+            own, weight = own_share(pairs, tokens)
+            yield Passes(list(self._trees.forests(own)), weight / int(tokens[own].sum()))
+
+    def loss(self, model: nn.Module, batch: Passes, step: int) -> tuple[Tensor, Tensor]:
+        loss = accumulated_loss(model, batch, self._settings.label_smoothing)
+        return loss, loss
+
+
+def fine_tune(
+    curriculum: Curriculum,
+    features: ImageFeatures,
+    validation: References,
+    model: PretrainedSettings,
+    settings: TrainSettings,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+) -> tuple[PretrainedCaptioner, pd.DataFrame]:
+    """The adapter with the best greedy validation CIDEr, and the validation curve."""
+    captioner = PretrainedCaptioner(CachedVlm.as_recorded(features.token_recipe), model)
+    make_repeatable(seed)
+    captioner.add_adapter()
+    captioner.is_quiet = True
+    trees = CaptionTrees(curriculum.training_pairs(), features, captioner.base.vlm, model)
+    if trees.cut and rank() == 0:
+        tell(f"{trees.cut} training caption(s) are cut to model.max_tokens ({model.max_tokens}).")
+
+    def validate(candidate: Writer) -> float:
+        captioner.writer = candidate
+        return validation_cider(validation, lambda images: captioner.caption(features, images, 1))
+
+    pacing = curriculum.start(settings.patience)
+    task = FineTuning(captioner.writer, trees, pacing, validate, settings, seed)
+    captioner.writer, curve = TrainingLoop(task, checkpoint).run()
+    return captioner, curve
