@@ -23,6 +23,7 @@ cuda: $(INSTALLED)
 	$(IN_VENV) pytest tests/test_cuda.py
 	$(IN_VENV) python -m benchmarks.captioner
 	$(IN_VENV) python -m benchmarks.encoder
+	$(IN_VENV) python -m benchmarks.fine_tuning
 
 lint: $(INSTALLED)
 	$(IN_VENV) ruff check .

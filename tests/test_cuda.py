@@ -9,8 +9,13 @@ from benchmarks.captioner import MODEL, TRAIN, learner_for, take_step
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
+from pipeline.captioning.fine_tuning import fine_tune
+from pipeline.captioning.hyperparameters import PretrainedSettings
 from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
 from pipeline.core.hardware import best_device
+from pipeline.curriculum.plan import Curriculum
+from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from pipeline.evaluation.references import References
 from pipeline.scoring.scorers import score_pairs, standalone_settings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -55,3 +60,20 @@ def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
     outputs = (embed(table.photo_folder / p.image, p.caption) for p in table.pairs.itertuples())
     expected = [float(output.image_embeds[0] @ output.text_embeds[0]) for output in outputs]
     assert scores["score"].tolist() == pytest.approx(expected, abs=0.03)
+
+
+def test_a_pretrained_captioner_has_the_cpus_loss_and_learns(
+    tiny_siglip, tiny_vlm, table, tmp_path
+):
+    extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, tiny_vlm)
+    pairs, features = table.only("train").pairs.assign(bucket=1), ImageFeatures(tmp_path)
+    validation = References(table.only("val").captions_by_image())
+    changes = {"warmup_steps": 2, "learning_rate": 0.01, "max_steps": 12, "patience": 12}
+    settings = TRAIN.model_copy(update=changes)
+    trained, curve = fine_tune(
+        Curriculum(pairs), features, validation, PretrainedSettings(), settings, 0
+    )
+    assert curve["loss"].iloc[-1] < curve["loss"].iloc[0]
+    on_gpu = trained.negative_log_likelihoods(pairs, features)
+    trained.writer.to("cpu", torch.float32)
+    assert on_gpu == pytest.approx(trained.negative_log_likelihoods(pairs, features), rel=0.03)

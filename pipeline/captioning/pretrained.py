@@ -78,11 +78,14 @@ class PretrainedCaptioner:
 
     def add_adapter(self) -> None:
         """One that changes nothing yet."""
-        peft.get_peft_model(self.writer.model, self._adapter_config())  # in place, and in fp32
+        peft.get_peft_model(self.writer.model, self.adapter_config())  # in place, and in fp32
 
-    def _adapter_config(self) -> peft.LoraConfig:
+    def adapter_config(self) -> peft.LoraConfig:
         rank = self.settings.rank
         return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=ADAPTED_LAYERS)
+
+    def prompt_tokens(self) -> list[int]:
+        return self.base.vlm.opening + request_tokens(self.base.vlm, self.settings.prompt)
 
     def _generation(self) -> dict[str, Any]:
         return {
@@ -107,7 +110,7 @@ class PretrainedCaptioner:
         self, images: Sequence[str], tokens_of: Callable[[slice], np.ndarray], beam: int
     ) -> dict[str, str]:
         vlm, size = self.base.vlm, max(1, BEAMS_AT_ONCE[best_device().type] // beam)
-        prompt = vlm.opening + request_tokens(vlm, self.settings.prompt)
+        prompt = self.prompt_tokens()
         texts: list[str] = []
         with progress_bar("Captioning", len(images), "photo", self.is_quiet) as bar:
             for start in range(0, len(images), size):
@@ -132,7 +135,7 @@ class PretrainedCaptioner:
 
     def save(self, folder: Path) -> None:
         """Not through peft's `save_pretrained`, which records this machine's path to the base."""
-        recipe, config = self.base.recipe, self._adapter_config()
+        recipe, config = self.base.recipe, self.adapter_config()
         name = recipe["encoder"]
         config.base_model_name_or_path = name.partition("@")[0] if COMMIT_KEY in recipe else name
         config.revision, config.inference_mode = recipe.get(COMMIT_KEY), True

@@ -1,7 +1,6 @@
 """simicl caption."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -58,8 +57,6 @@ def caption(
 
 
 def _as_seen_from(folder: Path, image: str) -> str:
-    """So that simicl finds the photos of the written file without --images."""
+    """Below the written file's folder, simicl then finds the photo without --images."""
     photo, folder = Path(image).parent.resolve() / Path(image).name, folder.resolve()
-    if Path(image).is_absolute() and not photo.is_relative_to(folder):
-        return image
-    return Path(os.path.relpath(photo, folder)).as_posix()
+    return photo.relative_to(folder).as_posix() if photo.is_relative_to(folder) else image

@@ -101,3 +101,15 @@ def test_a_refused_commit_leaves_all_as_it_was(simicl, repository, obstacle, mes
     Path(obstacle).unlink()
     assert git("status", "--porcelain", "--ignored") == before
     assert simicl("init", ".").exit_code == 0
+
+
+@pytest.mark.parametrize(("enough", "architecture"), [(10_000, "pretrained"), (20, "transformer")])
+def test_the_captioner_suits_the_data(simicl, monkeypatch, enough, architecture):
+    monkeypatch.setattr("pipeline.workspace.sizing.FEWEST_PAIRS_FROM_SCRATCH", enough)
+    said = simicl("init", "study", "--captions", "captions.csv", "--images", "images", "--seed", 1)
+    params = Params.model_validate(read_params(Path("study")))
+    assert params.model.architecture == architecture
+    assert {"filter", params.report.method} <= set(params.methods)
+    assert ("fine-tunes SmolVLM" in said.stdout) == params.model.is_pretrained
+    assert "It should take roughly" in said.stdout
+    assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on

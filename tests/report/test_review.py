@@ -31,8 +31,9 @@ def findings(tmp_path, more=0):
 @pytest.fixture
 def page(browser, tmp_path):
     class Page:
-        def open(self, table, decisions=None):
-            review.write_review(tmp_path / "r.html", "<i>mine", table, decisions or {}, tmp_path)
+        def open(self, table, decisions=None, suggest=None):
+            path = tmp_path / "r.html"
+            review.write_review(path, "<i>mine", table, decisions or {}, tmp_path, suggest)
             browser.get((tmp_path / "r.html").as_uri())
 
         def all(self, selector):
@@ -97,3 +98,18 @@ def test_thousands_are_paged_and_those_left_out_are_counted(page, tmp_path, monk
     page.all("#next")[0].click()
     page.press(Keys.ARROW_UP)
     assert page.all("#page")[0].text == "1 to 50 of 5000"
+
+
+def test_a_suggestion_is_marked_and_used_only_by_a_decision(page, browser, tmp_path):
+    page.open(table := findings(tmp_path), suggest=lambda names: {n: f"<b>Of {n}" for n in names})
+    assert page.all(".suggestion")[0].text.startswith(
+        f"Model-written, and may be wrong: <b>Of {NAMES[1]}"
+    )
+    assert len(page.all(".suggestion")) == 3 and "0 decided" in page.all("#progress")[0].text
+    page.press("s", Keys.ARROW_DOWN, "s")  # the first has no photo
+    page.all("[data-row='1'] .suggest")[0].click()
+    assert "with the model's caption" in page.all("[data-row='1']")[0].text
+    page.all("#download")[0].click()
+    WebDriverWait(browser, 60).until(lambda _: (tmp_path / "decisions.csv").exists())
+    expected = {1: ("keep", f"<b>Of {NAMES[0]}"), 2: ("keep", f"<b>Of {NAMES[1]}")}
+    assert read_decisions(tmp_path / "decisions.csv", table) == expected

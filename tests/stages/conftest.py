@@ -13,6 +13,23 @@ from pipeline.workspace.creation import change
 from pipeline.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[2]
+# Python imports this at start. It strikes when the stage has written, but not renamed, a file.
+SABOTAGE = """
+import os, resource, signal, sys
+
+stage, blow, writes = os.environ["SABOTAGE"].split()
+if f"stages.{stage}" in sys.orig_argv:
+    left, fsync = iter(range(int(writes), -1, -1)), os.fsync
+
+    def strike(descriptor):
+        if next(left, None) == 0:
+            if blow == "kill":
+                os.killpg(0, signal.SIGKILL)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        fsync(descriptor)
+
+    os.fsync = strike
+"""
 
 
 class Workspace:
@@ -44,6 +61,23 @@ class Workspace:
         )
         assert (result.returncode == 0) == succeeds, result.stdout
         return result.stdout
+
+    def sabotaged(self, sabotage, *targets):
+        hooks = self.folder.parent / "hooks"
+        hooks.mkdir(exist_ok=True)
+        (hooks / "sitecustomize.py").write_text(SABOTAGE)
+        result = subprocess.run(
+            ["dvc", "repro", *targets],
+            cwd=self.folder,
+            env=self.environment | {"PYTHONPATH": str(hooks), "SABOTAGE": sabotage},
+            capture_output=True,
+            text=True,
+            start_new_session=True,  # the kill takes this group, and nothing else
+        )
+        assert (result.returncode == -9) == ("kill" in sabotage) and result.returncode, (
+            result.stderr
+        )
+        return result.stderr
 
     def experiment(self, *changes, targets=()):
         return self.run("dvc", "exp", "run", *targets, *(f"--set-param={c}" for c in changes))

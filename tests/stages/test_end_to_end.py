@@ -18,6 +18,7 @@ RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
 EVERY_STAGE = {
     *("fingerprint", "prepare", "noise", "features", "test_sets", "teacher", "findings", "report"),
     *RETRIEVAL,
+    "untuned",
     *(f"{stage}@{method}" for stage in ("score", "curriculum") for method in METHODS),
     *(f"{stage}@{method}-0" for stage in ("train", "evaluate") for method in METHODS),
 }
@@ -50,6 +51,7 @@ def changed_study(study):
 def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
     assert stages_run(study.first_output) == EVERY_STAGE
     assert "METEOR is left out: it needs Java" in study.first_output
+    assert "36 training pairs are too few for a good captioner" in study.first_output
     for method in METHODS:
         metrics = study.json(f"metrics/methods/{method}.json")
         assert list(metrics) == ["BLEU-4", "ROUGE-L", "CIDEr"]
@@ -171,7 +173,7 @@ def test_a_further_test_set_is_scored_by_domain_with_no_retraining(changed_study
     (changed_study.photos / "nocaps_val.json").write_text(json.dumps(annotations))
 
     output = changed_study.experiment("test_sets=[nocaps]", "methods=[vanilla]")
-    rerun = {"test_sets", "evaluate@vanilla-0", "evaluate_retrieval", "report"}
+    rerun = {"test_sets", "evaluate@vanilla-0", "untuned", "evaluate_retrieval", "report"}
     assert stages_run(output) - {"teacher", "findings"} == {"fingerprint", *rerun}
     assert "2 of nocaps's 6 photos have the content or the file name of a training photo" in output
     for part, photos in (("nocaps", 6), ("nocaps/in-domain", 2), ("nocaps/out-domain", 4)):

@@ -7,23 +7,6 @@ import subprocess
 import pytest
 
 pytestmark = pytest.mark.slow
-# Python imports this at start. It strikes when the stage has written, but not renamed, a file.
-SABOTAGE = """
-import os, resource, signal, sys
-
-stage, blow, writes = os.environ["SABOTAGE"].split()
-if f"stages.{stage}" in sys.orig_argv:
-    left, fsync = iter(range(int(writes), -1, -1)), os.fsync
-
-    def strike(descriptor):
-        if next(left, None) == 0:
-            if blow == "kill":
-                os.killpg(0, signal.SIGKILL)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
-        fsync(descriptor)
-
-    os.fsync = strike
-"""
 TARGETS = ["train@random-0", "train_retrieval"]
 RESULTS = ["features/grid.npy", "features/pooled.npy", "models/random/seed0/model.safetensors"]
 RESULTS += [f"retrieval/trained/{name}/model.safetensors" for name in ("model", "baseline")]
@@ -34,22 +17,6 @@ def results(study):
     return curve, *((study.folder / "data" / file).read_bytes() for file in RESULTS)
 
 
-def sabotaged(study, sabotage, *targets):
-    hooks = study.folder.parent / "hooks"
-    hooks.mkdir(exist_ok=True)
-    (hooks / "sitecustomize.py").write_text(SABOTAGE)
-    result = subprocess.run(
-        ["dvc", "repro", *targets],
-        cwd=study.folder,
-        env=study.environment | {"PYTHONPATH": str(hooks), "SABOTAGE": sabotage},
-        capture_output=True,
-        text=True,
-        start_new_session=True,  # the kill takes this group, and nothing else
-    )
-    assert (result.returncode == -9) == ("kill" in sabotage) and result.returncode, result.stderr
-    return result.stderr
-
-
 @pytest.fixture(scope="module")
 def scenes(new_study):
     def make():
@@ -57,7 +24,8 @@ def scenes(new_study):
         study.change(
             dataset="scenes",
             methods=["random"],
-            train={"max_steps": 60, "min_steps_per_validation": 8, "learning_rate": 0.003},
+            train={"max_steps": 60, "min_steps_per_validation": 8, "learning_rate": 0.003}
+            | {"self_critical_steps": 10},
             compute={"checkpoint_seconds": 0},
         )
         return study
@@ -74,18 +42,20 @@ def unbroken(scenes):
 
 def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, unbroken):
     study = scenes()
-    sabotaged(study, "features kill 1", "features")
-    message = sabotaged(study, "features full 0", "features")
+    study.sabotaged("features kill 1", "features")
+    message = study.sabotaged("features full 0", "features")
     assert "136 photos to embed, 64 in the store" in message
     assert re.search(r"Error: .*File too large: .*safetensors", message)
 
-    assert "72 photos to embed" in sabotaged(study, "train kill 11", TARGETS[0])
-    message = sabotaged(study, "train full 14", TARGETS[0])
+    assert "72 photos to embed" in study.sabotaged("train kill 11", TARGETS[0])
+    message = study.sabotaged("train full 14", TARGETS[0])
     assert "checkpoint at step 11" in message and "Traceback" not in message
+    # After the 34 steps that are left and their end, five of self-critical training.
+    assert "checkpoint at step 26" in study.sabotaged("train kill 40", TARGETS[0])
     # After four files, the first model's 80 steps and its own five, and 30 steps of the second.
-    sabotaged(study, "train_retrieval kill 119", TARGETS[1])
+    study.sabotaged("train_retrieval kill 119", TARGETS[1])
     output = study.run("dvc", "repro", *TARGETS)
-    assert sorted(map(int, re.findall(r"checkpoint at step (\d+)", output))) == [26, 30, 80]
+    assert sorted(map(int, re.findall(r"checkpoint at step (\d+)", output))) == [5, 30, 60, 80]
 
     assert results(study) == results(unbroken)
     assert not list(study.folder.glob("data/checkpoints/*"))
@@ -94,9 +64,9 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, u
 
 def test_a_checkpoint_of_other_parameters_or_data_is_not_used(scenes):
     study = scenes()
-    sabotaged(study, "train kill 5", TARGETS[0])
+    study.sabotaged("train kill 5", TARGETS[0])
     study.change(model={"dropout": 0.1})
-    assert "checkpoint" not in sabotaged(study, "train kill 5", TARGETS[0])
+    assert "checkpoint" not in study.sabotaged("train kill 5", TARGETS[0])
     study.change(noise={"rate": 0.1})
     assert "checkpoint" not in study.run("dvc", "repro", TARGETS[0])
     assert len(list(study.folder.glob("data/checkpoints/*.safetensors"))) == 2

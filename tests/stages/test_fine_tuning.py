@@ -1,0 +1,61 @@
+"""A tiny pretrained captioner through the real dvc.yaml."""
+
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+pytestmark = pytest.mark.slow
+ADAPTER = "data/models/conditioned/seed0/adapter_model.safetensors"
+TRAIN = ["python", "-m", "stages.train", "conditioned", "0"]
+
+
+@pytest.fixture(scope="module")
+def study(new_study, tiny_vlm):
+    study = new_study()
+    study.environment |= {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    study.change(
+        methods=["vanilla", "bootstrap", "conditioned"],
+        model={"architecture": "pretrained", "pretrained": tiny_vlm, "max_tokens": 24},
+        train={"batch_pairs": 36, "max_steps": 12, "learning_rate": 0.01},
+        curriculum={"pacing": "fixed-step", "steps": 6},
+        retrieval={"enabled": False},
+        compute={"checkpoint_seconds": 0},
+    )
+    study.first_output = study.run("dvc", "repro")
+    study.adapter = (study.folder / ADAPTER).read_bytes()
+    return study
+
+
+def test_every_method_trains_and_the_untuned_model_is_the_baseline(study):
+    curve = study.table("data/curves/bootstrap/seed0.parquet")
+    assert curve["active_pairs"].tolist() == [12, 24, 36]
+    assert study.table("data/scores/bootstrap.parquet")["score"].nunique() == 36
+    assert "CIDEr" in study.json("metrics/methods/untuned.json")
+    for shown in (study.first_output, (study.folder / "data/report/index.html").read_text()):
+        assert "untuned is the pretrained model before" in shown and "too few" not in shown
+
+    model = "data/models/vanilla/seed0"
+    photos = [study.photos / f"images/photo{number}.jpg" for number in range(16, 20)]
+    printed = study.run("simicl", "caption", *photos, "--model", model, "--json").splitlines()[-1]
+    tested = study.table("data/evaluations/vanilla/seed0/captions.parquet")["caption"].tolist()
+    assert [row["caption"] for row in json.loads(printed)] == tested
+
+
+def test_a_killed_fine_tuning_goes_on_to_the_same_adapter(study):
+    study.sabotaged("train kill 5", "--force", "--single-item", "train@conditioned-0")
+    assert not (study.folder / ADAPTER).exists()
+    assert "checkpoint at step 5" in study.run(*TRAIN)
+    assert (study.folder / ADAPTER).read_bytes() == study.adapter
+
+
+def test_two_processes_learn_what_one_does(study):
+    """Each needs several passes for its share of a batch."""
+    alone = load_file(study.folder / ADAPTER)
+    study.change(compute={"processes": 2})
+    study.run(*TRAIN)
+    together = load_file(study.folder / ADAPTER)
+    learnt = [name for name in alone if "lora_B" in name]
+    first, second = (torch.cat([w[name].flatten() for name in learnt]) for w in (alone, together))
+    assert (first - second).norm() < 0.2 * first.norm()
