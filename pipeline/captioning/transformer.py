@@ -99,19 +99,17 @@ class DecoderLayer(nn.Module):
         output: Tensor = self.feedforward(x)
         return output
 
-    def step(
-        self, x: Tensor, memory: Tensor, mask: Tensor | None, past: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        """`x` is (images, beams, width), and `past` is a memory with a group for each beam."""
-        queries, keys_values = self.to_words.project(x.flatten(0, 1)[:, None])
-        latest = self.to_words.as_memory(keys_values)
-        past = latest if past is None else torch.cat([past, latest], 3)
-        mixed = self.to_words.mix(queries, past)
+    def step(self, x: Tensor, memory: Tensor, mask: Tensor | None, past: "Past") -> Tensor:
+        """`x` is (images, beams, width)."""
+        queries, keys_values = self.to_words.project(x.flatten(0, 1))
+        parts = torch.unflatten(past.extended(keys_values), -1, (2, self.to_words.heads, -1))
+        mixed = self.to_words.mix(queries[:, None], parts.permute(2, 1, 3, 0, 4))
         x = self.to_words(x, mixed.reshape(x.shape))
 
         queries = self.to_regions.query(self.to_regions.norm(x))
         x = self.to_regions(x, self.to_regions.mix(queries, memory, mask))
-        return self.feedforward(x), past
+        output: Tensor = self.feedforward(x)
+        return output
 
 
 class TransformerCaptioner(Captioner):
@@ -180,6 +178,28 @@ class TransformerCaptioner(Captioner):
         return CachedDecoder(self, self.memories(regions, mask), mask)
 
 
+class Past:
+    """One layer's keys and values of the words so far, as (positions, beams, 2 * width).
+
+    With positions first, a new word is written in place, and a change of beams is one plain copy.
+    """
+
+    def __init__(self, positions: int) -> None:
+        self._positions, self._length = positions, 0
+
+    def extended(self, latest: Tensor) -> Tensor:
+        if not self._length:
+            self._rows = latest.new_empty(self._positions, *latest.shape)
+        self._rows[self._length] = latest
+        self._length += 1
+        return self._rows[: self._length]
+
+    def keep(self, beams: Tensor) -> None:
+        rows = self._rows.new_empty(self._positions, len(beams), self._rows.shape[2])
+        torch.index_select(self._rows[: self._length].detach(), 1, beams, out=rows[: self._length])
+        self._rows = rows
+
+
 class CachedDecoder:
     def __init__(
         self, model: TransformerCaptioner, memories: list[Tensor], mask: Tensor | None
@@ -187,23 +207,24 @@ class CachedDecoder:
         self._model = model
         self._memories = memories
         self._mask = mask
-        self._pasts: dict[int, Tensor] = {}
-        self._position = 0
+        self._pasts = [Past(model.sizes.max_words + 1) for _ in memories]
+        self._position = self._beams = 0
 
     def step(self, words: Tensor) -> Tensor:
         x = self._model.embed_words(words, words.new_full((), self._position))
-        for depth, layer in enumerate(self._model.decoder_layers()):
-            past = self._pasts.get(depth)
-            x, self._pasts[depth] = layer.step(x, self._memories[depth], self._mask, past)
-        self._position += 1
+        layers = self._model.decoder_layers()
+        for layer, memory, past in zip(layers, self._memories, self._pasts, strict=True):
+            x = layer.step(x, memory, self._mask, past)
+        self._position, self._beams = self._position + 1, words.numel()
         return self._model.logits(x)
 
     def keep(self, images: Tensor, parents: Tensor) -> None:
-        images_before, beams_before = self._memories[0].shape[1], self._pasts[0].shape[1]
+        images_before, beams_before = self._memories[0].shape[1], self._beams
         if len(images) < images_before:
             self._memories = [memory.index_select(1, images) for memory in self._memories]
             self._mask = None if self._mask is None else self._mask[images]
         elif beams_before == parents.numel() == len(images):
             return  # greedy search, and no image has ended
         beams = (images[:, None] * (beams_before // images_before) + parents).flatten()
-        self._pasts = {depth: past.index_select(1, beams) for depth, past in self._pasts.items()}
+        for past in self._pasts:
+            past.keep(beams)
