@@ -66,7 +66,7 @@ def fill_store(folder: Path, pairs: pd.DataFrame, rng: np.random.Generator) -> N
     for start in range(0, len(images), PHOTOS.shard):
         rows = slice(start, start + PHOTOS.shard)
         keys = [file_digest(folder / "photos" / image) for image in images[rows]]
-        encoder.photos.shards.add(keys, {"pooled": vectors[rows], "patches": patches[: len(keys)]})
+        encoder.grids.shards.add(keys, {"pooled": vectors[rows], "patches": patches[: len(keys)]})
     cut = Shards(encoder.captions.shards.folder.with_name("cut-captions"))
     offsets = rng.standard_normal((CAPTIONS.shard, WIDTH), np.float32)
     for start in range(0, len(pairs), CAPTIONS.shard):

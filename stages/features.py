@@ -16,7 +16,7 @@ def main() -> None:
     if is_worker():  # which only fills the store
         photos = table.share(rank(), world_size()).photos()
         if settings.encoder != BOTTOM_UP:
-            CachedEncoder(settings.encoder).photos.fill(photos)
+            CachedEncoder(settings.encoder).grids.fill(photos)
         if captioner:
             CachedVlm(captioner).photos.fill(photos)
         return

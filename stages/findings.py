@@ -4,12 +4,14 @@ from dataclasses import replace
 
 from pipeline.core.files import read_record, write_record, write_table
 from pipeline.curation.findings import Models, find
+from pipeline.encoders.cached import GRIDS_WANTED
 from pipeline.pairs.table import PairTable
 
-from .workspace import FINDINGS, FINGERPRINTS, PREPARED, TRAINING, run
+from .workspace import FINDINGS, FINGERPRINTS, PREPARED, TRAINING, params, run
 
 
 def main() -> None:
+    GRIDS_WANTED.add(params(str, "features", "encoder"))
     record, tables, notes = read_record(FINGERPRINTS / "findings.json"), {}, []
     if record["encoder"]:
         tables["training"] = PairTable.load(TRAINING)

@@ -8,10 +8,10 @@ import pandas as pd
 from pipeline.core.files import read_record
 from pipeline.core.progress import tell
 from pipeline.curation.noise import NoiseSettings, caption_sources, with_wrong_details
-from pipeline.encoders.cached import CachedEncoder
+from pipeline.encoders.cached import GRIDS_WANTED, CachedEncoder
 from pipeline.pairs.table import PairTable
 
-from .workspace import FINGERPRINTS, PREPARED, TRAINING, run
+from .workspace import FINGERPRINTS, PREPARED, TRAINING, params, run
 
 
 def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) -> np.ndarray:
@@ -21,6 +21,7 @@ def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) 
 
 
 def main() -> None:
+    GRIDS_WANTED.add(params(str, "features", "encoder"))
     record = read_record(FINGERPRINTS / "noise.json")
     settings = NoiseSettings.model_validate(record["settings"])
     table = PairTable.load(PREPARED).only("train")

@@ -7,6 +7,7 @@ from pipeline.core.files import read_record, row_last, write_record, write_table
 from pipeline.core.methods import METHODS
 from pipeline.core.processes import is_worker, rank, world_size
 from pipeline.core.progress import tell
+from pipeline.encoders.cached import GRIDS_WANTED
 from pipeline.pairs.table import PairTable
 from pipeline.scoring.scorer import Teacher
 from pipeline.scoring.scorers import ScoreSettings, score_pairs, scoring_notes
@@ -15,6 +16,7 @@ from .workspace import TRAINING, cost_file, params, run, run_workers, scores_fil
 
 
 def main(name: str) -> None:
+    GRIDS_WANTED.add(params(str, "features", "encoder"))
     started, method, teacher = time.perf_counter(), METHODS[name], None
     training, settings = PairTable.load(TRAINING), params(ScoreSettings, "score").of(method.scorer)
     if is_worker():  # which only fills the store

@@ -1,5 +1,6 @@
 """simicl clean."""
 
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 HEADINGS = {"drop": "Dropped", "move": "Moved", "review": "Kept, but worth a look"}
+
+
+class Engine(StrEnum):
+    local = "local"
+    ray = "ray"
 
 
 def clean(
@@ -50,6 +56,9 @@ def clean(
     captioner: Annotated[
         str | None, typer.Option(metavar="DIR", help=f"For --suggest. {options.CAPTIONER_HELP}")
     ] = None,
+    engine: Annotated[
+        Engine, typer.Option(help="ray spreads shards over a Ray cluster. See RAY_ADDRESS.")
+    ] = Engine.local,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
@@ -62,6 +71,7 @@ def clean(
     Examples:
       simicl clean captions.csv --images photos -o clean.csv --review review.html
       simicl clean captions.csv --images photos -o clean.csv --decisions decisions.csv
+      simicl clean 'shards/{00000..00099}.tar' -o clean/ --findings findings.parquet
     """
     import pandas as pd
 
@@ -70,6 +80,7 @@ def clean(
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
     from ..formats.records import Hints, queue_of
+    from ..formats.shards import find_shards, is_written_as_a_file
 
     if vlm and not thorough:
         raise InputError("--vlm needs --thorough.")
@@ -83,22 +94,32 @@ def clean(
     if review and review.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{review} will be a page, so its name must end in .html.")
     folder = options.photo_folder(file, images)
-    data = read_own_data(file, folder, Hints(image_column, caption_column, group_column), seed)
+    hints = Hints(image_column, caption_column, group_column)
+    shards, models = find_shards(file, folder, hints), Models.named(model, thorough, vlm)
+    into_a_folder = not is_written_as_a_file(file, output) if shards else file.is_dir()
+
+    def check_outputs(inputs: list[Path]) -> None:
+        _check_output(file, output, into_a_folder, [findings, review])
+        inputs = [*inputs, *filter(None, [decisions])]
+        inputs += (own for name in (model, vlm, captioner) for own in options.model_files(name))
+        options.check_outputs([None if into_a_folder else output, findings, review], inputs)
+
+    if shards:  # which take long to read
+        check_outputs(shards)
+    if engine is Engine.ray:
+        if not shards:
+            raise InputError(f"--engine ray is for shards, and {file} is none.")
+        from ..curation.ray_engine import fill_the_store
+
+        fill_the_store(shards, hints, models.encoder)
+    data = read_own_data(file, folder, hints, seed)
     if not data.usable.pairs:
         data.source(skip_broken=True)  # which says why: most likely --images is another folder
-    _check_output(file, output, [findings, review])
-    inputs = [
-        *data.inputs(),
-        *filter(None, [decisions]),
-        *options.model_files(model),
-        *options.model_files(vlm),
-        *options.model_files(captioner),
-    ]
-    options.check_outputs([None if file.is_dir() else output, findings, review], inputs)
+    check_outputs(data.inputs())
     listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
     chosen = read_decisions(decisions, listed) if decisions else {}
 
-    proposed, notes = find_in_file(data, Models.named(model, thorough, vlm))
+    proposed, notes = find_in_file(data, models)
     notes = [*data.usable.notes, *notes]
     found = decided(proposed, chosen)
     edits = {row: caption for row, (_, caption) in chosen.items() if caption}
@@ -135,8 +156,8 @@ def _suggestions(captioner: str | None, folder: Path, images: list[str]) -> dict
     return named_captioner(captioner).caption_photos(prepare_photos(folder, images), options.BEAM)
 
 
-def _check_output(file: Path, output: Path, others: list[Path | None]) -> None:
-    if not file.is_dir():
+def _check_output(file: Path, output: Path, into_a_folder: bool, others: list[Path | None]) -> None:
+    if not into_a_folder:
         if output.suffix.lower() != file.suffix.lower():
             raise InputError(
                 f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
@@ -147,7 +168,7 @@ def _check_output(file: Path, output: Path, others: list[Path | None]) -> None:
             f"{output} would lie in {file}, which is never changed. Choose another name."
         )
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise InputError(f"{output} exists already. A folder is cleaned into a new folder.")
+        raise InputError(f"{output} exists already. Name a new or an empty folder.")
     for path in filter(None, others):
         if path.resolve().is_relative_to(output.resolve()):
             raise InputError(f"{path} would lie in the new folder {output}. Put it beside it.")

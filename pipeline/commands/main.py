@@ -6,6 +6,7 @@ import sys
 import typer
 
 from ..core.errors import InputError, printable_lines
+from .cache import cache
 from .caption import caption
 from .check import check
 from .clean import clean
@@ -16,7 +17,7 @@ from .search import search
 from .upgrade import upgrade
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for command in (clean, check, score, init, upgrade, caption, search, evaluate):
+for command in (clean, check, score, init, upgrade, caption, search, evaluate, cache):
     app.command()(command)
 
 

@@ -10,7 +10,10 @@ import typer
 
 from ..core.errors import InputError
 
-FILE_HELP = "CSV, TSV, JSON, JSONL, Parquet or .token, or a folder with a .txt beside each photo."
+FILE_HELP = (
+    "CSV, TSV, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or shards: "
+    "a .tar or Parquet with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
+)
 CAPTIONER_HELP = "A trained captioner's folder, or a SmolVLM. By default SmolVLM-256M, untuned."
 BEAM = 3
 
@@ -43,7 +46,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def photo_folder(file: Path, images: Path | None) -> Path:
-    return images or (file if file.is_dir() else file.parent)
+    from ..formats.shards import own_folder
+
+    return images or own_folder(file)
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path]) -> None:

@@ -12,7 +12,7 @@ from ..formats.delimited import read_rows
 from ..formats.own_data import OwnData
 from ..formats.records import LONGEST_CAPTION, Hints, Revisions
 from ..pairs.photos import UNSUPPORTED_SUFFIXES, suffix_of
-from ..pairs.source import Pair, Source, inspect_photos, usable_pairs
+from ..pairs.source import Inspection, Pair, Source, inspect_photos, usable_pairs
 from ..pairs.table import Place
 from . import reasons
 from .findings import Findings, Models, find, typed
@@ -33,14 +33,20 @@ def find_in_file(data: OwnData, models: Models) -> Findings:
         for row, kind in data.unusable.items()
         if kind != own_data.EMPTY
     }
-    return find_in_pairs(pairs, data.usable.place.photo_folder, models, set_aside)
+    return find_in_pairs(
+        pairs, data.usable.place.photo_folder, models, set_aside, data.usable.inspection
+    )
 
 
 def find_in_pairs(
-    pairs: Sequence[Pair], folder: Path, models: Models, set_aside: Mapping[int, Reason]
+    pairs: Sequence[Pair],
+    folder: Path,
+    models: Models,
+    set_aside: Mapping[int, Reason],
+    inspection: Inspection | None = None,
 ) -> Findings:
     source = Source([pair for pair in pairs if pair.row not in set_aside], Place(folder))
-    inspection, faults = inspect_photos(source), dict(set_aside)
+    inspection, faults = inspection or inspect_photos(source), dict(set_aside)
     for pair in (pair for pair in source.pairs if pair.image in inspection.causes):
         is_unsupported = suffix_of(pair.image) in UNSUPPORTED_SUFFIXES
         faults[pair.row] = reasons.UNSUPPORTED if is_unsupported else reasons.BROKEN

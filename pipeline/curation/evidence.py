@@ -1,11 +1,13 @@
 """How well each caption fits its photo, beside how well it fits the file's other photos."""
 
 from collections.abc import Sequence
+from heapq import nsmallest
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..core.disk_rows import DiskRows
 from ..encoders.cached import CachedEncoder
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
@@ -43,24 +45,26 @@ def gather(
     )
     texts, pair_of_piece = parts["text"].tolist(), parts["pair"].to_numpy()
     encoder.captions.fill(texts)  # first, so that a model with no text side is refused early
-    # In the order of their hashes, so that the sample does not depend on the order of the file.
-    distinct = sorted(set(photos), key=lambda photo: photo.sha256)
-    numbers = {photo: number for number, photo in enumerate(distinct)}
-    photo_of_pair = np.array([numbers[photo] for photo in photos])
-    vectors = _unit(encoder.photos.get(distinct, "pooled"))
+    numbers = {photo: number for number, photo in enumerate(dict.fromkeys(photos))}
+    photo_of_pair, distinct = np.array([numbers[photo] for photo in photos]), list(numbers)
+    vectors = DiskRows()
+    for positions, block in encoder.photos.blocks(distinct, "pooled"):
+        vectors.put(positions, _unit(block))
     family_of_photo = np.empty(len(distinct), int)
     family_of_photo[photo_of_pair] = families
-    references, reference_families = vectors[:MOST_REFERENCES], family_of_photo[:MOST_REFERENCES]
+    # By their hashes, so that the sample does not depend on the order of the file.
+    sample = np.array(nsmallest(MOST_REFERENCES, numbers.values(), lambda n: distinct[n].sha256))
+    references, reference_families = vectors.take(sample), family_of_photo[sample]
 
     names = ["own", "usual", "spread", "best", *NEIGHBOURS]
     columns = np.full((len(names), len(texts)), np.nan)
     for positions, block in encoder.captions.blocks(texts, "pooled"):
         block, pairs = _unit(block), pair_of_piece[positions]
         others = np.ma.array(block @ references.T, mask=families[pairs, None] == reference_families)
-        columns[0, positions] = np.vecdot(block, vectors[photo_of_pair[pairs]])
+        columns[0, positions] = np.vecdot(block, vectors.take(photo_of_pair[pairs]))
         for row, summary in enumerate((others.mean(1), others.std(1), others.max(1)), start=1):
             columns[row, positions] = np.ma.filled(summary, np.nan)
-        beside = np.vecdot(block[:, None], vectors[photo_of_pair[neighbours[pairs]]])
+        beside = np.vecdot(block[:, None], vectors.take(photo_of_pair[neighbours[pairs]]))
         columns[4:, positions] = np.where(neighbours[pairs] >= 0, beside, np.nan).T
 
     parts[names] = columns.T

@@ -57,7 +57,11 @@ class Mixture:
         starts = ([logit(s), np.quantile(fits, (1 + s) / 2), 0] for s in (most / 10, most * 0.7))
         bounds = [(-20, logit(most)), (None, None), (-2, 3)]
         best = min((minimize(loss, start, bounds=bounds) for start in starts), key=lambda r: r.fun)
-        return cls(float(expit(best.x[0])), float(best.x[1]), float(np.exp(best.x[2])))
+        wrong_share, mean = float(expit(best.x[0])), float(best.x[1])
+        # Lopsided fits can pass for a mixture, but only right pairs lift the mean of all above 0.
+        if fits.mean() < (1 - wrong_share) * mean / 2:
+            return cls(wrong_share, 0, 1)
+        return cls(wrong_share, mean, float(np.exp(best.x[2])))
 
     @property
     def tells_apart(self) -> bool:

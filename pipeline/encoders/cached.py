@@ -15,6 +15,7 @@ from PIL import Image
 
 from ..core.errors import InputError
 from ..core.files import file_digest, text_digest
+from ..pairs.photos import Photo
 from .checkpoints import (
     BOTTOM_UP,
     OPEN_CLIP,
@@ -41,6 +42,8 @@ PHOTOS = Batching("photo", shard=64, cpu_batch=2, gpu_batch=64)
 CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
 LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
 COMMIT_KEY = "encoder_commit"
+# Encoders whose grids a study will need, so that any order of stages embeds each photo once.
+GRIDS_WANTED: set[str] = set()
 
 
 class Encoder(Protocol):
@@ -157,6 +160,9 @@ def stored_overflow(name: str, home: Path, load: Callable[[], Overflow]) -> Stor
 
 
 class CachedEncoder:
+    """`photos` and `captions` have `pooled` vectors. `grids`, a hundred times larger, has the
+    photos' `patches` too."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._checkpoint = checkpoint = find_checkpoint(name)
@@ -171,10 +177,25 @@ class CachedEncoder:
             encoder = load()
             return lambda captions: encoder.embed_captions([*map(checkpoint.wording, captions)])
 
+        def pool_photos() -> Callable[[Sequence[Photo]], Arrays]:
+            encoder = load()
+            return on_pictures(lambda photos: {"pooled": encoder.embed_photos(photos)["pooled"]})
+
         self._home = home = model_home(checkpoint.kind, checkpoint.digest)
-        self.photos = Stored(
+        # simicl 0.1 expects a grid in every shard of photos/, so the small shards lie elsewhere.
+        self.grids = Stored(
             name, home / "photos", PHOTOS, photo_key, lambda: on_pictures(load().embed_photos)
         )
+        self.photos = self.grids
+        if name not in GRIDS_WANTED:
+            self.photos = Stored(
+                name,
+                home / "pooled-photos",
+                PHOTOS,
+                photo_key,
+                pool_photos,
+                also_in=home / "photos",
+            )
         self.captions: Stored[str] = Stored(
             name,
             home / "captions",

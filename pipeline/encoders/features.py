@@ -116,10 +116,10 @@ def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Pat
     photos = table.photos()
     grids = (
         (positions, pool_patches(patches, grid))
-        for positions, patches in encoder.photos.blocks(photos, "patches")
+        for positions, patches in encoder.grids.blocks(photos, "patches")
     )
     write_rows(folder / GRID_FILE, grids)
-    write_rows(folder / POOLED_FILE, encoder.photos.blocks(photos, "pooled"))
+    write_rows(folder / POOLED_FILE, encoder.grids.blocks(photos, "pooled"))
     write_table(folder / IMAGES_FILE, table.pairs[["image"]])
     write_record(folder / RECIPE_FILE, {"encoder": encoder.name, "grid": grid} | encoder.recipe)
 

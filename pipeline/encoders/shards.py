@@ -16,6 +16,7 @@ from safetensors.numpy import save
 
 from ..core.files import FORMAT_VERSION, VERSION_KEY, write_bytes
 from ..core.progress import tell
+from ..core.store_folder import mark_used
 
 KEYS = "keys"
 
@@ -23,15 +24,17 @@ Block = tuple[list[int], np.ndarray]  # positions among the keys that were asked
 
 
 class Shards:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, also_in: Path | None = None) -> None:
         self.folder = folder
+        self._read_from = [folder, *filter(None, [also_in])]
         self._places: dict[str, tuple[Path, int]] = {}
         self._seen: set[Path] = set()
 
     def missing(self, keys: Iterable[str]) -> list[str]:
         """The distinct keys that no shard holds yet, in their first order."""
-        for shard in sorted(set(self.folder.glob("*.safetensors")) - self._seen):
-            self._index(shard)
+        for folder in self._read_from:
+            for shard in sorted(set(folder.glob("*.safetensors")) - self._seen):
+                self._index(shard)
         return [key for key in dict.fromkeys(keys) if key not in self._places]
 
     def add(self, keys: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
@@ -49,11 +52,16 @@ class Shards:
         for position, key in enumerate(keys):
             if place := self._places.get(key):
                 wanted.setdefault(place[0], {})[position] = place[1]
+        lost = set()
         for shard, rows in wanted.items():
+            mark_used(shard)
             if (array := self._read(shard, name)) is not None:
                 yield list(rows), array[list(rows.values())]
             else:
-                self._places = {k: place for k, place in self._places.items() if place[0] != shard}
+                lost.add(shard)
+        if lost:  # in one pass, since an eviction may have taken thousands
+            self._places = {k: place for k, place in self._places.items() if place[0] not in lost}
+            self._seen -= lost
 
     def _index(self, shard: Path) -> None:
         self._seen.add(shard)

@@ -1,6 +1,5 @@
 """The store: what pretrained models computed, by content hash, outside DVC's outputs."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -9,13 +8,12 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-import platformdirs
 from PIL.Image import Image
 
 from ..core.errors import InputError
-from ..core.files import FORMAT_VERSION
 from ..core.processes import prefetched
 from ..core.progress import progress_bar, tell
+from ..core.store_folder import note_name, store_root, take_lease
 from ..pairs.photos import Photo, opened_in_groups
 from .shards import Block, Shards
 
@@ -37,11 +35,6 @@ class Batching:
     verb: str | None = "embed"  # None for work too quick to announce
 
 
-def store_root() -> Path:
-    cache = os.environ.get("SIMICL_CACHE") or platformdirs.user_cache_dir("simicl")
-    return Path(cache).expanduser() / f"embeddings-v{FORMAT_VERSION}"
-
-
 def model_home(kind: str, digest: str) -> Path:
     return store_root() / f"{kind}-{digest[:24]}-p{PREPROCESSING_VERSION}"
 
@@ -50,7 +43,7 @@ class Stored(Generic[Item]):
     """A model's function of photos, captions or pairs: get its result, or else compute it.
 
     `load` returns that function, and is called only if something is missing. Items that are
-    neighbours by `order` share a batch.
+    neighbours by `order` share a batch. The folder `also_in` is read too, but never added to.
     """
 
     def __init__(
@@ -61,8 +54,9 @@ class Stored(Generic[Item]):
         key: Callable[[Item], str],
         load: Callable[[], Callable[[Sequence[Item]], Arrays]],
         order: Callable[[Item], Any] | None = None,
+        also_in: Path | None = None,
     ) -> None:
-        self.shards = Shards(folder)
+        self.shards = Shards(folder, also_in)
         self._model, self._batching = model, batching
         self._key, self._load, self._order = key, load, order
         self._announced = False
@@ -97,6 +91,7 @@ class Stored(Generic[Item]):
         """Computes what is missing, and returns the items' keys."""
         keys, batching = list(map(self._key, items)), self._batching
         by_key = dict(zip(keys, items, strict=True))
+        take_lease(store_root())
         missing = self.shards.missing(by_key)
         if batching.verb and (missing or not self._announced):
             self._announced, stored = True, len(by_key) - len(missing)
@@ -107,6 +102,8 @@ class Stored(Generic[Item]):
             if order := self._order:
                 missing.sort(key=lambda key: order(by_key[key]))
             self._compute(missing, lambda batch: compute([by_key[key] for key in batch]))
+        if keys:
+            note_name(self.shards.folder.parent, self._model)
         return keys
 
     def _compute(self, keys: Sequence[str], compute: Callable[[Sequence[str]], Arrays]) -> None:

@@ -8,6 +8,7 @@ from ..pairs.caveats import language_notes, sets_of_copies
 from ..pairs.source import inspect_photos, usable_pairs
 from ..pairs.splits import FEWEST_PHOTOS
 from .own_data import BROKEN, CONFLICTS, OwnData
+from .shards import DAMAGE_NOTE
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ def examine(data: OwnData) -> Examination:
     errors = {
         **{kind: list(places) for kind, places in data.skippable.items()},
         BROKEN: inspection.broken(data.usable),
+        "damaged shard(s)": list(data.document.damaged),
         CONFLICTS: list(data.conflicts),
     }
     listed = {
@@ -41,7 +43,8 @@ def examine(data: OwnData) -> Examination:
         "duplicate caption(s) of one photo": repeated,
         "unlisted photo(s), which have no caption": list(data.unlisted),
     }
-    other = [*data.usable.notes, *language_notes([pair.caption for pair in pairs])]
+    notes = [note for note in data.usable.notes if not note.startswith(DAMAGE_NOTE)]
+    other = [*notes, *language_notes([pair.caption for pair in pairs])]
     if any(counts[split] < fewest for split, fewest in FEWEST_PHOTOS.items()):
         other.append(
             "There are too few pairs to split: a study needs 2 validation and 2 test photos. "

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,9 +15,10 @@ from ..pairs.source import SKIP_ADVICE, Pair, Source, inspect_photos, prepare_pa
 from ..pairs.splits import draw_split
 from ..pairs.table import PairTable, Place
 from .dataset import FileLayout
-from .photo_names import PhotoIndex
+from .photo_names import Matches, PhotoIndex
 from .reading import read_document
 from .records import Document, Hints, Record, check_record, flag_notes
+from .shards import find_shards, read_shards
 
 MISSING, AMBIGUOUS = "missing photo(s)", "name(s) that fit several photos"
 EMPTY, BROKEN, CONFLICTS = "empty caption(s)", "broken photo(s)", "conflict(s) of splits"
@@ -59,6 +61,8 @@ class OwnData:
 
     def inputs(self) -> list[Path]:
         """Every file that no output may replace."""
+        if self.document.inspection:
+            return list(self.document.files)
         photos = {*self.unlisted, *(record.image for record in self.records)}
         return [*self.document.files, *(self.usable.place.photo_folder / name for name in photos)]
 
@@ -76,19 +80,19 @@ class OwnData:
 def read_own_data(
     file: Path, photo_folder: Path, hints: Hints, seed: int = 0, keep_copies_together: bool = False
 ) -> OwnData:
-    photos = PhotoIndex(photo_folder)
-    document = read_document(file, replace(hints, photos=photos))
+    document, (found, ambiguous), photos = _read_with_photos(file, photo_folder, hints)
     document.refuse_problems()
     if hints.group_column and not any(record.group for record in document.records):
         raise InputError(f"{file} has no values in a column {hints.group_column!r} to group by.")
-    found, ambiguous = photos.match(record.image for record in document.records)
 
     records, unusable = [], {}
     skippable: dict[str, dict[object, str]] = {MISSING: {}, AMBIGUOUS: {}, EMPTY: {}}
     for row, record in enumerate(document.records):
         check_record(record)
         name, place = record.image, f"{record.image or '(no name)'} ({record.origin})"
-        records.append(record._replace(image=found.get(name, name)))
+        records.append(
+            record if found.get(name, name) == name else record._replace(image=found[name])
+        )
         if record.flag and record.caption:
             unusable[row] = record.flag
             continue
@@ -117,16 +121,31 @@ def read_own_data(
             document.files,
             notes,
             keep_copies_together=keep_copies_together,
+            inspection=document.inspection,
         ),
         unusable,
-        [photo for photo in photos.photos if photo not in listed],
+        [photo for photo in photos if photo not in listed],
         {kind: [*places.values()] for kind, places in skippable.items() if places},
         conflicts,
     )
 
 
+def _read_with_photos(
+    file: Path, folder: Path, hints: Hints
+) -> tuple[Document, Matches, list[str]]:
+    """And all the photos that lie in the folder as files."""
+    if shards := find_shards(file, folder, hints):
+        document = read_shards(file, shards, hints)
+        assert document.inspection
+        held = chain(document.inspection.digests, document.inspection.causes)
+        return document, Matches({name: name for name in held}, {}), []
+    photos = PhotoIndex(folder)
+    document = read_document(file, replace(hints, photos=photos))
+    return document, photos.match(record.image for record in document.records), photos.photos
+
+
 def _leads_outside(name: str) -> bool:
-    return Path(name).is_absolute() or Path(os.path.normpath(name)).parts[:1] == ("..",)
+    return os.path.isabs(name) or os.path.normpath(name).partition(os.sep)[0] == ".."  # noqa: PTH117 (quicker)
 
 
 def _outside_notes(photos: Sequence[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """A Parquet table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,29 @@ import pyarrow.parquet as pq
 from ..core.errors import InputError
 from ..core.files import atomic_path
 from .records import Document, Hints, RevisionQueue
-from .tables import Columns
+from .tables import Columns, Row
 
 ROWS_AT_ONCE = 1024  # other columns may hold the photos themselves
+
+
+def revised_batch(
+    batch: pa.RecordBatch, rows: Sequence[Row], columns: Columns, queue: RevisionQueue
+) -> pa.RecordBatch:
+    """`rows` has the batch's cells that `columns` reads."""
+    kept = [(n, own) for n, row in enumerate(rows) for own in columns.revised(row, queue)]
+    return with_changes(batch, kept)
+
+
+def with_changes(batch: pa.RecordBatch, kept: Sequence[tuple[int, Row]]) -> pa.RecordBatch:
+    """The rows of these numbers, each with the cells that differ."""
+    batch = batch.take(pa.array([number for number, _ in kept], pa.int64()))
+    for name in {name for _, own in kept for name in own} & set(batch.schema.names):
+        before = zip(kept, batch.column(name).to_pylist(), strict=True)
+        field = batch.schema.field(name)
+        kind = pa.string() if pa.types.is_dictionary(field.type) else field.type
+        column = pa.array([own.get(name, cell) for (_, own), cell in before], kind).cast(field.type)
+        batch = batch.set_column(batch.schema.get_field_index(name), field, column)
+    return batch
 
 
 def read_parquet(path: Path, hints: Hints) -> Document:
@@ -26,17 +46,7 @@ def read_parquet(path: Path, hints: Hints) -> Document:
     def write(output: Path, queue: RevisionQueue) -> None:
         with atomic_path(output) as at, pq.ParquetWriter(at, file.schema_arrow) as writer:
             for batch, rows in batches():
-                kept = [
-                    (n, own) for n, row in enumerate(rows) for own in columns.revised(row, queue)
-                ]
-                batch = batch.take(pa.array([number for number, _ in kept], pa.int64()))
-                for name in columns.captions:
-                    cells = [own.get(name, rows[number][name]) for number, own in kept]
-                    field = batch.schema.field(name)
-                    kind = pa.string() if pa.types.is_dictionary(field.type) else field.type
-                    column = pa.array(cells, kind).cast(field.type)
-                    batch = batch.set_column(batch.schema.get_field_index(name), field, column)
-                writer.write_batch(batch)
+                writer.write_batch(revised_batch(batch, rows, columns, queue))
 
     try:
         file = pq.ParquetFile(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, bullet_list
+from ..pairs.source import Inspection
 from .photo_names import PhotoIndex
 
 LARGEST_FILE = 2**30
@@ -32,6 +33,13 @@ class Record(NamedTuple):
     flag: str = ""  # why the file itself does not count it
 
 
+class Sample(NamedTuple):
+    """A shard's picture with its captions. Each record's `image` is its name within the shard."""
+
+    records: Sequence[Record]
+    picture: bytes | None
+
+
 @dataclass(frozen=True)
 class Document:
     records: Sequence[Record]
@@ -39,6 +47,8 @@ class Document:
     write: Callable[[Path, RevisionQueue], None]  # a revised copy, in the same format
     notes: Sequence[str] = ()  # what was there, but gave no record
     problems: Sequence[str] = ()  # which make the pairs unreliable, but not the captions by id
+    inspection: Inspection | None = None  # of the photos, where the files hold those too
+    damaged: Sequence[str] = ()  # shards that could not be read to their end
 
     def refuse_problems(self) -> None:
         if self.problems:

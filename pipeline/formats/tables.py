@@ -106,13 +106,13 @@ class Columns:
             own, revisions = revisions[:number], revisions[number:]
             if all(revision is None for revision in own):
                 continue
-            if (items := _items(row[key])) is not None:
-                changed[key] = _as_written(_revised_items(items, own), row[key])
+            if (items := _items(cell := row.get(key))) is not None:
+                changed[key] = _as_written(_revised_items(items, own), cell)
             else:
                 first, *others = own[0] or [""]
-                changed[key] = _with_text(row[key], first)
+                changed[key] = _with_text(cell, first)
                 blank = dict.fromkeys(self.captions, "")
-                further += [blank | {key: _with_text(row[key], text)} for text in others]
+                further += [blank | {key: _with_text(cell, text)} for text in others]
         return [changed, *further]
 
     def _texts(self, cell: Any, origin: str) -> list[str]:

@@ -1,12 +1,15 @@
 """Which photos are copies of one another: resized or saved again, but not shot again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+
+from ..core.disk_rows import DiskRows
 
 SIDE = 24  # of the miniature by which photos are compared
 COARSE_SIDE = 3  # of the one by which the tree finds candidates, so that not all are compared
 NEIGHBOURS = 8
+AT_ONCE = 4096
 # In levels of 0 to 255, with room above what 300 copies of Flickr8k's training photos reached.
 COARSE_DISTANCE = 8.0
 MEAN_DIFFERENCE = 3.0
@@ -15,7 +18,21 @@ LARGEST_DIFFERENCE = 24
 LEAST_CONTRAST, CONTRAST_TO_DIFFERENCE = 4.0, 10
 
 
-def originals(miniatures: Mapping[str, np.ndarray], digests: Mapping[str, str]) -> dict[str, str]:
+class Miniatures:
+    """Each photo's, on disk."""
+
+    def __init__(self) -> None:
+        self._rows, self._numbers = DiskRows(), dict[str, int]()
+
+    def add(self, names: Sequence[str], miniatures: np.ndarray) -> None:
+        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
+        self._rows.put(numbers, miniatures)
+
+    def of(self, names: Sequence[str]) -> np.ndarray:
+        return self._rows.take(np.array([self._numbers[name] for name in names]))
+
+
+def originals(miniatures: Miniatures, digests: Mapping[str, str]) -> dict[str, str]:
     """For each photo, the first in `digests` that shows the same picture, which may be itself."""
     from scipy.sparse import coo_array, csgraph
     from scipy.spatial import KDTree
@@ -25,20 +42,22 @@ def originals(miniatures: Mapping[str, np.ndarray], digests: Mapping[str, str]) 
         first_with.setdefault(digest, name)
     if not (names := list(first_with.values())):
         return {}
-    cell = SIDE // COARSE_SIDE
-    coarse = np.array(
-        [
-            miniatures[name].reshape(COARSE_SIDE, cell, COARSE_SIDE, cell, 3).mean((1, 3)).ravel()
-            for name in names
+    cells, parts = (-1, *[COARSE_SIDE, SIDE // COARSE_SIDE] * 2, 3), range(0, len(names), AT_ONCE)
+    coarse = np.empty((len(names), 3 * COARSE_SIDE**2))
+    for start in parts:
+        own = miniatures.of(names[start : start + AT_ONCE])
+        coarse[start : start + AT_ONCE] = own.reshape(cells).mean((2, 4)).reshape(len(own), -1)
+    tree, links = KDTree(coarse), []
+    for start in parts:
+        _, near = tree.query(
+            coarse[start : start + AT_ONCE], NEIGHBOURS, distance_upper_bound=COARSE_DISTANCE
+        )
+        links += [
+            (one, other)
+            for one, others in enumerate(near.tolist(), start)
+            for other in others
+            if one != other < len(names) and _is_same(*miniatures.of([names[one], names[other]]))
         ]
-    )
-    _, near = KDTree(coarse).query(coarse, NEIGHBOURS, distance_upper_bound=COARSE_DISTANCE)
-    links = [
-        (one, other)
-        for one, others in enumerate(near.tolist())
-        for other in others
-        if one != other < len(names) and _is_same(miniatures[names[one]], miniatures[names[other]])
-    ]
     ends = np.array(links, int).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(names),) * 2)
     leaders: dict[int, str] = {}

@@ -1,11 +1,12 @@
 """Find photos, and open them the way a viewer shows them, within a bound on memory."""
 
+import hashlib
 import io
 import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from PIL import Image, ImageOps
 from ..core.errors import InputError, bullet_list
 from ..core.files import file_digest
 from ..core.progress import tell
+from .shard_files import read_member, shard_and_member
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".avif"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}
@@ -29,6 +31,25 @@ _pixels_held = 0
 class Photo(NamedTuple):
     path: Path
     sha256: str
+
+
+Content = Path | bytes  # a photo's file, or what it holds
+
+
+def located(photo: Content) -> Content:
+    """The bytes of a photo that lies inside a shard. Any other stays as it is."""
+    place = isinstance(photo, Path) and shard_and_member(photo)
+    return read_member(*place) if place else photo
+
+
+def photo_digest(photo: Content) -> str:
+    photo = located(photo)
+    return file_digest(photo) if isinstance(photo, Path) else hashlib.sha256(photo).hexdigest()
+
+
+def _stored(photo: Content) -> Image.Image:
+    photo = located(photo)
+    return Image.open(photo if isinstance(photo, Path) else io.BytesIO(photo))
 
 
 @contextmanager
@@ -48,12 +69,12 @@ def room_for(pixels: int) -> Iterator[None]:
             _pixels_changed.notify_all()
 
 
-def open_photo(path: Path, least_side: int | None = None) -> Image.Image:
+def open_photo(path: Content, least_side: int | None = None) -> Image.Image:
     """Upright, 8-bit RGB, and white where it is transparent.
 
     With `least_side`, a JPEG is decoded at the smallest scale that is at least so large.
     """
-    with Image.open(path) as stored:
+    with _stored(path) as stored:
         if least_side:
             stored.draft(None, (least_side, least_side))
         ImageOps.exif_transpose(stored, in_place=True)
@@ -66,28 +87,32 @@ def open_photo(path: Path, least_side: int | None = None) -> Image.Image:
     return photo if photo.mode == "RGB" else photo.convert("RGB")
 
 
+def _unchanged(photo: Photo) -> Content:
+    """Otherwise the store would keep another photo under this key for good."""
+    with suppress(FileNotFoundError):
+        if photo_digest(content := located(photo.path)) == photo.sha256:
+            return content
+    raise InputError(f"{photo.path} changed after it was read. Run the whole command again.")
+
+
 def opened_in_groups(photos: Sequence[Photo]) -> Generator[list[Image.Image], None, None]:
     """All in one group, unless they would take too much memory. A group lasts until the next."""
     groups: list[dict[int, int]] = [{}]
-    for number, photo in enumerate(photos):
-        # Otherwise the store would keep another photo under this key for good.
-        if not photo.path.is_file() or file_digest(photo.path) != photo.sha256:
-            raise InputError(
-                f"{photo.path} changed after it was read. Run the whole command again."
-            )
-        width, height = photo_size(photo.path)
+    contents = list(map(_unchanged, photos))
+    for number, content in enumerate(contents):
+        width, height = photo_size(content)
         if groups[-1] and sum(groups[-1].values()) + width * height > PIXELS_AT_ONCE:
             groups.append({})
         groups[-1][number] = width * height
     for group in groups:
         with room_for(sum(group.values())), ExitStack() as opened:
-            pictures = [open_photo(photos[number].path) for number in group]
+            pictures = [open_photo(contents[number]) for number in group]
             for picture in pictures:
                 opened.callback(picture.close)
             yield pictures
 
 
-def miniature(path: Path, side: int) -> Image.Image:
+def miniature(path: Content, side: int) -> Image.Image:
     """Squashed into a square. It decodes the whole file, and so finds damage."""
     width, height = photo_size(path)
     with room_for(width * height):
@@ -109,9 +134,9 @@ def as_jpeg(picture: Image.Image, quality: int) -> bytes:
         return buffer.getvalue()
 
 
-def photo_size(path: Path) -> tuple[int, int]:
+def photo_size(path: Content) -> tuple[int, int]:
     """From the header alone, so before any EXIF turn."""
-    with Image.open(path) as stored:
+    with _stored(path) as stored:
         return stored.size
 
 

@@ -12,15 +12,25 @@ import pandas as pd
 from PIL import UnidentifiedImageError
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import file_digest, read_record, read_table, row_last, write_record, write_table
+from ..core.files import read_record, read_table, row_last, write_record, write_table
+from ..core.processes import prefetched
 from ..core.progress import progress_bar
-from .copies import SIDE, originals
-from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, miniature, suffix_of
+from .copies import SIDE, Miniatures, originals
+from .photos import (
+    UNREADABLE,
+    UNSUPPORTED_SUFFIXES,
+    Content,
+    located,
+    miniature,
+    photo_digest,
+    suffix_of,
+)
+from .shard_files import LARGEST_PHOTO, shard_of
 from .splits import check_split_size, splits_with_copies_together
 from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
 
 SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
-LARGEST_PHOTO = 2**30
+AHEAD = 64  # photos that threads decode at once
 
 
 class Pair(NamedTuple):
@@ -43,6 +53,7 @@ class Source:
     domains: Mapping[str, str] = field(default_factory=dict)  # parts that are also scored alone
     skip_broken: bool | None = None  # None where the layout offers no such choice
     keep_copies_together: bool = False
+    inspection: "Inspection | None" = None  # where reading the pairs has looked at the photos too
 
     def only(self, split: str) -> "Source":
         return replace(self, pairs=[pair for pair in self.pairs if pair.split == split])
@@ -60,9 +71,9 @@ class Source:
         return origins
 
     def existing_photos(self) -> list[Path]:
-        """Or one error for all that are missing."""
-        folder = self.place.photo_folder
-        photos = {folder / name: at for name, at in self.photo_origins().items()}
+        """Their files or shards, or one error for all that are missing."""
+        paths = ((self.place.photo_folder / n, at) for n, at in self.photo_origins().items())
+        photos = {Path(shard_of(path) or path): at for path, at in paths}
         if missing := [f"{path} ({at})" for path, at in photos.items() if not path.is_file()]:
             raise InputError(f"{len(missing)} photo(s) are missing:{bullet_list(missing)}")
         return list(photos)
@@ -74,7 +85,7 @@ class Source:
             parts = os.path.commonprefix([file.parent.parts for file in self.files])  # noqa: RUF071
             pairs["origin"] = pairs["origin"].str.removeprefix(f"{Path(*parts)}{os.sep}")
         write_table(folder / PAIRS_FILE, pairs)
-        apart = ("pairs", "place", "files")
+        apart = ("pairs", "place", "files", "inspection")
         others = {key: value for key, value in vars(self).items() if key not in apart}
         write_record(folder / SOURCE_FILE, {"place": self.place.record(), **others})
 
@@ -87,32 +98,51 @@ class Source:
 
 class Inspection(NamedTuple):
     digests: dict[str, str]  # the SHA-256 of each photo that opens
-    miniatures: dict[str, np.ndarray]
+    miniatures: Miniatures
     causes: dict[str, str]  # why each of the others does not
+
+    def add(self, name: str, look: "Look") -> None:
+        if look.cause:
+            self.causes[name] = look.cause
+        else:
+            self.digests[name] = look.digest
+            pixels = np.frombuffer(look.miniature, np.uint8).reshape(1, SIDE, SIDE, 3)
+            self.miniatures.add([name], pixels)
 
     def broken(self, source: Source) -> list[str]:
         folder, origins = source.place.photo_folder, source.photo_origins()
-        return sorted(f"{folder / name} ({origins[name]}): {c}" for name, c in self.causes.items())
+        listed = self.causes.keys() & origins.keys()
+        return sorted(f"{folder / name} ({origins[name]}): {self.causes[name]}" for name in listed)
+
+
+class Look(NamedTuple):
+    """At one photo: its hash and miniature, or else the cause."""
+
+    digest: str = ""
+    miniature: bytes = b""
+    cause: str = ""
+
+
+def look_at(photo: Content, name: str) -> Look:
+    try:
+        if isinstance(photo := located(photo), Path) and photo.stat().st_size > LARGEST_PHOTO:
+            raise ValueError("larger than the limit of 1 GiB")
+        return Look(photo_digest(photo), miniature(photo, SIDE).tobytes())
+    except UnidentifiedImageError:
+        advice = ". Convert it to JPEG" if suffix_of(name) in UNSUPPORTED_SUFFIXES else ""
+        return Look(cause=f"not a picture in a known format{advice}")
+    except UNREADABLE as error:
+        return Look(cause=str(error) or type(error).__name__)
 
 
 def inspect_photos(source: Source) -> Inspection:
-    found, images = Inspection({}, {}, {}), source.photo_origins()
-
-    def inspect(image: str) -> None:
-        path = source.place.photo_folder / image
-        try:
-            if path.stat().st_size > LARGEST_PHOTO:
-                raise ValueError("larger than the limit of 1 GiB")
-            found.miniatures[image] = np.asarray(miniature(path, SIDE))
-            found.digests[image] = file_digest(path)
-        except UnidentifiedImageError:
-            advice = ". Convert it to JPEG" if suffix_of(image) in UNSUPPORTED_SUFFIXES else ""
-            found.causes[image] = f"not a picture in a known format{advice}"
-        except UNREADABLE as error:
-            found.causes[image] = str(error)
-
+    if source.inspection:
+        return source.inspection
+    found, images = Inspection({}, Miniatures(), {}), source.photo_origins()
     with ThreadPoolExecutor() as pool, progress_bar("Checking photos", len(images), "photo") as bar:
-        for _ in pool.map(inspect, images):
+        looks = prefetched(lambda n: look_at(source.place.photo_folder / n, n), images, pool, AHEAD)
+        for image, look in zip(images, looks, strict=True):
+            found.add(image, look)
             bar.update()
     return found
 

@@ -46,10 +46,10 @@ def write_review(
         notes.append(f"The page leaves out the {left_out} least doubted of {len(doubted)} pairs.")
 
     own = shown["image"][~shown["reason"].isin(WITHOUT_A_PHOTO)]
-    names = list(pd.concat([own, shown["duplicate_of"], shown["moved_to"]]).dropna().unique())
+    names = sorted(pd.concat([own, shown["duplicate_of"], shown["moved_to"]]).dropna().unique())
     first_captions = findings.drop_duplicates("image").set_index("image")["caption"]
     marked = {reasons.SENTENCE.text: MARKED_IN_A_SENTENCE, reasons.DETAIL.text: MARKED_IN_A_CAPTION}
-    suggestions = suggest(list(own.unique())) if suggest and len(own) else {}
+    suggestions = suggest(sorted(own.unique())) if suggest and len(own) else {}
     shown = shown.assign(
         suggestion=shown["image"].map(suggestions.get),
         words=[w[: marked.get(r, 0)] for w, r in zip(shown["words"], shown["reason"], strict=True)],

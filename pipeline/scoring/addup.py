@@ -16,6 +16,7 @@ from ..core.files import text_digest
 from ..encoders.checkpoints import checkpoint_digest, checkpoint_folder
 from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures, photo_key
 from ..pairs.photos import Photo, aspect_ratio
+from ..pairs.shard_files import shard_of
 from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
@@ -60,7 +61,7 @@ def _visual_difficulty(table: PairTable, settings: AddupSettings) -> np.ndarray:
         detector_batching(size),
         photo_key,
         load,
-        order=lambda photo: aspect_ratio(photo.path),
+        order=lambda photo: (shard_of(photo.path), aspect_ratio(photo.path)),
     )
     entropies = stored.get(table.photos(), "entropy")
     if entropies.shape[1] < settings.K:

@@ -21,6 +21,7 @@ from ..encoders.checkpoints import (
 )
 from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures
 from ..pairs.photos import Photo, aspect_ratio
+from ..pairs.shard_files import shard_of
 from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
@@ -62,7 +63,7 @@ def score_matching(table: PairTable, settings: ViltSettings) -> pd.DataFrame:
         PAIRS,
         lambda pair: text_digest(pair[0].sha256 + pair[1]),
         load,
-        order=lambda pair: (shape(pair[0].path), pair[0].sha256, pair[1]),
+        order=lambda pair: (shard_of(pair[0].path), shape(pair[0].path), pair[0].sha256, pair[1]),
     )
     pairs = list(zip(table.photos(), table.captions(), strict=True))
     logits = stored.get(pairs, "logit").astype(np.float64)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from ..core.disk_rows import DiskRows
 from ..encoders.cached import CachedEncoder
 from ..encoders.checkpoints import open_clip_name, open_clip_parts
 from ..pairs.photos import Photo
@@ -42,14 +43,16 @@ def score_similarity(table: PairTable, settings: SimiSettings | ClipSettings) ->
 def pair_cosines(
     encoder: CachedEncoder, photos: Sequence[Photo], captions: Sequence[str]
 ) -> np.ndarray:
-    """Reads each shard of captions once, and holds the photos' vectors alone."""
+    """Reads each shard of the store once."""
     encoder.captions.fill(captions)  # first, so that a model with no text side is refused early
     numbers = {photo: number for number, photo in enumerate(dict.fromkeys(photos))}
     photo_of_pair = np.array([numbers[photo] for photo in photos])
-    photo_vectors = encoder.photos.get(list(numbers), "pooled")
+    photo_vectors = DiskRows()
+    for positions, block in encoder.photos.blocks(list(numbers), "pooled"):
+        photo_vectors.put(positions, block)
     cosines = np.empty(len(captions))
     for positions, texts in encoder.captions.blocks(captions, "pooled"):
-        own = photo_vectors[photo_of_pair[positions]]
+        own = photo_vectors.take(photo_of_pair[positions])
         lengths = np.linalg.norm(own, axis=1) * np.linalg.norm(texts, axis=1)
         cosines[positions] = np.vecdot(own, texts) / lengths
     return cosines

@@ -73,3 +73,9 @@ def test_other_languages_are_told_from_english_with_names():
     foreign = ["Zwei Kinder spielen am Strand", "一只狗在草地上跑", "Un chien court dans l'herbe"]
     english = ["Jersey cattle", "Angela Merkel in Berlin, 2019", "A dog", ""]
     assert is_foreign([*foreign, *english]).tolist() == [True] * 3 + [False] * 4
+
+
+def test_lopsided_fits_around_zero_are_no_mixture():
+    rng = np.random.default_rng(0)
+    fits = np.concatenate([rng.normal(-0.3, 0.7, 8700), rng.normal(2, 0.3, 1300)])
+    assert not Mixture.of(fits).tells_apart

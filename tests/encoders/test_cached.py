@@ -90,17 +90,19 @@ def test_a_model_that_cannot_be_used_is_named(copy):
         CachedEncoder(str(copy / "absent"))
 
 
-@pytest.mark.parametrize("array", ["pooled", "patches"])
-def test_damage_in_the_store_costs_only_time(tiny_siglip, table, embedded, array):
-    photos = table.photos()
-    whole = (encoder := CachedEncoder(tiny_siglip)).photos.get(photos, array)
-    (shard,) = encoder.photos.shards.folder.iterdir()
+@pytest.mark.parametrize(("kind", "array"), [("photos", "pooled"), ("grids", "patches")])
+def test_damage_in_the_store_costs_only_time(tiny_siglip, table, embedded, kind, array):
+    def stored():
+        return getattr(CachedEncoder(tiny_siglip), kind)
+
+    whole = stored().get(photos := table.photos(), array)
+    (shard,) = stored().shards.folder.iterdir()
     content = bytearray(shard.read_bytes())
     content[content.index(whole[9].tobytes()) + 1] ^= 1
     shard.write_bytes(content)
     embedded.clear()
-    np.testing.assert_array_equal(CachedEncoder(tiny_siglip).photos.get(photos, array), whole)
-    CachedEncoder(tiny_siglip).photos.get(photos, array)
+    np.testing.assert_array_equal(stored().get(photos, array), whole)
+    stored().get(photos, array)
     assert len(embedded) == 20
 
 
@@ -136,3 +138,17 @@ def test_an_encoder_that_hides_patches_at_random_is_refused(copy):
     (copy / "config.json").write_text(json.dumps({"model_type": "vit_mae"}))
     with pytest.raises(InputError, match="hides and shuffles patches"):
         CachedEncoder(str(copy))
+
+
+def test_scoring_keeps_no_grid_but_uses_those_of_a_study(tiny_siglip, table, embedded, monkeypatch):
+    train, val, test = (table.only(split).photos() for split in ("train", "val", "test"))
+    (encoder := CachedEncoder(tiny_siglip)).grids.fill(train)
+    encoder.photos.fill([*train, *val])
+    assert len(embedded) == 12 + 4
+    (small,) = encoder.photos.shards.folder.iterdir()
+    assert set(load_file(small)) == {"keys", "pooled"}
+    assert len(encoder.grids.missing([*train, *val])) == 4
+
+    monkeypatch.setattr(cached, "GRIDS_WANTED", {tiny_siglip})
+    CachedEncoder(tiny_siglip).photos.fill(test)
+    assert not encoder.grids.missing(test)

@@ -30,7 +30,7 @@ def test_features_match_transformers_photo_by_photo(
     tiny_siglip, plain_siglip, table, tmp_path, in_fp32
 ):
     # The store then holds the photos in another order than the table.
-    cached.CachedEncoder(tiny_siglip).photos.fill(table.only("val").photos())
+    cached.CachedEncoder(tiny_siglip).grids.fill(table.only("val").photos())
     extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=2), tmp_path / "features")
     features, embed = ImageFeatures(tmp_path / "features"), plain_siglip(tiny_siglip)
     for image in table.captions_by_image():

@@ -78,6 +78,6 @@ def test_a_shard_without_checksums_counts_if_it_looks_whole(tmp_path, value, aga
 def test_a_store_that_is_deleted_during_a_run_is_filled_again(tmp_path):
     numbers = stored(tmp_path, [])
     numbers.fill([1, 2])
-    for shard in tmp_path.iterdir():
+    for shard in tmp_path.glob("*.safetensors"):
         shard.unlink()
     assert numbers.get([2], "pooled").tolist() == [[2, 2]]
