@@ -50,7 +50,7 @@ def generated_pairs(numbers: range, side: int) -> Iterator[Pair]:
 
 def measured(command: list[Any], store: Path) -> dict[str, float]:
     """Memory is the highest resident size among ten looks a second."""
-    started, peak = time.perf_counter(), 0
+    started, peak, before = time.perf_counter(), 0, _childrens_cpu_seconds()
     environment = os.environ | {"SIMICL_CACHE": str(store)}
     job = psutil.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
     while job.poll() is None:
@@ -59,7 +59,15 @@ def measured(command: list[Any], store: Path) -> dict[str, float]:
         time.sleep(0.1)
     if job.returncode:
         raise RuntimeError(f"{command} failed.")
-    return {"seconds": round(time.perf_counter() - started, 1), "gigabytes": round(peak / 1e9, 2)}
+    return {
+        "seconds": round(time.perf_counter() - started, 1),
+        "cpu_seconds": round(_childrens_cpu_seconds() - before, 1),
+        "gigabytes": round(peak / 1e9, 2),
+    }
+
+
+def _childrens_cpu_seconds() -> float:
+    return os.times().children_user + os.times().children_system
 
 
 def against_a_stock_script(folder: Path, pairs: int) -> dict[str, Any]:

@@ -157,22 +157,12 @@ def _suggestions(captioner: str | None, folder: Path, images: list[str]) -> dict
 
 
 def _check_output(file: Path, output: Path, into_a_folder: bool, others: list[Path | None]) -> None:
-    if not into_a_folder:
-        if output.suffix.lower() != file.suffix.lower():
-            raise InputError(
-                f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
-            )
-        return
-    if output.resolve().is_relative_to(file.resolve()):
+    if into_a_folder:
+        options.check_new_folder(output, file, others)
+    elif output.suffix.lower() != file.suffix.lower():
         raise InputError(
-            f"{output} would lie in {file}, which is never changed. Choose another name."
+            f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
         )
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise InputError(f"{output} exists already. Name a new or an empty folder.")
-    for path in filter(None, others):
-        if path.resolve().is_relative_to(output.resolve()):
-            raise InputError(f"{path} would lie in the new folder {output}. Put it beside it.")
-    options.check_writable(output)
 
 
 def _summarise(found: "pd.DataFrame") -> None:

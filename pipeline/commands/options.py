@@ -65,6 +65,20 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path]) -> Non
         check_writable(path)
 
 
+def check_new_folder(output: Path, file: Path, others: Sequence[Path | None]) -> None:
+    """For a copy of `file`, beside the `others` outputs."""
+    if output.resolve().is_relative_to(file.resolve()):
+        raise InputError(
+            f"{output} would lie in {file}, which is never changed. Choose another name."
+        )
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise InputError(f"{output} exists already. Name a new or an empty folder.")
+    for path in filter(None, others):
+        if path.resolve().is_relative_to(output.resolve()):
+            raise InputError(f"{path} would lie in the new folder {output}. Put it beside it.")
+    check_writable(output)
+
+
 def check_writable(path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """simicl score."""
 
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -62,20 +63,25 @@ def score(
     from ..formats.export import check_suffix, easiest_share, export_table
     from ..formats.own_data import read_own_data
     from ..formats.records import Hints
+    from ..formats.shards import find_shards
     from ..pairs.caveats import language_notes
     from ..scoring.scorers import score_pairs, scoring_notes, standalone_settings
 
     settings = standalone_settings(method, model)
-    if keep is not None:
+    folder, hints = options.photo_folder(file, images), Hints(image_column, caption_column)
+    into_shards = keep is not None and bool(find_shards(file, folder, hints))
+    if into_shards:
+        cleaned = cleaned or output.with_name(f"{output.stem}.cleaned")
+        options.check_new_folder(cleaned, file, [output, gallery])
+    elif keep is not None:
         suffix = file.suffix.lower() if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
         check_suffix(
             cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"),
             "a cleaned caption file",
         )
-    data = read_own_data(
-        file, options.photo_folder(file, images), Hints(image_column, caption_column)
-    )
-    options.check_outputs([output, cleaned, gallery], [*data.inputs(), *options.model_files(model)])
+    data = read_own_data(file, folder, hints)
+    outputs = [output, None if into_shards else cleaned, gallery]
+    options.check_outputs(outputs, [*data.inputs(), *options.model_files(model)])
     table = data.prepare(skip_broken)
     notes = [*table.notes, *language_notes(table.pairs["caption"].tolist())]
     for note in notes:
@@ -101,7 +107,12 @@ def score(
             described = printable(f"{pair['image']}: {pair['caption'][:200]}")
             typer.echo(f"{pair['score']:8.3f}  {described}")
     if keep and cleaned:
-        export_table(cleaned, kept := easiest_share(scores, keep, data.records))
+        kept = easiest_share(scores, keep, data.records)
+        if into_shards:
+            rows = set(scores["row"][kept.index])
+            data.document.write(cleaned, (None if row in rows else [] for row in count()))
+        else:
+            export_table(cleaned, kept)
         typer.echo(f"Wrote the easiest {len(kept)} pairs to {cleaned}.")
     if gallery:
         from ..report.page import write_gallery

@@ -5,7 +5,7 @@ The loaders are imported late: they take seconds, which a full store never needs
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Protocol
@@ -39,6 +39,7 @@ from .store import (
 )
 
 PHOTOS = Batching("photo", shard=64, cpu_batch=2, gpu_batch=64)
+PATCHES_AT_ONCE = 128  # at least, or a small model would spend its time between the batches
 CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
 LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
 COMMIT_KEY = "encoder_commit"
@@ -181,17 +182,19 @@ class CachedEncoder:
             encoder = load()
             return on_pictures(lambda photos: {"pooled": encoder.embed_photos(photos)["pooled"]})
 
+        patches = (checkpoint.patches_per_side or PATCHES_AT_ONCE) ** 2
+        photos = replace(PHOTOS, cpu_batch=max(PHOTOS.cpu_batch, PATCHES_AT_ONCE // patches))
         self._home = home = model_home(checkpoint.kind, checkpoint.digest)
         # simicl 0.1 expects a grid in every shard of photos/, so the small shards lie elsewhere.
         self.grids = Stored(
-            name, home / "photos", PHOTOS, photo_key, lambda: on_pictures(load().embed_photos)
+            name, home / "photos", photos, photo_key, lambda: on_pictures(load().embed_photos)
         )
         self.photos = self.grids
         if name not in GRIDS_WANTED:
             self.photos = Stored(
                 name,
                 home / "pooled-photos",
-                PHOTOS,
+                photos,
                 photo_key,
                 pool_photos,
                 also_in=home / "photos",

@@ -17,6 +17,7 @@ VGG = "vgg19"  # perhaps followed by :FILE
 WEIGHT_FILES = ["*.safetensors"]
 OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetensors
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
+CHAT_TEMPLATE = "chat_template.jinja"
 SECONDS_TO_ASK_THE_HUB = 5
 
 
@@ -50,7 +51,7 @@ def at_revision(name: str, revision: str) -> str:
 
 def checkpoint_folder(name: str) -> Path:
     """`name` itself if it is a folder, otherwise the download of NAME or NAME@REVISION."""
-    folder = model_files(name, [*SETTING_FILES, *WEIGHT_FILES])
+    folder = model_files(name, [*SETTING_FILES, *WEIGHT_FILES, CHAT_TEMPLATE])
     return folder if _matching(folder, WEIGHT_FILES) else model_files(name, OLDER_WEIGHT_FILES)
 
 

@@ -8,9 +8,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..core.errors import InputError, bullet_list
+from ..pairs.shard_files import is_tar
 from .photo_names import PHOTO_ENDING, plain_number
 from .reading import read_document
 from .records import Hints, Record, flag_notes
+from .shards import find_shards, own_folder, read_shards
 from .tables import NO_CAPTION_CELL
 
 
@@ -45,7 +47,12 @@ def read_matched(
         raise InputError(f"{len(lacking)} prediction(s) have no caption:{bullet_list(lacking)}")
     known = {_number(_stem(record)) for record in predicted}
     hints = replace(hints, is_known=lambda name: _number(name) in known)
-    document = read_document(annotations, hints)
+    # A single table is matched by the names that it gives, even if it holds pictures too.
+    is_table = annotations.is_file() and not is_tar(annotations)
+    shards = [] if is_table else find_shards(annotations, own_folder(annotations), hints)
+    document = (
+        read_shards(annotations, shards, hints) if shards else read_document(annotations, hints)
+    )
     true = [record for record in document.records if record.caption and not record.flag]
     notes = [*document.notes, *flag_notes(document.records)]
     if empty := sum(not record.caption for record in document.records):

@@ -117,7 +117,7 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
                 if any(look):
                     inspection.add(name, look)
             if found.damage:
-                damaged[shard] = f"{shard}, after {len(found.records)} pair(s): {found.damage}"
+                damaged[shard] = f"{prefix}, after {len(found.records)} pair(s): {found.damage}"
             bar.update()
     _refuse_useless(source, records, inspection, list(damaged.values()))
 

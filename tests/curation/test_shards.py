@@ -14,13 +14,17 @@ from typer.testing import CliRunner
 from benchmarks.shard_data import write_members, write_shards
 from pipeline.commands.main import app
 from pipeline.core.errors import InputError
+from pipeline.core.params import read_params
 from pipeline.core.store_folder import entries, store_root
 from pipeline.curation import reasons
 from pipeline.formats import shard_survey
 from pipeline.formats.own_data import read_own_data
+from pipeline.formats.predictions import read_matched
 from pipeline.formats.records import Hints, queue_of
 from pipeline.formats.shards import own_folder
 from pipeline.pairs.photos import located
+from pipeline.pairs.source import Source, prepare_pairs
+from pipeline.workspace.schema import Params
 
 KINDS = ["tar", "tar.gz", "parquet"]
 
@@ -105,7 +109,7 @@ def test_a_damaged_shard_is_named_and_the_rest_go_on(messy, kind):
     shards[2].unlink()
     pattern = f"in/{{00000..00003}}.{kind}"
     said = simicl("clean", pattern, "-o", "out", "--findings", "f.parquet").stderr
-    assert str(shards[1]) in said and str(shards[2]) in said
+    assert shards[1].name in said and shards[2].name in said
     captions = pd.read_parquet("f.parquet")["caption"].tolist()
     assert captions == [text for _, text in [*messy[: len(captions) - 15], *messy[45:]]]
     assert (30 < len(captions) < 45) == (kind != "parquet")
@@ -191,7 +195,8 @@ def test_split_shards_keep_their_splits_and_score_and_review_find_the_pictures(m
     ):
         shard.rename(f"in/{split}-00000-of-00001.parquet")
     assert "train 18, val 18, test 17" in simicl("check", "in").stdout
-    simicl("score", "in", "--skip-broken", "--gallery", "gallery.html")
+    simicl("score", "in", "--skip-broken", "--gallery", "gallery.html", "--keep", 0.5)
+    assert len(read("scores.cleaned").records) == round(53 / 2)
     assert pd.read_parquet("scores.parquet").nlargest(1, "difficulty")["score"].item() < 0.2
     simicl("clean", "in", "-o", "out", "--review", "review.html")
     data = (
@@ -227,3 +232,23 @@ def test_a_gzipped_tar_stays_so_whatever_its_name(shared, tmp_path):
     data.document.write(tmp_path / "out", queue_of({0: []}))
     assert (tmp_path / "out/0.tar").read_bytes()[:2] == b"\x1f\x8b"
     assert pairs_in(tmp_path / "out") == pairs_in(source)[1:]
+
+
+def test_a_study_and_evaluate_take_shards(messy, monkeypatch):
+    write_shards(Path("in"), messy[:50], 20)
+    own = [{"image_id": f"{n:09}", "caption": text} for n, (_, text) in enumerate(messy[:50])]
+    Path("mine.json").write_text(json.dumps(own))
+    matched = read_matched(Path("mine.json"), Path("in"), Hints(), only_predicted=False)
+    assert {name: [text] for name, text in matched.captions.items()} == matched.references
+
+    simicl("init", "study", "--captions", "in/{00000..00002}.tar")
+    monkeypatch.chdir("study")
+    source = Params.model_validate(read_params()).datasets["own"].read("own", Path())
+    assert [file.name for file in source.existing_photos()] == [
+        "00000.tar",
+        "00001.tar",
+        "00002.tar",
+    ]
+    source.save(Path("listed"))
+    photos = prepare_pairs(Source.load(Path("listed"))).photos()
+    assert [located(photo.path) for photo in photos] == [picture for picture, _ in messy[:50]]

@@ -10,12 +10,13 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.model_folder import TrainedCaptioner
+from pipeline.captioning.model_folder import TrainedCaptioner, load_captioner
 from pipeline.core.files import read_table
 from pipeline.curriculum.plan import Curriculum
 from pipeline.encoders.cached import PHOTOS
 from pipeline.encoders.features import ImageFeatures
 from pipeline.encoders.store import Stored
+from pipeline.pairs.source import prepare_photos
 from pipeline.pairs.table import PairTable
 from pipeline.retrieval.search import Searcher
 from pipeline.workspace.schema import Params
@@ -66,3 +67,10 @@ def test_the_curriculum_opens():
     curriculum = Curriculum.load(V1 / "curriculum")
     assert curriculum.pacing == "baby-step"
     assert curriculum.summary()["pairs"].tolist() == [12, 12, 12]
+
+
+def test_the_fine_tuned_model_writes_the_same_captions(in_fp32, monkeypatch):
+    monkeypatch.chdir(V1 / "pretrained")  # where its base model lies
+    expected = json.loads(Path("captions.json").read_text())
+    table = prepare_photos(Path(), list(expected))
+    assert load_captioner(Path("model")).caption_photos(table, 3) == expected
