@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from braceexpand import UnbalancedBracesError, braceexpand
+from braceexpand import braceexpand
 
 from ..core.errors import InputError, bullet_list
 from ..core.files import atomic_folder
@@ -68,7 +68,7 @@ def _expanded(pattern: Path) -> list[Path]:
         shards = [
             *dict.fromkeys(map(Path, islice(braceexpand(pattern.as_posix()), MOST_SHARDS + 1)))
         ]
-    except UnbalancedBracesError:
+    except ValueError:  # the braces do not pair up
         return []
     if len(shards) > MOST_SHARDS:
         raise InputError(f"{pattern} names more than the limit of {MOST_SHARDS:,} shards.")
