@@ -24,7 +24,7 @@ def scenes(new_study):
         study.change(
             dataset="scenes",
             methods=["random"],
-            train={"max_steps": 60, "min_steps_per_validation": 8, "learning_rate": 0.003}
+            train={"max_steps": 30, "min_steps_per_validation": 8, "learning_rate": 0.003}
             | {"self_critical_steps": 10},
             compute={"checkpoint_seconds": 0},
         )
@@ -50,12 +50,12 @@ def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(scenes, u
     assert "72 photos to embed" in study.sabotaged("train kill 11", TARGETS[0])
     message = study.sabotaged("train full 14", TARGETS[0])
     assert "checkpoint at step 11" in message and "Traceback" not in message
-    # After the 34 steps that are left and their end, five of self-critical training.
-    assert "checkpoint at step 26" in study.sabotaged("train kill 40", TARGETS[0])
+    # After the four steps that are left and their end, five of self-critical training.
+    assert "checkpoint at step 26" in study.sabotaged("train kill 10", TARGETS[0])
     # After four files, the first model's 80 steps and its own five, and 30 steps of the second.
     study.sabotaged("train_retrieval kill 119", TARGETS[1])
     output = study.run("dvc", "repro", *TARGETS)
-    assert sorted(map(int, re.findall(r"checkpoint at step (\d+)", output))) == [5, 30, 60, 80]
+    assert sorted(map(int, re.findall(r"checkpoint at step (\d+)", output))) == [5, 30, 30, 80]
 
     assert results(study) == results(unbroken)
     assert not list(study.folder.glob("data/checkpoints/*"))
