@@ -11,7 +11,7 @@ from ..core.hardware import best_device
 from ..encoders.features import ImageFeatures
 from ..encoders.vlm import Tree, Vlm
 from .hyperparameters import PretrainedSettings
-from .training_set import levels_of
+from .training_set import levels_of, pairs_by_row
 
 # In one pass, padding included. Training keeps about 2 MB for each, in fp32 at SmolVLM-256M's size.
 TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 4096}
@@ -53,9 +53,7 @@ class CaptionTrees:
 
     def forests(self, pairs: Sequence[int] | np.ndarray) -> Iterator[Forest]:
         """As few passes as memory allows, each of trees of about one size."""
-        by_row: dict[int, list[int]] = {}
-        for pair in pairs:
-            by_row.setdefault(self.row_of_pair[pair], []).append(pair)
+        by_row = pairs_by_row(pairs, self.row_of_pair)
         most = TOKENS_AT_ONCE[best_device().type]
         groups = [part for own in by_row.values() for part in self._within(own, most)]
         groups.sort(key=self._size, reverse=True)

@@ -1,6 +1,6 @@
 """The `model`, `train` and `evaluate` parameters, which are checked without importing torch."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -38,13 +38,6 @@ class ModelSettings(PretrainedSettings):
     @property
     def is_pretrained(self) -> bool:
         return self.architecture == PRETRAINED
-
-    def in_use(self) -> dict[str, Any]:
-        """The keys that this kind of captioner reads."""
-        keys = set(PretrainedSettings.model_fields)
-        if self.is_pretrained:
-            return {"architecture": PRETRAINED} | self.model_dump(include=keys)
-        return self.model_dump(exclude=keys)
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

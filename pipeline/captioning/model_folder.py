@@ -96,7 +96,7 @@ class TrainedCaptioner:
         save_weights(self.model, folder)
         write_record(folder / VOCABULARY_FILE, {"words": self.vocabulary.words})
         description = {
-            "model": self.settings.in_use(),
+            "model": self.settings.model_dump(exclude=set(PretrainedSettings.model_fields)),
             "sizes": asdict(self.model.sizes),
             "features": self.feature_recipe,
         }

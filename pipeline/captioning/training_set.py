@@ -25,6 +25,14 @@ def levels_of(pairs: pd.DataFrame) -> np.ndarray:
     return pairs["level"].to_numpy() - 1 if "level" in pairs else np.zeros(len(pairs), int)
 
 
+def pairs_by_row(pairs: Iterable[int], row_of_pair: np.ndarray) -> dict[int, list[int]]:
+    """Each photo's, with the photos in their first order."""
+    by_row: dict[int, list[int]] = {}
+    for pair in pairs:
+        by_row.setdefault(row_of_pair[pair], []).append(pair)
+    return by_row
+
+
 class TrainingSet:
     def __init__(
         self, pairs: pd.DataFrame, features: ImageFeatures, vocabulary: Vocabulary
@@ -49,9 +57,7 @@ class TrainingSet:
 
     def batch(self, pairs: np.ndarray, device: torch.device) -> Batch:
         """The captions keep their order where each image's pairs are neighbours."""
-        by_row: dict[int, list[int]] = {}
-        for pair in pairs:
-            by_row.setdefault(self.row_of_pair[pair], []).append(pair)
+        by_row = pairs_by_row(pairs, self.row_of_pair)
         rows = np.array(list(by_row))
         captions = [[self._words_of_pair[pair] for pair in own] for own in by_row.values()]
         levels = self._level_of_pair[np.concatenate(list(by_row.values()))]

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,13 @@ class DiskRows:
     def __init__(self) -> None:
         self._file, self._lock = tempfile.TemporaryFile(buffering=0), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
+
+    @classmethod
+    def of_blocks(cls, blocks: Iterable[tuple[Iterable[int], np.ndarray]]) -> Self:
+        own = cls()
+        for positions, rows in blocks:
+            own.put(positions, rows)
+        return own
 
     def put(self, positions: Iterable[int], rows: np.ndarray) -> None:
         """All rows have one shape and type."""

@@ -45,8 +45,9 @@ def find_in_pairs(
     set_aside: Mapping[int, Reason],
     inspection: Inspection | None = None,
 ) -> Findings:
-    source = Source([pair for pair in pairs if pair.row not in set_aside], Place(folder))
-    inspection, faults = inspection or inspect_photos(source), dict(set_aside)
+    judged = [pair for pair in pairs if pair.row not in set_aside]
+    source = Source(judged, Place(folder), inspection=inspection)
+    inspection, faults = inspect_photos(source), dict(set_aside)
     for pair in (pair for pair in source.pairs if pair.image in inspection.causes):
         is_unsupported = suffix_of(pair.image) in UNSUPPORTED_SUFFIXES
         faults[pair.row] = reasons.UNSUPPORTED if is_unsupported else reasons.BROKEN

@@ -47,9 +47,8 @@ def gather(
     encoder.captions.fill(texts)  # first, so that a model with no text side is refused early
     numbers = {photo: number for number, photo in enumerate(dict.fromkeys(photos))}
     photo_of_pair, distinct = np.array([numbers[photo] for photo in photos]), list(numbers)
-    vectors = DiskRows()
-    for positions, block in encoder.photos.blocks(distinct, "pooled"):
-        vectors.put(positions, _unit(block))
+    stored = encoder.photos.blocks(distinct, "pooled")
+    vectors = DiskRows.of_blocks((positions, _unit(block)) for positions, block in stored)
     family_of_photo = np.empty(len(distinct), int)
     family_of_photo[photo_of_pair] = families
     # By their hashes, so that the sample does not depend on the order of the file.

@@ -145,6 +145,12 @@ def find_checkpoint(name: str) -> Checkpoint:
     return FAMILIES.get(config.get("model_type", ""), _any_transformers_model)(folder, config)
 
 
+def encoding_recipe(name: str, digest: str, commit: str | None) -> dict[str, Any]:
+    """What a trained model records of the pretrained one that made its inputs."""
+    recipe = {"encoder": name, "encoder_sha256": digest, "preprocessing": PREPROCESSING_VERSION}
+    return recipe | ({COMMIT_KEY: commit} if commit else {})
+
+
 def same_encoding(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """Of two recipes. A commit that changed none of the model's files changes nothing."""
     return {**first, COMMIT_KEY: None} == {**second, COMMIT_KEY: None}
@@ -168,11 +174,7 @@ class CachedEncoder:
         self.name = name
         self._checkpoint = checkpoint = find_checkpoint(name)
         self._load = load = cache(checkpoint.load)
-        self.recipe = {
-            "encoder": name,
-            "encoder_sha256": checkpoint.digest,
-            "preprocessing": PREPROCESSING_VERSION,
-        } | ({COMMIT_KEY: checkpoint.commit} if checkpoint.commit else {})
+        self.recipe = encoding_recipe(name, checkpoint.digest, checkpoint.commit)
 
         def embed_captions() -> Callable[[Sequence[str]], Arrays]:
             encoder = load()

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from ..core.errors import InputError
-from .cached import COMMIT_KEY, same_encoding
+from .cached import COMMIT_KEY, encoding_recipe, same_encoding
 from .checkpoints import at_revision, checkpoint_digest, checkpoint_folder, hub_commit, read_config
-from .store import PREPROCESSING_VERSION, Batching, Stored, model_home, on_pictures, photo_key
+from .store import Batching, Stored, model_home, on_pictures, photo_key
 
 if TYPE_CHECKING:
     from .vlm import Vlm
@@ -21,12 +21,8 @@ class CachedVlm:
         self._folder = folder = checkpoint_folder(name)
         if (kind := read_config(folder).get("model_type")) not in FAMILY:
             raise InputError(f"{name} is a {kind} model, and simicl needs a SmolVLM here.")
-        digest, commit = checkpoint_digest(folder), hub_commit(folder)
-        self.recipe: dict[str, Any] = {
-            "encoder": name,
-            "encoder_sha256": digest,
-            "preprocessing": PREPROCESSING_VERSION,
-        } | ({COMMIT_KEY: commit} if commit else {})
+        digest = checkpoint_digest(folder)
+        self.recipe = encoding_recipe(name, digest, hub_commit(folder))
         self.home = model_home("vlm", digest)
         self.photos = Stored(
             name,

@@ -24,9 +24,8 @@ class Miniatures:
     def __init__(self) -> None:
         self._rows, self._numbers = DiskRows(), dict[str, int]()
 
-    def add(self, names: Sequence[str], miniatures: np.ndarray) -> None:
-        numbers = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
-        self._rows.put(numbers, miniatures)
+    def add(self, name: str, miniature: np.ndarray) -> None:
+        self._rows.put([self._numbers.setdefault(name, len(self._numbers))], miniature[None])
 
     def of(self, names: Sequence[str]) -> np.ndarray:
         return self._rows.take(np.array([self._numbers[name] for name in names]))

@@ -106,8 +106,8 @@ class Inspection(NamedTuple):
             self.causes[name] = look.cause
         else:
             self.digests[name] = look.digest
-            pixels = np.frombuffer(look.miniature, np.uint8).reshape(1, SIDE, SIDE, 3)
-            self.miniatures.add([name], pixels)
+            pixels = np.frombuffer(look.miniature, np.uint8).reshape(SIDE, SIDE, 3)
+            self.miniatures.add(name, pixels)
 
     def broken(self, source: Source) -> list[str]:
         folder, origins = source.place.photo_folder, source.photo_origins()

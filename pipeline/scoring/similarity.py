@@ -47,9 +47,7 @@ def pair_cosines(
     encoder.captions.fill(captions)  # first, so that a model with no text side is refused early
     numbers = {photo: number for number, photo in enumerate(dict.fromkeys(photos))}
     photo_of_pair = np.array([numbers[photo] for photo in photos])
-    photo_vectors = DiskRows()
-    for positions, block in encoder.photos.blocks(list(numbers), "pooled"):
-        photo_vectors.put(positions, block)
+    photo_vectors = DiskRows.of_blocks(encoder.photos.blocks(list(numbers), "pooled"))
     cosines = np.empty(len(captions))
     for positions, texts in encoder.captions.blocks(captions, "pooled"):
         own = photo_vectors.take(photo_of_pair[positions])
