@@ -61,8 +61,9 @@ def main() -> None:
     tokens = torch.randint(1000, (len(captions), 64), device=device)
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SIMICL_CACHE"] = folder
-        encoder, paths = CachedEncoder(DEFAULT_ENCODER), write_photos(Path(folder), photos)
-        encoder.captions.fill(["This loads the model."])
+        encoder, paths = CachedEncoder(DEFAULT_ENCODER), write_photos(Path(folder), photos + 1)
+        encoder.captions.fill(["These load the towers."])
+        encoder.photos.fill([paths.pop()])
         rates = {
             "photos": (
                 rate(lambda: encoder.photos.fill(paths), photos),

@@ -1,8 +1,9 @@
 """`simicl clean` over shards: beside a stock script, and at two sizes with a tiny encoder.
 
-python -m benchmarks.shards [--json] [--pairs 256] [--many 1000000]
+python -m benchmarks.shards [--json] [--pairs 1000] [--many 1000000]
 
-Each figure is of a whole command with an empty store. 0 leaves a part out.
+Each figure is of a whole command with an empty store. 0 leaves a part out. SigLIP gets Flickr8k's
+validation photos, each with its first caption, of which a tenth are swapped.
 """
 
 import io
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 import psutil
 import torch
 import transformers
@@ -29,6 +31,7 @@ from pipeline.core.progress import tell
 from pipeline.encoders.checkpoints import checkpoint_folder
 from pipeline.scoring.similarity import DEFAULT_ENCODER
 
+from .curation_data import DEFAULT_FOLDER, CurationData
 from .shard_data import Pair, write_parquet, write_shards
 
 CLEAN = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "clean"]
@@ -70,21 +73,38 @@ def _childrens_cpu_seconds() -> float:
     return os.times().children_user + os.times().children_system
 
 
+def flickr_pairs(count: int) -> list[Pair]:
+    data = CurationData(DEFAULT_FOLDER)
+    names = (DEFAULT_FOLDER / "flickr8k/Flickr_8k.devImages.txt").read_text().split()[:count]
+    photos = [DEFAULT_FOLDER / "flickr8k/images" / name for name in names]
+    givers, swapped = np.arange(count), np.random.default_rng(0).permutation(count)[: count // 10]
+    givers[swapped] = np.roll(swapped, 1)
+    captions = [data.captions[photos[giver]][0] for giver in givers]
+    return list(zip(map(Path.read_bytes, photos), captions, strict=True))
+
+
 def against_a_stock_script(folder: Path, pairs: int) -> dict[str, Any]:
-    write_shards(folder / "in", list(generated_pairs(range(pairs), 256)), 64)
-    model, device, store = checkpoint_folder(DEFAULT_ENCODER), best_device(), folder / "store"
+    write_shards(shards := folder / "in", flickr_pairs(pairs), 250)
+    model, device = checkpoint_folder(DEFAULT_ENCODER), best_device()
     dtype = str(fastest_dtype(device)).removeprefix("torch.")
-    script = [sys.executable, "-m", "benchmarks.stock_scoring", folder / "in", model, dtype, device]
-    stock = measured(script, store)
-    ours = measured([*CLEAN, folder / "in", "-o", folder / "out"], store)
-    stored = sum(file.stat().st_size for file in store.rglob("*") if file.is_file())
+    script = [sys.executable, "-m", "benchmarks.stock_scoring", shards, model, dtype, device]
+    runs, findings = {"stock": measured(script, folder)}, {}
+    for name, options in (("clean", []), ("fast", ["--fast"])):
+        outputs = ["-o", folder / name, "--findings", folder / f"{name}.parquet"]
+        runs[name] = measured([*CLEAN, shards, *outputs, *options], folder / f"{name}-store")
+        findings[name] = pd.read_parquet(folder / f"{name}.parquet")
+    exact, fast = findings.values()
+    files = (file for file in (folder / "clean-store").rglob("*") if file.is_file())
     return {
-        "exact_speedup": round(stock["seconds"] / ours["seconds"], 2),
-        "store_bytes_per_pair": stored // pairs,
+        "exact_speedup": round(runs["stock"]["seconds"] / runs["clean"]["seconds"], 2),
+        "fast_speedup": round(runs["stock"]["seconds"] / runs["fast"]["seconds"], 2),
+        "fast_agreement": round(float((exact["action"] == fast["action"]).mean()), 4),
+        "fast_score_error": round(float((exact["score"] - fast["score"]).std()), 4),
+        "store_bytes_per_pair": sum(file.stat().st_size for file in files) // pairs,
         "precision": dtype,
         "pairs": pairs,
-        "stock": stock,
-        "clean": ours,
+        "actions": exact["action"].value_counts().to_dict(),
+        **runs,
     }
 
 
@@ -121,7 +141,7 @@ def at_two_sizes(folder: Path, many: int) -> dict[str, Any]:
 
 def main(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    pairs: Annotated[int, typer.Option(min=0, help="For SigLIP itself.")] = 256,
+    pairs: Annotated[int, typer.Option(min=0, max=1000, help="For SigLIP itself.")] = 1000,
     many: Annotated[int, typer.Option(min=0, help="For the tiny encoder.")] = 1_000_000,
 ) -> None:
     with tempfile.TemporaryDirectory() as folder:

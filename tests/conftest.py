@@ -133,4 +133,3 @@ def plain_siglip():
 def in_fp32(monkeypatch):
     """For exact comparisons, whatever the hardware."""
     monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: False)
-    monkeypatch.setattr("pipeline.encoders.siglip.has_native_bf16", lambda device: False)

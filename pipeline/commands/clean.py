@@ -35,6 +35,9 @@ def clean(
     thorough: Annotated[
         bool, typer.Option("--thorough", help="Also look for wrong details. Far slower.")
     ] = False,
+    fast: Annotated[
+        bool, typer.Option("--fast", help="On a CPU, take half the time. A few findings differ.")
+    ] = False,
     review: Annotated[
         Path | None,
         typer.Option(metavar="PAGE.html", help="Write a page to decide on doubted pairs."),
@@ -106,12 +109,13 @@ def clean(
 
     if shards:  # which take long to read
         check_outputs(shards)
+    models = models.faster() if fast else models
     if engine is Engine.ray:
         if not shards:
             raise InputError(f"--engine ray is for shards, and {file} is none.")
         from ..curation.ray_engine import fill_the_store
 
-        fill_the_store(shards, hints, models.encoder)
+        fill_the_store(shards, hints, models.encoder, models.fast)
     data = read_own_data(file, folder, hints, seed)
     if not data.usable.pairs:
         data.source(skip_broken=True)  # which says why: most likely --images is another folder

@@ -24,6 +24,10 @@ class Evidence(NamedTuple):
     pieces: pd.DataFrame  # a row for each sentence, with its `text` and its `pair`
     pairs: pd.DataFrame  # the means over a caption's sentences, and NaN for an empty caption
 
+    def with_own(self, cosines: pd.Series) -> "Evidence":
+        means = cosines.groupby(self.pieces["pair"]).mean()
+        return Evidence(self.pieces.assign(own=cosines), self.pairs.assign(own=means))
+
 
 def gather(
     encoder: CachedEncoder,

@@ -1,11 +1,13 @@
 """The findings: for each pair an action, a reason in plain words, and how suspect it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from ..core.progress import tell
+from ..encoders.cached import CachedEncoder
 from ..pairs.sentences import EMPTY_WORDS, WORD
 from ..pairs.table import PairTable, original_of
 from ..scoring.second_opinion import DEFAULT_VLM, SecondOpinion
@@ -23,10 +25,18 @@ COLUMNS += ["duplicate_of", "moved_to"]
 class Models:
     encoder: str
     second_opinion: str | None = None
+    fast: bool = False
 
     @classmethod
     def named(cls, encoder: str | None, thorough: bool, vlm: str | None) -> Self:
         return cls(encoder or DEFAULT_ENCODER, (vlm or DEFAULT_VLM) if thorough else None)
+
+    def faster(self) -> Self:
+        """With the encoder in 8-bit integers, or else as they are, with a word on why."""
+        cause = CachedEncoder(self.encoder).obstacle_to_rounding()
+        if cause := "--thorough takes nearly all the time" if self.second_opinion else cause:
+            tell(f"--fast is not used, since {cause}.")
+        return replace(self, fast=not cause)
 
 
 class Findings(NamedTuple):
@@ -43,7 +53,7 @@ def find(table: PairTable, models: Models) -> Findings:
     """For pairs whose photos open. `split` is empty where the file gives none."""
     if models.second_opinion:
         SecondOpinion(models.second_opinion)  # a wrong name must not wait for the embedding
-    pairs, judged = table.pairs, judge(table, models.encoder)
+    pairs, judged = table.pairs, judge(table, models.encoder, models.fast)
     seen, doubted = judged.pairs, _doubts(table, judged, models.second_opinion)
     original, is_read = original_of(pairs), ~seen["unread"]
     is_doubted = (doubted["doubt"] > REVIEW_ABOVE) & (judged.tells_apart | doubted["asked"])

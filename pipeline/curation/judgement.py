@@ -8,8 +8,9 @@ import pandas as pd
 from ..core.errors import InputError
 from ..encoders.cached import CachedEncoder
 from ..pairs.table import PairTable, original_of
-from .doubt import encoder_signals
-from .evidence import NEIGHBOURS, OFFSETS, gather
+from ..scoring.similarity import pair_cosines
+from .doubt import REVIEW_ABOVE, chance, encoder_signals
+from .evidence import NEIGHBOURS, OFFSETS, Evidence, gather
 from .junk import is_boilerplate, same_wording
 from .languages import MULTILINGUAL, is_foreign
 from .mismatch import LEAST_SEPARATION, Mixture, fits_of, surely_wrong
@@ -19,6 +20,7 @@ FEWEST_PHOTOS = 5  # to compare a caption with
 FEWEST_FOREIGN_PAIRS = 48  # fewer are judged among English pairs, which show what is usual
 VAGUE_FIT = 1.0  # with other photos, in the unit of mismatch.py
 MOSTLY = 0.5
+ROUNDING_ERROR = 0.004  # of a cosine in int8: about two standard deviations
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,11 @@ class Judgement:
     notes: list[str]
 
 
-def judge(table: PairTable, encoder: str) -> Judgement:
-    """Captions in another language go to an encoder that knows it, where they need one."""
+def judge(table: PairTable, encoder: str, fast: bool = False) -> Judgement:
+    """Captions in another language go to an encoder that knows it, where they need one.
+
+    `fast` needs an `encoder` that can be rounded, and leaves that other one exact.
+    """
     foreign, multilingual = is_foreign(table.captions()), MULTILINGUAL.get(encoder)
     if multilingual and foreign.mean() > MOSTLY:
         try:
@@ -43,7 +48,7 @@ def judge(table: PairTable, encoder: str) -> Judgement:
         note = f"Most captions are not English, so {multilingual} judged them."
         return replace(judged, pairs=judged.pairs.assign(foreign=True), notes=[note, *judged.notes])
 
-    judged = _judge(table, CachedEncoder(encoder))
+    judged = (_judge_fast if fast else _judge)(table, CachedEncoder(encoder))
     if encoder in MULTILINGUAL.values() or foreign.mean() > MOSTLY or not foreign.any():
         return replace(judged, pairs=judged.pairs.assign(foreign=foreign))
     try:
@@ -84,9 +89,43 @@ def _with_foreign_pairs(
 
 
 def _judge(table: PairTable, encoder: CachedEncoder) -> Judgement:
+    return _decide(table, _evidence(table, encoder), encoder.name)
+
+
+def _judge_fast(table: PairTable, encoder: CachedEncoder) -> Judgement:
+    """From rounded vectors, but with exact cosines for the pairs that rounding could tip."""
+    rough = _evidence(table, encoder.rounded())
+    # Half move each way, so that the file's own statistics stay where they are.
+    nudges = ROUNDING_ERROR * table.pairs["sha256"].map(lambda key: int(key[0], 16) % 2 * 2 - 1)
+    nudges = nudges.to_numpy()[rough.pieces["pair"]]
+    one, other = (
+        _verdicts(_decide(table, rough.with_own(rough.pieces["own"] + own), encoder.name))
+        for own in (nudges, -nudges)
+    )
+    close = rough.pieces[(one != other).any(axis=1).to_numpy()[rough.pieces["pair"]]]
+    cosines, photos = rough.pieces["own"].copy(), table.photos()
+    if len(close):
+        own_photos = [photos[pair] for pair in close["pair"]]
+        cosines[close.index] = pair_cosines(encoder, own_photos, close["text"].tolist())
+    judged = _decide(table, rough.with_own(cosines), encoder.name)
+    note = f"--fast scored {close['pair'].nunique()} pair(s) near a decision again, exactly."
+    return replace(judged, notes=[*judged.notes, note])
+
+
+def _verdicts(judged: Judgement) -> pd.DataFrame:
+    doubted = judged.pieces["pair"][chance(judged.pieces) > REVIEW_ABOVE]
+    flags = judged.pairs[["mismatch", "boilerplate", "vague", "shift"]]
+    return flags.assign(doubted=flags.index.isin(doubted) & judged.tells_apart)
+
+
+def _evidence(table: PairTable, encoder: CachedEncoder) -> Evidence:
     rows, families = pd.Index(table.pairs["row"]), original_of(table.pairs).factorize()[0]
     neighbours = np.column_stack([rows.get_indexer(rows + offset) for offset in OFFSETS])
-    pieces, evidence = gather(encoder, table.photos(), families, table.captions(), neighbours)
+    return gather(encoder, table.photos(), families, table.captions(), neighbours)
+
+
+def _decide(table: PairTable, gathered: Evidence, encoder: str) -> Judgement:
+    (pieces, evidence), families = gathered, original_of(table.pairs).factorize()[0]
     flags = dict.fromkeys(["mismatch", "boilerplate", "vague", "foreign", "unread"], False)
     pairs = pd.DataFrame({"score": evidence["own"], "shift": 0, **flags})
 
@@ -108,7 +147,7 @@ def _judge(table: PairTable, encoder: CachedEncoder) -> Judgement:
         fits[shift == offset] = beside[shift == offset, column]
     if not (mixture := Mixture.of(fits)).tells_apart:
         return judgement(
-            f"{encoder.name} finds these captions no better for their own photos than for others, "
+            f"{encoder} finds these captions no better for their own photos than for others, "
             "so it cannot tell which are wrong. It may not know their language or subject, the "
             "photos may all be alike, or nearly all pairs may be wrong."
         )

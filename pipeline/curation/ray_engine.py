@@ -38,10 +38,16 @@ def read_shard(row: Row, hints: Hints, cache: str) -> Row:
 
 
 class ShardEmbedder:
-    def __init__(self, encoder: str, hints: Hints, cache: str) -> None:
+    def __init__(self, encoder: str, hints: Hints, cache: str, fast: bool = False) -> None:
         os.environ[CACHE_VARIABLE] = cache
         self._name, self._hints = encoder, hints
-        self._encoder = functools.cache(CachedEncoder)
+
+        def named(name: str) -> CachedEncoder:
+            return (
+                CachedEncoder(name).rounded() if fast and name == encoder else CachedEncoder(name)
+            )
+
+        self._encoder = functools.cache(named)
 
     def __call__(self, row: Row) -> Row:
         with suppress(InputError):
@@ -102,7 +108,7 @@ def _cluster() -> Iterator[Any]:
         ray.shutdown()
 
 
-def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str) -> None:
+def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str, fast: bool = False) -> None:
     CachedEncoder(encoder)  # a wrong name fails here, and the download happens once
     if Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
@@ -124,7 +130,7 @@ def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str) -> None:
         # On CPUs the actors take every core, so all shards are read before they start.
         embedded = (read if gpus else read.materialize()).map(
             ShardEmbedder,
-            fn_constructor_args=(encoder, hints, cache),
+            fn_constructor_args=(encoder, hints, cache, fast),
             compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
             **({"num_gpus": 1} if gpus else {"num_cpus": _cores_each(ray, workers)}),
         )

@@ -38,7 +38,7 @@ from .store import (
     photo_key,
 )
 
-PHOTOS = Batching("photo", shard=64, cpu_batch=2, gpu_batch=64)
+PHOTOS = Batching("photo", shard=64, cpu_batch=4, gpu_batch=64)
 PATCHES_AT_ONCE = 128  # at least, or a small model would spend its time between the batches
 CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
 LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
@@ -170,9 +170,9 @@ class CachedEncoder:
     """`photos` and `captions` have `pooled` vectors. `grids`, a hundred times larger, has the
     photos' `patches` too."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, checkpoint: Checkpoint | None = None) -> None:
         self.name = name
-        self._checkpoint = checkpoint = find_checkpoint(name)
+        self._checkpoint = checkpoint = checkpoint or find_checkpoint(name)
         self._load = load = cache(checkpoint.load)
         self.recipe = encoding_recipe(name, checkpoint.digest, checkpoint.commit)
 
@@ -228,6 +228,25 @@ class CachedEncoder:
             if all(encoder.recipe[k] == recipe[k] for k in ("encoder_sha256", "preprocessing")):
                 return encoder
         raise InputError(f"The encoder {name} has changed since the model was trained.")
+
+    def obstacle_to_rounding(self) -> str | None:
+        from .int8 import obstacle
+
+        return obstacle(self._checkpoint.digest)
+
+    def rounded(self) -> "CachedEncoder":
+        """The same model in 8-bit integers, under a key of its own."""
+        from . import int8
+
+        if cause := self.obstacle_to_rounding():  # as on a cluster's worker with another CPU
+            raise InputError(f"--fast cannot be used, since {cause}.")
+        checkpoint = replace(
+            self._checkpoint,
+            kind=f"{self._checkpoint.kind}-int8",
+            digest=text_digest(self._checkpoint.digest + file_digest(int8.RANGES_FILE)),
+            load=lambda: int8.int8_siglip(checkpoint_folder(self.name)),
+        )
+        return CachedEncoder(f"{self.name} in int8", checkpoint)
 
     def patches_per_side(self) -> int:
         if self._checkpoint.patches_per_side:

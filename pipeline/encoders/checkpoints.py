@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from ..core.errors import InputError, first_line
 from ..core.files import files_digest
 
@@ -19,6 +21,11 @@ OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetens
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
 CHAT_TEMPLATE = "chat_template.jinja"
 SECONDS_TO_ASK_THE_HUB = 5
+
+
+class _HiddenBar(tqdm):  # type: ignore[type-arg]
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"disable": True})
 
 
 def open_clip_name(model: str, pretrained: str | None) -> str:
@@ -63,11 +70,15 @@ def model_files(name: str, patterns: list[str]) -> Path:
 
     repository, _, revision = name.partition("@")
     with downloading(f"The model {name!r} is not a folder and"):
+        is_here = False
         # Asked of a file, as transformers does: a mirror's index can name a commit that it lacks.
         with suppress(errors.EntryNotFoundError):  # open_clip's repositories have none
             config = hub.hf_hub_download(repository, "config.json", revision=revision or None)
             revision = Path(config).parent.name
+            is_here = bool(_matching(Path(config).parent, WEIGHT_FILES))
         filters: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
+        if is_here:  # or each command would begin with a bar that says "Fetching"
+            filters["tqdm_class"] = _HiddenBar
         return Path(hub.snapshot_download(repository, revision=revision or None, **filters))
 
 

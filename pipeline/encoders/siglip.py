@@ -1,74 +1,115 @@
-"""A frozen SigLIP from transformers, with shortcuts that leave its results unchanged."""
+"""A frozen SigLIP from transformers, with shortcuts that leave its results unchanged.
+
+Each tower is loaded when it is first needed.
+"""
 
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
-from transformers import AutoProcessor, SiglipModel
+from torch.nn import functional
+from transformers import SiglipTextModel, SiglipVisionModel
 
-from ..core.frozen_linear import FrozenLinear, can_pack, freeze_linear_layers
-from ..core.hardware import best_device, has_native_bf16
+from ..core.frozen_linear import FrozenLinear, can_pack
+from ..core.hardware import best_device, fastest_dtype
 from .loading import load_model, photo_arrays, reading
 from .store import Arrays
 
+PHOTO_TOWER, TEXT_TOWER = "photo", "text"
+# From a name such as "text.3.expand", a weight, a bias and an activation.
+LinearMaker = Callable[[str, Tensor, Tensor, str], nn.Module]
 
-class SigmoidFormGelu(nn.Module):
-    """The tanh GELU as x·sigmoid(2u), in place: a CPU's tanh takes a tenth of SigLIP's time."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        scale = 2 * math.sqrt(2 / math.pi)
-        return x.mul_(x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_())
+class FusedLayer(nn.Module):
+    """An encoder layer in four products. With `last_only`, it gives the last position alone."""
+
+    def __init__(self, layer: Any, name: str, make: LinearMaker, last_only: bool) -> None:
+        super().__init__()
+
+        def linear(part: str, *joined: nn.Linear, activation: str = "none") -> nn.Module:
+            weights, biases = [own.weight for own in joined], [own.bias for own in joined]
+            return make(f"{name}.{part}", torch.cat(weights), torch.cat(biases), activation)
+
+        attention = layer.self_attn
+        self._heads, self._last_only = attention.num_heads, last_only
+        self.first_norm, self.second_norm = layer.layer_norm1, layer.layer_norm2
+        self.project = linear("project", attention.q_proj, attention.k_proj, attention.v_proj)
+        self.mix = linear("mix", attention.out_proj)
+        self.expand = linear("expand", layer.mlp.fc1, activation="gelu")
+        self.contract = linear("contract", layer.mlp.fc2)
+
+    def forward(self, x: Tensor, *mask: object, **options: object) -> Tensor:
+        parts = torch.unflatten(self.project(self.first_norm(x)), -1, (3, self._heads, -1))
+        queries, keys, values = parts.permute(2, 0, 3, 1, 4)  # each (batch, heads, tokens, width)
+        if self._last_only:
+            x, queries = x[:, -1:], queries[:, :, -1:]
+        mixed = functional.scaled_dot_product_attention(queries, keys, values)
+        x = self.mix(mixed.transpose(1, 2).flatten(2)).add_(x)
+        output: Tensor = self.contract(self.expand(self.second_norm(x))).add_(x)
+        return output
+
+
+def exact_linear(name: str, weight: Tensor, bias: Tensor, activation: str) -> nn.Module:
+    return FrozenLinear(weight, bias, weight.dtype, activation)
 
 
 class Siglip:
-    def __init__(self, folder: Path) -> None:
-        self.device = best_device()
-        self.dtype = torch.bfloat16 if has_native_bf16(self.device) else torch.float32
-        with reading(folder, "SigLIP"):
-            self.processor = AutoProcessor.from_pretrained(folder)
-        self.model, _ = load_model(SiglipModel, folder, "SigLIP", self.dtype)
-        self._tokenizer_lock = threading.Lock()  # a call sets the tokenizer's padding in place
+    def __init__(
+        self, folder: Path, make: LinearMaker = exact_linear, dtype: torch.dtype | None = None
+    ) -> None:
+        self._folder, self._make, self.device = folder, make, best_device()
+        self.dtype = dtype or fastest_dtype(self.device)
+        self._towers: dict[str, tuple[Any, Any]] = {}
+        self._lock = threading.Lock()  # for loading; and a call sets the tokenizer's padding
 
-        # The text vector is read at the last position, so the last MLP needs no other.
-        last_mlp = self.model.text_model.encoder.layers[-1].mlp
-        last_mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, -1:])
-        for tower in (self.model.vision_model, self.model.text_model):
-            if self.device.type == "cpu" and tower.config.hidden_act == "gelu_pytorch_tanh":
-                for layer in tower.encoder.layers:
-                    self._speed_up(layer)
+    def _tower(self, name: str) -> tuple[Any, Any]:
+        """Its preprocessing, and its model."""
+        with self._lock:
+            if name not in self._towers:
+                self._towers[name] = self._load(name)
+            return self._towers[name]
 
-    def _speed_up(self, layer: Any) -> None:
-        mlp = layer.mlp
-        if self.dtype == torch.float32:
-            mlp.activation_fn = SigmoidFormGelu()
-        elif can_pack(self.device, self.dtype):
-            mlp.fc1 = FrozenLinear(mlp.fc1.weight, mlp.fc1.bias, self.dtype, "gelu")
-            mlp.activation_fn = nn.Identity()
-            freeze_linear_layers(layer, self.dtype)
+    def _load(self, name: str) -> tuple[Any, Any]:
+        from transformers import AutoImageProcessor, AutoTokenizer
+
+        is_text = name == TEXT_TOWER
+        with reading(self._folder, "SigLIP"):
+            preprocessing = AutoTokenizer if is_text else AutoImageProcessor
+            prepare = preprocessing.from_pretrained(self._folder)
+        kind = SiglipTextModel if is_text else SiglipVisionModel
+        tower, _ = load_model(kind, self._folder, "SigLIP", self.dtype)
+        if can_pack(self.device, self.dtype) and tower.config.hidden_act == "gelu_pytorch_tanh":
+            layers = tower.encoder.layers
+            for number, layer in enumerate(layers):
+                # The text vector is read at the last position, so the last layer needs no other.
+                last_only = is_text and number == len(layers) - 1
+                layers[number] = FusedLayer(layer, f"{name}.{number}", self._make, last_only)
+        return prepare, tower
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        pixels = self.processor.image_processor(photos, return_tensors="pt").pixel_values
-        output = self.model.vision_model(pixels.to(self.device, self.dtype))
+        prepare, tower = self._tower(PHOTO_TOWER)
+        pixels = prepare(photos, return_tensors="pt").pixel_values
+        output = tower(pixels.to(self.device, self.dtype))
         side = math.isqrt(output.last_hidden_state.shape[1])
         patches = output.last_hidden_state.unflatten(1, (side, side))
         return photo_arrays(output.pooler_output, patches)
 
     @torch.inference_mode()
     def embed_captions(self, captions: Sequence[str]) -> Arrays:
+        tokenizer, tower = self._tower(TEXT_TOWER)
         # SigLIP was trained on text padded to full length, with the padding attended to.
-        with self._tokenizer_lock:
-            tokens = self.processor.tokenizer(
+        with self._lock:
+            tokens = tokenizer(
                 list(captions),
                 padding="max_length",
-                max_length=self.model.config.text_config.max_position_embeddings,
+                max_length=tower.config.max_position_embeddings,
                 truncation=True,
                 return_tensors="pt",
             ).input_ids
-        pooled = self.model.text_model(tokens.to(self.device)).pooler_output
-        return {"pooled": pooled.float().cpu().numpy()}
+        return {"pooled": tower(tokens.to(self.device)).pooler_output.float().cpu().numpy()}

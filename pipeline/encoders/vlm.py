@@ -4,6 +4,7 @@ All the texts about one photo form a tree of tokens, in which each token attends
 alone. So one pass over the photo's tokens serves them all.
 """
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,15 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from ..core.hardware import best_device, fastest_dtype, to_device
 from ..pairs.photos import at_most_as_oblong
 from .loading import load_model, load_tokenizer, reading
-from .siglip import SigmoidFormGelu
 from .store import Arrays
+
+
+class SigmoidFormGelu(torch.nn.Module):
+    """The tanh GELU as x·sigmoid(2u), in place: a CPU's tanh takes a tenth of the tower's time."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        scale = 2 * math.sqrt(2 / math.pi)
+        return x.mul_(x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_())
 
 
 class Tree:

@@ -76,7 +76,7 @@ def test_missing_weights_are_an_error_and_not_random_ones(copy):
     weights = load_file(copy / "model.safetensors")
     del weights["text_model.head.weight"]
     save_file(weights, copy / "model.safetensors", {"format": "pt"})
-    with pytest.raises(InputError, match=r"lacks 1 of SigLIP's weights: text_model.head.weight"):
+    with pytest.raises(InputError, match=r"lacks 1 of SigLIP's weights: .*head.weight"):
         CachedEncoder(str(copy)).captions.fill(["red"])
 
 

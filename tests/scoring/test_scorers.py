@@ -26,7 +26,7 @@ def plain_cosines(embed, table):
 def test_simi_matches_transformers_pair_by_pair(
     tiny_siglip, plain_siglip, table, monkeypatch, bf16, tolerance
 ):
-    monkeypatch.setattr("pipeline.encoders.siglip.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
     scores = score_pairs("simi", table, settings(tiny_siglip))
     assert list(scores) == ["image", "caption", "score", "difficulty", "row"]
     assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])

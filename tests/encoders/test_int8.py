@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional
+
+from pipeline.encoders import int8
+from pipeline.encoders.cached import CachedEncoder
+from pipeline.pairs.photos import open_photo
+from pipeline.scoring.similarity import DEFAULT_ENCODER, pair_cosines
+
+has_vnni = any(map(torch.cpu.get_capabilities().get, ["avx512_vnni", "avx_vnni"]))
+needs_vnni = pytest.mark.skipif(
+    not has_vnni or torch.cuda.is_available(), reason="int8 is for a CPU with VNNI"
+)
+
+
+@needs_vnni
+@settings(max_examples=10)
+@given(st.integers(0, 99), st.booleans())
+def test_a_layer_is_close_to_the_plain_one_in_spite_of_huge_channels(seed, after_gelu):
+    torch.manual_seed(seed)
+    x, weight, bias = torch.randn(3, 20, 64), torch.randn(32, 64), torch.randn(32)
+    x[..., :2] *= 50
+    weight[:, :2] /= 50
+    x = functional.gelu(x, approximate="tanh") if after_gelu else x + 2
+    ends, plain = torch.stack(x.flatten(0, 1).aminmax(dim=0)), functional.linear(x, weight, bias)
+    layer = (
+        int8.AfterGeluLinear(weight, bias, ends)
+        if after_gelu
+        else int8.BoundedLinear(weight, bias, "none", ends)
+    )
+    rounded = layer(x.clone())
+    assert (rounded - plain).std() < 0.02 * (plain - plain.mean((0, 1))).std()
+    torch.testing.assert_close(layer(x[:1].clone()), rounded[:1])
+
+
+@needs_vnni
+def test_an_input_beyond_the_measured_range_is_clipped_and_does_not_wrap_around():
+    layer = int8.BoundedLinear(
+        torch.eye(4), torch.zeros(4), "none", torch.tensor([[-1.0] * 4, [1.0] * 4])
+    )
+    np.testing.assert_allclose(layer(torch.tensor([[9, -9, 0.5, 0]])), [[1, -1, 0.5, 0]], atol=0.02)
+
+
+@needs_vnni
+def test_a_rounded_model_is_close_and_is_stored_apart(tiny_siglip, table, tmp_path, monkeypatch):
+    exact, photos, captions = CachedEncoder(tiny_siglip), table.photos(), table.captions()
+    assert "default encoder" in exact.obstacle_to_rounding()
+    monkeypatch.setattr(int8, "RANGES_FILE", tmp_path / "ranges.safetensors")
+    int8.write_ranges(
+        Path(tiny_siglip), [open_photo(photo.path) for photo in photos[:20]], captions[:20]
+    )
+
+    rounded = pair_cosines(exact.rounded(), photos, captions)
+    assert len(exact.photos.missing(photos)) == 20
+    assert 0 < np.abs(rounded - pair_cosines(exact, photos, captions)).max() < 0.03
+
+
+@needs_vnni
+@pytest.mark.slow
+def test_the_shipped_ranges_fit_the_real_model(table):
+    exact, photos, captions = (
+        CachedEncoder(DEFAULT_ENCODER),
+        table.photos()[:8],
+        table.captions()[:8],
+    )
+    cosines = [pair_cosines(own, photos, captions) for own in (exact, exact.rounded())]
+    np.testing.assert_allclose(*cosines, atol=0.012)
