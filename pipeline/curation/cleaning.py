@@ -27,6 +27,7 @@ def find_in_file(data: OwnData, models: Models) -> Findings:
         Pair(record.image, record.caption, given.get(row, ""), record.origin, row)
         for row, record in enumerate(data.records)
     ]
+    del given  # the rest takes long, and memory bounds the size of a file
     # A pair with an empty caption goes on, since a shifted caption may belong to its photo.
     set_aside = {
         row: _UNUSABLE.get(kind, reasons.FLAGGED)

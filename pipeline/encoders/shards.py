@@ -27,7 +27,7 @@ class Shards:
     def __init__(self, folder: Path, also_in: Path | None = None) -> None:
         self.folder = folder
         self._read_from = [folder, *filter(None, [also_in])]
-        self._places: dict[str, tuple[Path, int]] = {}
+        self._places: dict[bytes, tuple[Path, int]] = {}  # hex would be twice as large
         self._seen: set[Path] = set()
 
     def missing(self, keys: Iterable[str]) -> list[str]:
@@ -35,7 +35,7 @@ class Shards:
         for folder in self._read_from:
             for shard in sorted(set(folder.glob("*.safetensors")) - self._seen):
                 self._index(shard)
-        return [key for key in dict.fromkeys(keys) if key not in self._places]
+        return [key for key in dict.fromkeys(keys) if bytes.fromhex(key) not in self._places]
 
     def add(self, keys: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
         packed = bytes.fromhex("".join(keys))
@@ -50,7 +50,7 @@ class Shards:
         """One shard at a time. Keys that are missing, or whose shard is damaged, get no row."""
         wanted: dict[Path, dict[int, int]] = {}
         for position, key in enumerate(keys):
-            if place := self._places.get(key):
+            if place := self._places.get(bytes.fromhex(key)):
                 wanted.setdefault(place[0], {})[position] = place[1]
         lost = set()
         for shard, rows in wanted.items():
@@ -67,7 +67,7 @@ class Shards:
         self._seen.add(shard)
         if (keys := self._read(shard, KEYS)) is not None:
             for row, key in enumerate(keys):
-                self._places.setdefault(key.tobytes().hex(), (shard, row))
+                self._places.setdefault(key.tobytes(), (shard, row))
 
     def _read(self, shard: Path, name: str) -> np.ndarray | None:
         try:

@@ -29,8 +29,13 @@ _pixels_held = 0
 
 
 class Photo(NamedTuple):
-    path: Path
+    name: Path | str
     sha256: str
+    folder: Path = Path()  # apart, since a million paths would take half a gigabyte
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
 
 
 Content = Path | bytes  # a photo's file, or what it holds

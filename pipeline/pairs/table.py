@@ -82,7 +82,7 @@ class PairTable:
         """Each pair's. Identical files are one photo."""
         first = self.pairs.drop_duplicates("sha256")
         columns = zip(first["sha256"], first["image"], strict=True)
-        photos = {digest: Photo(self.photo_folder / image, digest) for digest, image in columns}
+        photos = {digest: Photo(image, digest, self.photo_folder) for digest, image in columns}
         return [photos[digest] for digest in self.pairs["sha256"].tolist()]
 
     def captions(self) -> list[str]:
