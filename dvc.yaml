@@ -71,7 +71,7 @@ stages:
     outs: [data/test_sets]
 
   train_retrieval:
-    desc: VSE++ with dropout on both sides, and the paper's baseline.
+    desc: VSE++ or the adapter, with dropout on both sides, and the paper's baseline.
     cmd: python -m stages.train_retrieval
     deps:
       - data/fingerprints/train_retrieval.json

@@ -132,24 +132,26 @@ report:
   unknown_share: 0.5             # a caption with more <unknown> than this is counted and reported
   check_references: true         # also name the validation and test captions that look wrong
 
-retrieval:                       # VSE++ with MC dropout
+retrieval:                       # search, with MC dropout
   enabled: true
   encoder: null                  # null reads `features`; or another encoder, vgg19 or vgg19:FILE
   model:                         # sized for a CPU; recipes/vse-coco.txt has the paper's sizes
-    joint_width: 512
+    architecture: vse++          # the paper's; or adapter, a small head on each tower of the encoder
+    adapter_width: 512
+    text_dropout: 0.1            # on the input and output of the GRU, or in the adapter's head
+    image_dropout: 0.2           # on the cached features; VGG-19 keeps its own 0.5
+    joint_width: 512             # this and the rest are for vse++
     word_width: 128
     gru_width: 256
-    text_dropout: 0.1            # on the GRU's input and output
-    image_dropout: 0.2           # on the cached features; VGG-19 keeps its own 0.5
     min_count: 2                 # rarer words of the training captions become <unknown>
     max_words: 32                # later words of a caption or query are not read
   train:
     seed: 0
     batch_pairs: 128
-    margin: 0.2
+    margin: 0.2                  # vse++
     learning_rate: 0.002
     epochs: 12
-    summed_epochs: 1             # the first ones sum the hinge over all negatives, not the hardest
+    summed_epochs: 1             # vse++: the first ones sum the hinge over all negatives
     decay_epoch: 8               # after this one, the rate is a tenth
     min_steps_per_epoch: 20      # on little data, an epoch is several passes
     max_gradient_norm: 2.0

@@ -1,6 +1,6 @@
 """Choose on validation, then make the retrieval paper's table and analyses on test."""
 
-from pipeline.core.files import read_record, read_table, write_json, write_record
+from pipeline.core.files import read_record, write_json, write_record
 from pipeline.pairs.table import PairTable
 from pipeline.retrieval.collection import Collection, PhotoVectors, photo_vectors
 from pipeline.retrieval.hyperparameters import RetrievalSettings, VseEvaluateSettings
@@ -34,6 +34,7 @@ def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     from pipeline.retrieval.confidence import save_calibrations
     from pipeline.retrieval.retriever import Retriever
     from pipeline.retrieval.study import AVERAGED, choose, run_study
+    from pipeline.retrieval.training import validation_score
 
     table, vectors = PairTable.load(PREPARED), PhotoVectors.load(RETRIEVAL_TRAINED / "vectors")
     validation, test = (Collection.of(table.only(s).pairs, vectors) for s in ("val", "test"))
@@ -48,7 +49,7 @@ def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     study = run_study(retriever, baseline, test, other_domains(trained.encoder), choices, settings)
     write_study(study, choices, table.photo_folder, RETRIEVAL_EVALUATION)
 
-    best = read_table(RETRIEVAL_TRAINED / "model-curve.parquet")["recall_sum"].max()
+    best = validation_score(retriever, validation.photos(0, trained.train.validation_photos))
     write_json(METRICS / "retrieval.json", study.table[AVERAGED])
     write_json(METRICS / "retrieval_val.json", {"recall_sum": round(best, 2)})
     write_json(METRICS / "uncertainty.json", uncertainty_metrics(study, choices))

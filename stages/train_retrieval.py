@@ -1,4 +1,4 @@
-"""Train VSE++ with dropout on both sides, and the paper's baseline without it on the text side."""
+"""Train VSE++ or the adapter, and the paper's baseline, which has no dropout on the text side."""
 
 from pipeline.core.files import files_digest, read_record, write_record, write_table
 from pipeline.core.progress import tell

@@ -95,12 +95,18 @@ def _identity(path: Path) -> object:
     return stat.st_dev, stat.st_ino
 
 
-def check_captioner(name: str | None) -> None:
+def names_a_pretrained_model(name: str) -> bool:
     """At once, and without taking a mistyped folder for a name on Hugging Face."""
-    if name is None or any(Path(name, file).is_file() for file in ("model.json", "config.json")):
-        return
+    if Path(name, "config.json").is_file() or name.startswith("open_clip:"):
+        return True
     parts = Path(name).parts
-    if len(parts) != 2 or name.startswith(".") or Path(parts[0]).exists():
+    return len(parts) == 2 and not name.startswith((".", "/")) and not Path(parts[0]).exists()
+
+
+def check_captioner(name: str | None) -> None:
+    if name is not None and not (
+        Path(name, "model.json").is_file() or names_a_pretrained_model(name)
+    ):
         raise InputError(f"{name} holds no captioner. A study's are in data/models/METHOD/seed0.")
 
 

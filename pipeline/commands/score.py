@@ -96,7 +96,7 @@ def score(
     found = None
     if method in COSINE_SCORERS:
         unsplit = replace(table, pairs=table.pairs.assign(split=""))
-        found, of_findings = find(unsplit, Models(*settings.models()))
+        found, of_findings = find(unsplit, Models(settings.models()[0]))
         for note in of_findings:
             tell(note)
         if wrong := is_wrong(found).sum():

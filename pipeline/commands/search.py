@@ -1,19 +1,30 @@
 """simicl search."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..core.errors import InputError, printable
 from . import options
 
+if TYPE_CHECKING:
+    from ..retrieval.search import Result, Searcher
+
+MODEL_HELP = "A study's model, or a SigLIP or CLIP. By default the workspace's, or else SigLIP."
+
 
 def search(
-    query: Annotated[str | None, typer.Argument(help="A description of the photo to find.")] = None,
-    photo: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Search by this photo instead.")
+    queries: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUERY]...", help="What to find, in quotes.")
+    ] = None,
+    photos: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--photo", metavar="FILE", help="Search by this photo instead. May be repeated."
+        ),
     ] = None,
     images: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Search these photos, not the workspace's.")
@@ -21,60 +32,125 @@ def search(
     captions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Search these captions, one a line.")
     ] = None,
-    model: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="By default the workspace's.")
+    model: Annotated[str | None, typer.Option(metavar="DIR", help=MODEL_HELP)] = None,
+    workspace: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A finished study. By default this folder.")
     ] = None,
-    workspace: Annotated[Path, typer.Option(metavar="DIR", help="A finished study.")] = Path(),
     top: Annotated[int, typer.Option(min=1, help="How many matches to list.")] = 5,
+    page: Annotated[
+        Path | None,
+        typer.Option(metavar="PAGE.html", help="Write the matches as a page of pictures."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Find photos by text, or captions by photo, and say when not to trust the answer.
+    """Find photos by text or by photo, or captions by photo, and say when not to trust the answer.
 
-    A confidence is the chance that the match is the very one that the query describes.
+    A confidence is the chance that the match is what the query asks for.
 
     \b
     Examples:
-      simicl search "a dog jumps over a log"
-      simicl search "two children on a beach" --images ~/Pictures --top 10
+      simicl search "a dog jumps over a log" --images ~/Pictures
+      simicl search pizza "two children on a beach" --images ~/Pictures --page found.html
       simicl search --photo dog.jpg --json
     """
-    if photo and query is not None:
+    queries, photos = queries or [], photos or []
+    if photos and queries:
         raise InputError("Give a query or --photo, not both.")
-    if not photo and not (query or "").strip():
+    if not photos and not (queries and all(map(str.strip, queries))):
         raise InputError("The query is empty. Describe a photo, or give one with --photo.")
-    if captions and (images or not photo):
+    if captions and (images or not photos):
         raise InputError("--captions goes with --photo, and not with --images.")
+    if page and page.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page} will be a page, so its name must end in .html.")
+    options.check_outputs([page], [*photos, *filter(None, [captions])])
 
+    from ..pairs.photos import photos_under
+    from ..workspace import galleries
+
+    study, files = workspace or Path(), photos_under(images) if images else []
+    searcher = _searcher(model, workspace, has_own_gallery=bool(images or captions))
+    retriever = searcher.retriever
+    for query in queries:  # before any photo is embedded
+        retriever.check_text(query)
+    vectors = [*galleries.embed_photos(photos, retriever.encoder)] if photos else []
+    if photos and not images:
+        kind, names = "caption", galleries.caption_gallery(captions, study)
+        results = [searcher.captions_by_photo(vector, names, top) for vector in vectors]
+    else:
+        kind, (names, gallery) = (
+            "image",
+            (
+                galleries.folder_gallery(images, files, retriever.encoder)
+                if images
+                else galleries.workspace_gallery(study, retriever.feature_recipe)
+            ),
+        )
+        results = [searcher.photos_by_text(query, gallery, top) for query in queries]
+        results += [searcher.photos_by_photo(vector, gallery, top) for vector in vectors]
+
+    answers = [
+        _answer(str(query), result, kind, names, bool(photos))
+        for query, result in zip([*queries, *photos], results, strict=True)
+    ]
+    _print(answers, kind, as_json)
+    if page:
+        from ..report.matches import write_matches
+
+        write_matches(page, answers, by_photo=bool(photos))
+        typer.echo(printable(f"The matches are in {page}."), err=True)
+
+
+def _searcher(model: str | None, workspace: Path | None, has_own_gallery: bool) -> "Searcher":
+    from ..workspace.galleries import MODEL
+
+    folder = Path(model) if model else (workspace or Path()) / MODEL
+    if model:
+        is_pretrained = options.names_a_pretrained_model(model)
+    else:
+        is_pretrained = not workspace and not (folder / "retriever.json").is_file()
+    if is_pretrained and not (has_own_gallery or model):
+        raise InputError(
+            "Name the photos with --images DIR, or the captions with --captions FILE. Or search "
+            "in a workspace where `dvc repro` has run with retrieval.enabled."
+        )
+
+    from ..encoders.cached import CachedEncoder
     from ..retrieval.search import Searcher
-    from ..workspace.galleries import MODEL, caption_gallery, embed_photos, photo_gallery
+    from ..scoring.similarity import DEFAULT_ENCODER
 
-    searcher = Searcher(model or workspace / MODEL)
-    recipe = searcher.retriever.feature_recipe
-    if photo is None:
-        searcher.check_text(query or "")  # before any photo is embedded
-        kind, (names, vectors) = "image", photo_gallery(images, workspace, recipe)
-        result = searcher.photos_by_text(query or "", vectors, top)
-    elif images:
-        (vector,) = embed_photos(photo.parent, [photo.name], recipe)
-        kind, (names, vectors) = "image", photo_gallery(images, workspace, recipe)
-        result = searcher.photos_by_photo(vector, vectors, top)
-    else:
-        kind, names = "caption", caption_gallery(captions, workspace)
-        (vector,) = embed_photos(photo.parent, [photo.name], recipe)
-        result = searcher.captions_by_photo(vector, names, top)
+    return Searcher(CachedEncoder(model or DEFAULT_ENCODER) if is_pretrained else folder)
 
-    advice = "Try another photo." if photo else "Try rephrasing it with more specific detail."
+
+def _answer(
+    query: str, result: "Result", kind: str, names: Sequence[str], by_photo: bool
+) -> dict[str, Any]:
+    matches = [
+        {"rank": rank, kind: names[m.target], "confidence": m.confidence, "cosine": m.cosine}
+        for rank, m in enumerate(result.matches, start=1)
+    ]
+    advice = "Try another photo." if by_photo else "Try rephrasing it with more specific detail."
     warning = f"Unsure: the best match is more likely wrong than right. {advice}"
+    if result.no_match:
+        warning = "Nothing here matches. These are only the nearest."
+    answer = {"query": query, "gallery": len(names)} | vars(result)
+    return answer | {"matches": matches, "warning": warning if result.unsure else None}
+
+
+def _print(answers: Sequence[dict[str, Any]], kind: str, as_json: bool) -> None:
     if as_json:
-        matches = [
-            {"rank": rank, kind: names[m.target], "confidence": m.confidence, "cosine": m.cosine}
-            for rank, m in enumerate(result.matches, start=1)
-        ]
-        head = {"query": str(photo or query), "gallery": len(names), "matches": matches}
-        rest = {key: value for key, value in vars(result).items() if key != "matches"}
-        typer.echo(json.dumps(head | rest | {"warning": warning if result.unsure else None}))
-    else:
-        for rank, match in enumerate(result.matches, start=1):
-            typer.echo(f"{rank:2}  {match.confidence:4.0%}  {printable(names[match.target])}")
-    for note in [*result.notes, *([warning] if result.unsure else [])]:
-        typer.echo(note, err=True)
+        typer.echo(json.dumps(answers if answers[1:] else answers[0]))
+    # What holds for all the queries is said once.
+    shared = [
+        n for n in answers[0]["notes"] if answers[1:] and all(n in a["notes"] for a in answers)
+    ]
+    for number, answer in enumerate(answers):
+        if answers[1:] and not as_json:
+            typer.echo("\n" * bool(number) + printable(answer["query"]))
+        for match in [] if as_json else answer["matches"]:
+            typer.echo(f"{match['rank']:2}  {match['confidence']:4.0%}  {printable(match[kind])}")
+        about = f"{answer['query']}: " if answers[1:] and as_json else ""
+        for note in [*answer["notes"], answer["warning"]]:
+            if note and note not in shared:
+                typer.echo(printable(about + note), err=True)
+    for note in shared:
+        typer.echo(printable(note), err=True)

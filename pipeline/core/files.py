@@ -184,6 +184,7 @@ class DigestCache:
         except (OSError, InputError):
             self._known = {}
         self._used: dict[str, str] = {}
+        self._saved = dict(self._known) or None
 
     def of(self, files: Iterable[Path]) -> list[str]:
         files = list(files)
@@ -200,4 +201,5 @@ class DigestCache:
 
     def save(self) -> None:
         """It forgets the files that were not asked about, so that it does not grow for ever."""
-        write_record(self._path, self._used)
+        if self._used != self._saved:
+            write_record(self._path, self._used)

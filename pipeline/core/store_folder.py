@@ -21,7 +21,7 @@ from .files import FORMAT_VERSION, write_text
 CACHE_VARIABLE = "SIMICL_CACHE"
 LEASES = ".leases"
 NAME_FILE = "name.txt"
-ENTRY_SUFFIXES = (".safetensors", ".parquet")
+ENTRY_SUFFIXES = (".safetensors", ".parquet", ".json")
 
 
 class Entry(NamedTuple):

@@ -96,8 +96,8 @@ def _judge_fast(table: PairTable, encoder: CachedEncoder) -> Judgement:
     """From rounded vectors, but with exact cosines for the pairs that rounding could tip."""
     rough = _evidence(table, encoder.rounded())
     # Half move each way, so that the file's own statistics stay where they are.
-    nudges = ROUNDING_ERROR * table.pairs["sha256"].map(lambda key: int(key[0], 16) % 2 * 2 - 1)
-    nudges = nudges.to_numpy()[rough.pieces["pair"]]
+    signs = np.array([int(key[0], 16) % 2 * 2 - 1 for key in table.pairs["sha256"]])
+    nudges = ROUNDING_ERROR * signs[rough.pieces["pair"]]
     one, other = (
         _verdicts(_decide(table, rough.with_own(rough.pieces["own"] + own), encoder.name))
         for own in (nudges, -nudges)

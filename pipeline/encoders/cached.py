@@ -229,6 +229,10 @@ class CachedEncoder:
                 return encoder
         raise InputError(f"The encoder {name} has changed since the model was trained.")
 
+    def unstored_captions(self, captions: Sequence[str]) -> np.ndarray:
+        """For a few that will not come again: reading the store's keys would take longer."""
+        return self._load().embed_captions([*map(self._checkpoint.wording, captions)])["pooled"]
+
     def obstacle_to_rounding(self) -> str | None:
         from .int8 import obstacle
 

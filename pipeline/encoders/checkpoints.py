@@ -25,7 +25,8 @@ SECONDS_TO_ASK_THE_HUB = 5
 
 class _HiddenBar(tqdm):  # type: ignore[type-arg]
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"disable": True})
+        options["disable"] = True
+        super().__init__(*arguments, **options)
 
 
 def open_clip_name(model: str, pretrained: str | None) -> str:

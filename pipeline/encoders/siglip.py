@@ -32,8 +32,9 @@ class FusedLayer(nn.Module):
         super().__init__()
 
         def linear(part: str, *joined: nn.Linear, activation: str = "none") -> nn.Module:
-            weights, biases = [own.weight for own in joined], [own.bias for own in joined]
-            return make(f"{name}.{part}", torch.cat(weights), torch.cat(biases), activation)
+            weight = torch.cat([own.weight for own in joined])
+            bias = torch.cat([own.bias for own in joined])
+            return make(f"{name}.{part}", weight, bias, activation)
 
         attention = layer.self_attn
         self._heads, self._last_only = attention.num_heads, last_only

@@ -4,7 +4,9 @@ Such a name is a path like any other photo's, so the rest of simicl need not kno
 """
 
 import bisect
+import bz2
 import gzip
+import lzma
 import re
 import tarfile
 import tempfile
@@ -23,7 +25,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
-DAMAGE = (OSError, EOFError, tarfile.TarError, zlib.error, pa.ArrowException)
+DAMAGE = (OSError, EOFError, tarfile.TarError, zlib.error, lzma.LZMAError, pa.ArrowException)
 LARGEST_PHOTO = 2**30
 ROWS_AT_ONCE = 100  # of a table with pictures
 MOST_IN_MEMORY = 2**26  # of a compressed tar or a row group. More goes to a temporary file
@@ -39,7 +41,7 @@ def is_tar(path: Path) -> bool:
 
 def is_compressed(tar: tarfile.TarFile) -> bool:
     """Whatever the file's name says."""
-    return isinstance(tar.fileobj, gzip.GzipFile)
+    return isinstance(tar.fileobj, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile)
 
 
 def tar_members(tar: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:

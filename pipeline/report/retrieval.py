@@ -1,5 +1,6 @@
 """A retrieval study as metrics, printed tables and files."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from tabulate import tabulate
 from ..core.files import row_last, write_bytes, write_record, write_table
 from ..retrieval.collection import DIRECTIONS
 from ..retrieval.domains import domain_summary
+from ..retrieval.rejection import FREE_MEASURES
 from ..retrieval.study import Choices, Study
 from .figures import png
 from .retrieval_plots import domains_figure, extremes_figure, rejection_figure
+
+RELIABILITY_SHOWN = ["direction", "gallery", "confidence", "right", "warned", "absent_auroc"]
 
 
 def table_frame(study: Study) -> pd.DataFrame:
@@ -23,16 +27,14 @@ def table_frame(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def surer_half(study: Study) -> pd.DataFrame:
-    recalls = study.rejection.pivot(
-        index=["direction", "measure"], columns="percent_kept", values="R@1"
-    )
+def surer_half(rejection: pd.DataFrame) -> pd.DataFrame:
+    recalls = rejection.pivot(index=["direction", "measure"], columns="percent_kept", values="R@1")
     halves = pd.DataFrame({"R@1": recalls[100], "surer half": recalls[50]})
     return halves.assign(gain=recalls[50] - recalls[100])
 
 
 def uncertainty_metrics(study: Study, choices: Choices) -> dict[str, dict[str, float]]:
-    gains = surer_half(study)["gain"].round(2)
+    gains = surer_half(study.rejection)["gain"].round(2)
     return {
         direction: {
             "temperature": temperature,
@@ -40,6 +42,17 @@ def uncertainty_metrics(study: Study, choices: Choices) -> dict[str, dict[str, f
         }
         for direction, temperature in choices.temperature.items()
     }
+
+
+def measure_sentences(measures: Mapping[str, str]) -> list[str]:
+    """Which measure of doubt won on validation, for each direction."""
+    free = "It needs no MC dropout, so a search uses one pass, and not the paper's method."
+    papers = "That is the paper's MC dropout, which a search uses."
+    return [
+        f"For {direction}, the best measure on validation was {measure}. "
+        + (free if measure in FREE_MEASURES else papers)
+        for direction, measure in measures.items()
+    ]
 
 
 def summary_text(study: Study, choices: Choices) -> str:
@@ -51,10 +64,14 @@ def summary_text(study: Study, choices: Choices) -> str:
         f"{reranking.validation_gain:+.1f} R@1: {'kept' if reranking.kept else 'not kept'}."
         for direction, reranking in choices.reranking.items()
     ]
+    halves = table(surer_half(study.rejection).reset_index(), ".1f")
+    source = choices.calibrations[DIRECTIONS[0]].source
     parts = [
         f"Retrieval on the test split:\n{table(table_frame(study), '.1f')}",
-        "Chosen on validation:\n" + "\n".join(decisions),
-        f"Keeping the surer half of the queries:\n{table(surer_half(study).reset_index(), '.1f')}",
+        "Chosen on validation:\n" + "\n".join([*decisions, *measure_sentences(choices.measure)]),
+        f"Keeping the surer half of the queries:\n{halves}",
+        f"A search's confidence on the test split. It was fitted to {source}:\n"
+        + table(study.reliability[RELIABILITY_SHOWN], ".3g"),
     ]
     if study.domains.empty:
         parts.append("To compare uncertainty with that on another domain, name one in test_sets.")

@@ -26,7 +26,7 @@ def rejection_figure(curves: pd.DataFrame) -> Figure:
             axes.plot(100 - curve["percent_kept"], curve["R@1"], style, label=measure)
         axes.set(title=_title(direction), xlabel="least sure queries dropped (%)", ylabel="R@1")
         axes.grid(alpha=0.3)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
 

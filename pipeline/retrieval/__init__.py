@@ -1,1 +1,1 @@
-"""VSE++, MC dropout and ranks."""
+"""VSE++, the adapter, MC dropout, ranks and search."""

@@ -1,43 +1,36 @@
-"""A search's confidence: the chance that a match is the very thing that the query describes.
+"""How far to trust a search: each match's chance of being right, and whether anything fits at all.
 
 Only the query is sampled, since sampling a gallery of captions would take minutes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-import torch
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from ..core.errors import InputError
 from ..core.files import read_record, write_record
-from .collection import IMAGE_TO_TEXT, Collection
-from .reranking import target_spread
-from .retriever import Retriever, by_direction
+from ..pairs.sentences import EMPTY_WORDS, WORD
 
 CALIBRATION_FILE = "calibration.json"
 UNSURE_BELOW = 0.5  # the best match is then more likely wrong than right
-QUERIES = 500
-MATCHES = 5
-ABSENT_SHARE = 0.2  # people also search for what they do not have
+NO_MATCH_BELOW, FITS_ABOVE = 0.25, 0.75
+# In a larger gallery, a photo that is not the query's own often fits it too.
+GALLERY_FOR_FITTING = 100
+MATCHES = 5  # of each trial search
+LEAST_TWIN_COSINE = 0.9
+RIVALS = 20  # the best targets, among which a match's twins are sought
+LARGEST_SHARE = 0.999
+USUAL_WORDS, MOST_WORDS = 6, 20
+WORDS_OF_A_THING = 3  # at most. A longer query describes one photo
+SHIPPED_FILE = Path(__file__).with_name("untrained.json")
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """For one direction."""
-
-    temperature: float
-    samples: int
-    penalty: float  # of re-ranking; 0 where it did not help
-    largest_gallery: int  # beyond this the confidence is extrapolated
-    coefficients: list[float]  # of a logistic regression on `Evidence.features`
-
-    def confidences(self, evidence: "Evidence") -> np.ndarray:
-        """Never rising down the list."""
-        return np.minimum.accumulate(expit(evidence.features @ self.coefficients))
+def stating_words(query: str) -> int:
+    return sum(word not in EMPTY_WORDS for word in WORD.findall(query.lower()))
 
 
 @dataclass(frozen=True)
@@ -46,27 +39,141 @@ class Evidence:
 
     targets: np.ndarray
     probabilities: np.ndarray  # the mean prediction
+    shares: np.ndarray  # the same, with that of each one's twins added
     cosines: np.ndarray
     gallery: int
     entropy: float
     epistemic: float
+    plain_cosines: np.ndarray | None = None  # those of the untrained encoder
 
-    @property
-    def features(self) -> np.ndarray:
-        # A softmax favours something even where nothing fits. The cosine tells those cases apart.
-        logarithms = np.log(self.probabilities.clip(min=1e-12))
-        constants = np.tile([np.log(self.gallery), 1], (len(self.targets), 1))
-        return np.column_stack([self.probabilities, logarithms, 10 * self.cosines, constants])
+    def with_plain_cosines(self, query: np.ndarray, photos: np.ndarray) -> Self:
+        """From its vectors of the query and of the matches."""
+        lengths = np.linalg.norm(photos, axis=1) * np.linalg.norm(query)
+        return replace(self, plain_cosines=photos @ query / lengths)
 
 
-def weigh(cosines: np.ndarray, offsets: np.ndarray, temperature: float, top: int) -> Evidence:
+def weigh(
+    cosines: np.ndarray,
+    offsets: np.ndarray,
+    temperature: float,
+    top: int,
+    are_twins: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.equal.outer,
+) -> Evidence:
     """`cosines` is samples by targets, and `offsets` is what re-ranking takes from each target."""
     samples = softmax((cosines.astype(np.float64) - offsets) / temperature, axis=1)
     mean = samples.mean(0)
-    best = np.argsort(-mean, kind="stable")[:top]
+    order = np.argsort(-mean, kind="stable")
+    best, rivals = order[:top], order[:RIVALS]
+    shares = np.maximum(are_twins(best, rivals) @ mean[rivals], mean[best])
     entropy = float(-mean @ np.log(mean.clip(min=1e-300)))
     epistemic = float(samples.var(0).mean())
-    return Evidence(best, mean[best], cosines[:, best].mean(0), len(mean), entropy, epistemic)
+    return Evidence(
+        best, mean[best], shares, cosines[:, best].mean(0), len(mean), entropy, epistemic
+    )
+
+
+class Features(NamedTuple):
+    of_matches: np.ndarray  # (matches, features)
+    of_fit: np.ndarray  # of the best one alone, whatever its rivals
+
+
+def thing_features(cosines: np.ndarray, gallery: int, words: int) -> Features:
+    """For a query such as "a giraffe", to which every photo of that thing is a right answer."""
+    # The highest of many chance cosines grows as this root.
+    shared = [1, np.sqrt(np.log(gallery)), np.log(max(words, 1))]
+    rows = np.column_stack([10 * cosines, np.tile(shared, (len(cosines), 1))])
+    return Features(rows, rows[cosines.argmax()])
+
+
+class Verdict(NamedTuple):
+    confidences: np.ndarray  # never rising down the list
+    fit: float  # the chance that a right target is there, from even odds
+
+    @property
+    def is_low(self) -> bool:
+        return bool(self.confidences[0] < UNSURE_BELOW)
+
+    @property
+    def no_match(self) -> bool:
+        return self.is_low and self.fit < NO_MATCH_BELOW
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """The best match fits as a right one does, and only its rivals keep its confidence low."""
+        return self.is_low and self.fit > FITS_ABOVE
+
+    @property
+    def unsure(self) -> bool:
+        return self.is_low and not self.is_one_of_many
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Logistic regressions: for the best match, for the later ones, and for the fit."""
+
+    best: list[float]
+    later: list[float]
+    fit: list[float]
+
+    def verdict(self, features: Features) -> Verdict:
+        rows = features.of_matches
+        chances = expit([rows[0] @ self.best, *(rows[1:] @ self.later)])
+        return Verdict(np.minimum.accumulate(chances), float(expit(features.of_fit @ self.fit)))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """For one direction. The defaults are what a folder of simicl 0.1 stands for."""
+
+    temperature: float
+    samples: int
+    penalty: float  # of re-ranking; 0 where it did not help
+    largest_gallery: int  # beyond this the confidence is extrapolated
+    coefficients: list[float]  # 0.1's one regression, in place of `scale`
+    scale: Scale | None = None
+    sampled: bool = True  # whether matches are ranked and judged by MC dropout, or by one pass
+    twins_above: float = 2.0  # the cosine from which two targets count as one answer
+    source: str = "the study's validation split"
+    things: Scale | None = None  # of `thing_features`. Always the untrained encoder's
+
+    @classmethod
+    def of_record(cls, record: dict[str, Any]) -> Self:
+        scales: dict[str, Any] = {
+            key: Scale(**record[key]) for key in ("scale", "things") if record.get(key)
+        }
+        return cls(**record | scales)
+
+    def features(self, evidence: Evidence, query: str | None) -> Features:
+        """A softmax favours something even where nothing fits. The cosine tells those apart."""
+        cosines, ones = 10 * evidence.cosines, np.ones(len(evidence.targets))
+        odds = logit(evidence.shares.clip(1e-6, LARGEST_SHARE))
+        words = np.clip(USUAL_WORDS if query is None else stating_words(query), 1, MOST_WORDS)
+        length, gallery = np.log(words / USUAL_WORDS), min(evidence.gallery, self.largest_gallery)
+        size, fitting_size = np.log([gallery, min(gallery, GALLERY_FOR_FITTING)])
+        signals = np.column_stack([ones, cosines, odds])
+        return Features(
+            np.column_stack([signals, size * signals, size**2 / 10 * ones, length * ones]),
+            np.array([1, cosines[0], fitting_size, length]),
+        )
+
+    def verdict(self, evidence: Evidence, query: str | None) -> Verdict:
+        if self.scale is None:
+            return self._verdict_of_0_1(evidence)
+        verdict = self.scale.verdict(self.features(evidence, query))
+        words, plain = stating_words(query or ""), evidence.plain_cosines
+        if self.things is None or plain is None or words > WORDS_OF_A_THING:
+            return verdict
+        # The match is right if it is the very photo, and also if it shows the thing.
+        other = self.things.verdict(thing_features(plain, evidence.gallery, words))
+        confidences = np.maximum(verdict.confidences, other.confidences)
+        return Verdict(confidences, max(verdict.fit, other.fit))
+
+    def _verdict_of_0_1(self, evidence: Evidence) -> Verdict:
+        chances = evidence.probabilities
+        constants = np.tile([np.log(evidence.gallery), 1], (len(chances), 1))
+        features = [chances, np.log(chances.clip(min=1e-12)), 10 * evidence.cosines, constants]
+        confidences = expit(np.column_stack(features) @ self.coefficients)
+        return Verdict(np.minimum.accumulate(confidences), fit=0.5)
 
 
 def save_calibrations(folder: Path, calibrations: dict[str, Calibration]) -> None:
@@ -79,84 +186,14 @@ def load_calibrations(folder: Path) -> dict[str, Calibration]:
             f"{folder} holds no calibrated retrieval model. Run `dvc repro` with "
             "retrieval.enabled, or name a model's folder with --model."
         )
-    return {key: Calibration(**c) for key, c in read_record(folder / CALIBRATION_FILE).items()}
+    record = read_record(folder / CALIBRATION_FILE)
+    return {direction: Calibration.of_record(own) for direction, own in record.items()}
 
 
-@dataclass(frozen=True)
-class Trial:
-    evidence: Evidence
-    right: np.ndarray  # for each of its matches
-
-
-def trial_searches(
-    retriever: Retriever,
-    collection: Collection,
-    direction: str,
-    calibration: Calibration,
-    rng: np.random.Generator,
-) -> Iterator[Trial]:
-    query_owners, target_owners = collection.owners(direction)
-    chosen = np.resize(rng.permutation(len(query_owners)), QUERIES)
-    if direction == IMAGE_TO_TEXT:
-        vectors = collection.vectors[chosen]
-        samples = [retriever.embed_photos(vectors, True) for _ in range(calibration.samples)]
-    else:
-        words = retriever.words([collection.captions[number] for number in chosen])
-        samples = [retriever.embed_words(words, True) for _ in range(calibration.samples)]
-    _, targets = by_direction(retriever.embed(collection))[direction]
-    offsets = np.zeros(len(targets))
-    if calibration.penalty:
-        offsets += (
-            calibration.penalty * target_spread(retriever, collection, direction).cpu().numpy()
-        )
-
-    sizes = [size for size in (10**power for power in range(9)) if 2 * size <= len(targets)]
-    for owner, query in zip(query_owners[chosen], torch.stack(samples, 1), strict=True):
-        cosines, right = (query @ targets.T).cpu().numpy(), target_owners == owner
-        for size in (*sizes, len(targets)):
-            gallery = draw_gallery(right, size, rng)
-            evidence = weigh(
-                cosines[:, gallery], offsets[gallery], calibration.temperature, MATCHES
-            )
-            yield Trial(replace(evidence, gallery=size), right[gallery[evidence.targets]])
-
-
-def draw_gallery(right: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Up to `size` random targets: usually with a right one among them, and otherwise with none."""
-    order = rng.permutation(len(right))
-    if rng.random() < ABSENT_SHARE:
-        order = order[~right[order]]
-    else:
-        order = np.roll(order, -int(right[order].argmax()))
-    return order[:size]
-
-
-def fit_logistic(features: np.ndarray, right: np.ndarray) -> list[float]:
-    """With a unit Gaussian prior, which keeps the fit finite on data that separates."""
-    from sklearn.linear_model import LogisticRegression  # a second, which a search is spared
-
-    model = LogisticRegression(C=1, fit_intercept=False, solver="newton-cholesky", tol=1e-8)
-    fitted: list[float] = model.fit(features, right).coef_[0].tolist()
-    return fitted
-
-
-def calibrate(trials: list[Trial], unfitted: Calibration) -> Calibration:
-    features = np.concatenate([trial.evidence.features for trial in trials])
-    coefficients = fit_logistic(features, np.concatenate([trial.right for trial in trials]))
-    largest = max(trial.evidence.gallery for trial in trials)
-    return replace(unfitted, coefficients=coefficients, largest_gallery=largest)
-
-
-def reliability(trials: list[Trial], calibration: Calibration) -> pd.DataFrame:
-    """For each size of gallery, in percent: how the best match's confidence bears out."""
-    rows = [
-        (t.evidence.gallery, calibration.confidences(t.evidence)[0], t.right[0]) for t in trials
-    ]
-    best = pd.DataFrame(rows, columns=["gallery", "confidence", "right"]).astype({"right": float})
-    warned = best["confidence"] < UNSURE_BELOW
-    best = best.assign(
-        warned=warned,
-        right_if_sure=best["right"].where(~warned),
-        right_if_warned=best["right"].where(warned),
+def shipped_calibrations(recipe: Mapping[str, Any]) -> dict[str, Calibration]:
+    """The default encoder's, from `python -m benchmarks.fit_search`. Any other has none."""
+    record = read_record(SHIPPED_FILE)
+    directions = (
+        record["directions"] if record["encoder_sha256"] == recipe.get("encoder_sha256") else {}
     )
-    return (100 * best.groupby("gallery").mean()).reset_index()
+    return {direction: Calibration.of_record(own) for direction, own in directions.items()}

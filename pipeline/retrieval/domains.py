@@ -6,14 +6,15 @@ import pandas as pd
 
 from ..evaluation.auroc import auroc
 from .collection import Collection
-from .mc_dropout import sampled_queries
+from .mc_dropout import averaged_queries, sampled_queries
 from .retriever import Retriever
 
-MEASURES = ["epistemic", "entropy"]
+# With the sign that makes more of each stand for more doubt.
+MEASURES = {"epistemic": 1, "entropy": 1, "softmax": 1, "cosine": -1, "margin": -1}
 
 
 def equal_galleries(first: Collection, second: Collection, photos: int) -> list[Collection]:
-    """Both measures depend on the number of targets, which must not differ between the domains."""
+    """Every measure depends on the number of targets, which must not differ between the domains."""
     photos = min(photos, len(first.images), len(second.images))
     cut = [collection.photos(0, photos) for collection in (first, second)]
     captions = min(len(collection.captions) for collection in cut)
@@ -27,7 +28,9 @@ def domain_queries(
     samples: int,
 ) -> pd.DataFrame:
     frames = [
-        sampled_queries(retriever, gallery, temperatures, [samples]).assign(domain=domain)
+        sampled_queries(retriever, gallery, temperatures, [samples])
+        .assign(domain=domain)
+        .join(averaged_queries(retriever, gallery, temperatures)[["softmax", "cosine", "margin"]])
         for domain, gallery in zip(("in", "out"), galleries, strict=True)
     ]
     return pd.concat(frames, ignore_index=True).drop(columns=["matches", "probabilities"])
@@ -42,7 +45,8 @@ def domain_summary(queries: pd.DataFrame) -> pd.DataFrame:
         )
         row["queries"] = len(inside)
         row["R@1 in"], row["R@1 out"] = (100 * (r["rank"] == 0).mean() for r in (inside, outside))
-        for measure in MEASURES:
-            row[f"{measure} AUROC"] = auroc(inside[measure].to_numpy(), outside[measure].to_numpy())
+        for measure, sign in MEASURES.items():
+            doubts = (sign * own[measure].to_numpy() for own in (inside, outside))
+            row[f"{measure} AUROC"] = auroc(*doubts)
         summary.append(row)
     return pd.DataFrame(summary)

@@ -1,6 +1,6 @@
 """The `retrieval` parameters."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
@@ -18,6 +18,12 @@ class VseSettings(Settings):
     image_dropout: float = Field(default=0.2, ge=0, lt=1)
     min_count: int = Field(default=2, ge=1)
     max_words: int = Field(default=32, ge=1)
+    architecture: Literal["vse++", "adapter"] = "vse++"
+    adapter_width: int = Field(default=512, ge=1)
+
+    @property
+    def is_adapter(self) -> bool:
+        return self.architecture == "adapter"
 
 
 class VseTrainSettings(Settings):

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ..core.progress import progress_bar
 from .collection import DIRECTIONS, IMAGE_TO_TEXT, Collection
+from .hyperparameters import PAPER_TEMPERATURE
 from .ranks import blocks, rank_metrics, ranks_of
 from .retriever import Retriever, by_direction
 
@@ -71,14 +72,26 @@ def query_labels(collection: Collection, direction: str) -> pd.DataFrame:
     return labels.assign(caption=pd.array(captions, dtype="str"), row=pd.array(rows, dtype="Int64"))
 
 
-def averaged_queries(retriever: Retriever, collection: Collection) -> pd.DataFrame:
-    """With the weights averaged: `rank`, and the `margin` between the two highest cosines."""
+def averaged_queries(
+    retriever: Retriever,
+    collection: Collection,
+    temperatures: Mapping[str, Sequence[float]] | None = None,
+) -> pd.DataFrame:
+    """With the weights averaged: `rank`, the highest `cosine`, its `margin` over the next, and
+    the entropy of that one pass's `softmax`. Its rows are in the order of `sampled_queries`'.
+    """
     frames = []
     for direction, (queries, targets) in by_direction(retriever.embed(collection)).items():
         cosines = queries @ targets.T
         top = cosines.topk(2).values.cpu().numpy()
         rank = ranks_of(cosines, *collection.owners(direction))
-        frames.append(query_labels(collection, direction).assign(rank=rank, margin=top @ [1, -1]))
+        rows = query_labels(collection, direction).assign(
+            rank=rank, cosine=top[:, 0], margin=top @ [1, -1]
+        )
+        for t in sorted(set(temperatures[direction])) if temperatures else [PAPER_TEMPERATURE]:
+            parts = ((cosines[block].double() / t).softmax(1) for block in blocks(*cosines.shape))
+            entropy = torch.cat([torch.special.entr(part).sum(1) for part in parts])
+            frames.append(rows.assign(temperature=t, softmax=entropy.cpu().numpy()))
     return pd.concat(frames, ignore_index=True)
 
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import binomtest
 from torch import Tensor
 
 from .collection import IMAGE_TO_TEXT, Collection
 from .mc_dropout import query_labels
-from .ranks import ranks_of
+from .ranks import chance_of_winning, ranks_of
 from .retriever import Retriever, by_direction
 
 SPREAD_SAMPLES = 8  # few, since a search pays them for its whole gallery
@@ -52,8 +51,7 @@ def choose_penalty(
     after = {penalty: ranks_of(cosines - penalty * spreads, *owners) == 0 for penalty in penalties}
     best = max(after, key=lambda penalty: after[penalty].sum())
     won, lost = int((after[best] & ~before).sum()), int((before & ~after[best]).sum())
-    chance = binomtest(won, won + lost, alternative="greater").pvalue if won else 1
-    kept = bool(chance * len(WEIGHTS) < SIGNIFICANCE)
+    kept = chance_of_winning(won, lost) * len(WEIGHTS) < SIGNIFICANCE
     return Reranking(best, 100 * (won - lost) / len(before), kept)
 
 

@@ -1,7 +1,7 @@
 """Search photos by text, or captions or photos by a photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,12 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.errors import InputError
-from ..pairs.vocabulary import split_words
-from .collection import IMAGE_TO_TEXT, TEXT_TO_IMAGE
-from .confidence import UNSURE_BELOW, Calibration, load_calibrations, weigh
+from ..encoders.cached import CachedEncoder
+from .collection import DIRECTIONS, IMAGE_TO_TEXT, TEXT_TO_IMAGE
+from .confidence import (
+    LEAST_TWIN_COSINE,
+    MATCHES,
+    Calibration,
+    Evidence,
+    Verdict,
+    load_calibrations,
+    shipped_calibrations,
+    weigh,
+)
 from .reranking import spread
-from .retriever import Retriever
+from .retriever import PlainRetriever, Retriever, Words
+
+UNCALIBRATED = Calibration(0.01, 1, 0, 0, [], sampled=False, twins_above=LEAST_TWIN_COSINE)
 
 Items = np.ndarray | Sequence[str]  # photo vectors, or texts
 
@@ -34,74 +44,127 @@ class Result:
     entropy: float
     epistemic: float
     notes: list[str]
+    no_match: bool
+    calibrated_on: str | None
+
+
+@dataclass
+class _Gallery:
+    items: Items
+    inputs: np.ndarray | Words
+    embedded: Tensor
+    spread: np.ndarray | None = None
 
 
 class Searcher:
-    def __init__(self, folder: Path) -> None:
-        self._calibrations = load_calibrations(folder)
-        self.retriever = Retriever.load(folder)
+    """It embeds a gallery once, for as long as it is given the same one."""
 
-    def check_text(self, query: str) -> list[str]:
-        """Notes on what of `query` will not count."""
-        words, vocabulary = split_words(query), self.retriever.vocabulary
-        read = words[: vocabulary.max_words]
-        unknown = list(dict.fromkeys(word for word in read if word not in vocabulary.words))
-        if not words:
-            raise InputError("The query is empty: it holds no word.")
-        if set(unknown) == set(read):
-            raise InputError(
-                f"The model knows no word of the query ({', '.join(unknown)}). "
-                "It knows only the words of its training captions, so try other ones."
-            )
-        notes = [f"Unknown to the model: {', '.join(unknown)}."] if unknown else []
-        if len(read) < len(words):
-            notes.append(f"Only the query's first {len(read)} words are read.")
-        return notes
+    def __init__(self, model: Path | CachedEncoder) -> None:
+        """From a study's model folder, or with an untrained encoder."""
+        self.retriever: Retriever
+        if isinstance(model, Path):
+            self.calibrations, self.retriever = load_calibrations(model), Retriever.load(model)
+        else:
+            self.retriever, shipped = PlainRetriever(model), shipped_calibrations(model.recipe)
+            self.calibrations = shipped or dict.fromkeys(DIRECTIONS, UNCALIBRATED)
+        self._gallery: _Gallery | None = None
 
     def photos_by_text(self, query: str, photos: np.ndarray, top: int) -> Result:
-        notes = self.check_text(query)
-        return self._search([query], photos, self._calibrations[TEXT_TO_IMAGE], top, notes)
+        notes, words = self.retriever.check_text(query), self.retriever.query_words(query)
+        calibration = self.calibrations[TEXT_TO_IMAGE]
+        evidence = self._weigh(words, photos, calibration, top)
+        if calibration is UNCALIBRATED:
+            return _uncalibrated(evidence, top, [*notes, _NO_CALIBRATION])
+        if calibration.things:
+            evidence = evidence.with_plain_cosines(words[0], photos[evidence.targets])
+        return _calibrated(evidence, calibration.verdict(evidence, query), calibration, top, notes)
 
     def captions_by_photo(self, photo: np.ndarray, captions: Sequence[str], top: int) -> Result:
-        return self._search(photo[None], captions, self._calibrations[IMAGE_TO_TEXT], top, [])
+        calibration = self.calibrations[IMAGE_TO_TEXT]
+        evidence = self._weigh(photo[None], captions, calibration, top)
+        if calibration is UNCALIBRATED:
+            return _uncalibrated(evidence, top, [_NO_CALIBRATION])
+        return _calibrated(evidence, calibration.verdict(evidence, None), calibration, top, [])
 
     def photos_by_photo(self, photo: np.ndarray, photos: np.ndarray, top: int) -> Result:
         note = "No data says which photos belong together, so these confidences are not calibrated."
-        calibration = self._calibrations[TEXT_TO_IMAGE]
-        return self._search(photo[None], photos, calibration, top, [note], calibrated=False)
+        evidence = self._weigh(photo[None], photos, self.calibrations[TEXT_TO_IMAGE], top)
+        return _uncalibrated(evidence, top, [note])
 
-    def _embed(self, items: Items, dropout: bool) -> Tensor:
-        if isinstance(items, np.ndarray):
-            return self.retriever.embed_photos(items, dropout)
-        return self.retriever.embed_words(self.retriever.words(items), dropout)
+    def _opened(self, items: Items) -> _Gallery:
+        if self._gallery is None or self._gallery.items is not items:
+            inputs = items if isinstance(items, np.ndarray) else self.retriever.words(items)
+            self._gallery = _Gallery(items, inputs, self.retriever.embed_either(inputs, False))
+        return self._gallery
 
-    def _search(
-        self,
-        query: Items,
-        gallery: Items,
-        calibration: Calibration,
-        top: int,
-        notes: list[str],
-        calibrated: bool = True,
-    ) -> Result:
+    def _weigh(
+        self, query: np.ndarray | Words, items: Items, calibration: Calibration, top: int
+    ) -> Evidence:
+        """Of a few matches at least, so that no verdict depends on how many are shown."""
+        gallery, offsets = self._opened(items), np.zeros(len(items))
         with torch.random.fork_rng():
             torch.manual_seed(0)  # the same search gives the same answer
-            samples = torch.cat([self._embed(query, True) for _ in range(calibration.samples)])
-            offsets = np.zeros(len(gallery))
+            samples = torch.cat(
+                [self.retriever.embed_either(query, True) for _ in range(calibration.samples)]
+            )
             if calibration.penalty:
-                offsets += (
-                    calibration.penalty * spread(partial(self._embed, gallery, True)).cpu().numpy()
-                )
-        cosines = (samples @ self._embed(gallery, False).T).cpu().numpy()
-        evidence = weigh(cosines, offsets, calibration.temperature, top)
-        confidences = calibration.confidences(evidence) if calibrated else evidence.probabilities
-        if calibrated and len(gallery) > calibration.largest_gallery:
-            notes = [
-                *notes,
-                f"The confidence is extrapolated to this gallery of {len(gallery)} "
-                f"from galleries of up to {calibration.largest_gallery}.",
-            ]
-        columns = (evidence.targets.tolist(), confidences.tolist(), evidence.cosines.tolist())
-        matches = [Match(*row) for row in zip(*columns, strict=True)]
-        unsure = matches[0].confidence < UNSURE_BELOW
-        return Result(matches, unsure, calibrated, evidence.entropy, evidence.epistemic, notes)
+                if calibration.scale:  # 0.1's folders draw it after each query's samples
+                    torch.manual_seed(0)
+                if gallery.spread is None or not calibration.scale:
+                    gallery.spread = (
+                        spread(partial(self.retriever.embed_either, gallery.inputs, True))
+                        .cpu()
+                        .numpy()
+                    )
+                offsets += calibration.penalty * gallery.spread
+
+        def are_twins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            cosines = gallery.embedded[first] @ gallery.embedded[second].T
+            return cosines.cpu().numpy() > calibration.twins_above
+
+        def weighed(queries: Tensor) -> Evidence:
+            cosines = (queries @ gallery.embedded.T).cpu().numpy()
+            return weigh(cosines, offsets, calibration.temperature, max(top, MATCHES), are_twins)
+
+        sampled = weighed(samples)
+        if calibration.sampled:
+            return sampled
+        plain = weighed(self.retriever.embed_either(query, False))
+        return replace(plain, entropy=sampled.entropy, epistemic=sampled.epistemic)
+
+
+_NO_CALIBRATION = "These confidences are not calibrated, which they are for the default encoder."
+
+
+def _matches(evidence: Evidence, confidences: np.ndarray, top: int) -> list[Match]:
+    columns = (evidence.targets.tolist(), confidences.tolist(), evidence.cosines.tolist())
+    return [Match(*row) for row in zip(*columns, strict=True)][:top]
+
+
+def _uncalibrated(evidence: Evidence, top: int, notes: list[str]) -> Result:
+    verdict = Verdict(np.minimum.accumulate(evidence.shares.clip(max=1)), fit=0.5)
+    matches, doubts = (
+        _matches(evidence, verdict.confidences, top),
+        (evidence.entropy, evidence.epistemic),
+    )
+    return Result(matches, verdict.unsure, False, *doubts, notes, False, None)
+
+
+def _calibrated(
+    evidence: Evidence, verdict: Verdict, calibration: Calibration, top: int, notes: list[str]
+) -> Result:
+    notes = [*notes]
+    if verdict.is_one_of_many:
+        notes.append("Several matches fit well, and share the chance of being the one you mean.")
+    if evidence.gallery > calibration.largest_gallery:
+        notes.append(
+            f"The confidence is extrapolated to this gallery of {evidence.gallery} "
+            f"from galleries of up to {calibration.largest_gallery}."
+        )
+    matches, doubts = (
+        _matches(evidence, verdict.confidences, top),
+        (evidence.entropy, evidence.epistemic),
+    )
+    return Result(
+        matches, verdict.unsure, True, *doubts, notes, verdict.no_match, calibration.source
+    )

@@ -1,34 +1,46 @@
 """The paper's table and analyses on the test split, under choices made on validation alone."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from .collection import DIRECTIONS, Collection
-from .confidence import Calibration, calibrate, reliability, trial_searches
+from .confidence import Calibration, shipped_calibrations
 from .domains import domain_queries, equal_galleries
 from .hyperparameters import PAPER_TEMPERATURE, VseEvaluateSettings
 from .mc_dropout import averaged_queries, fold_means, over_folds, sampled_queries
-from .rejection import rejection_curves, temperature_scores
+from .rejection import (
+    FREE_MEASURES,
+    Temperatures,
+    best_measure,
+    measure_scores,
+    rejection_curves,
+    temperature_scores,
+)
 from .reranking import Reranking, choose_reranking, reranked_queries
-from .retriever import Retriever
+from .retriever import AdapterRetriever, PlainRetriever, Retriever
+from .trials import calibrate, reliability, trial_searches
 
 AVERAGED = "dropout, weights averaged"
+UNTRAINED = "pretrained encoder, untrained"
 EXTREMES = 5
+PHOTOS_TO_CALIBRATE_ON = 200  # with fewer, an untrained adapter takes the encoder's calibration
 
 
 @dataclass(frozen=True)
 class Choices:
+    """Each by direction."""
+
     temperature_scores: dict[str, dict[float, float]]
     reranking: dict[str, Reranking]
     calibrations: dict[str, Calibration]
-
-    @property
-    def temperature(self) -> dict[str, float]:
-        return {direction: chosen.temperature for direction, chosen in self.calibrations.items()}
+    temperature: Temperatures  # of MC dropout
+    one_pass_temperature: Temperatures
+    measure_scores: dict[str, dict[str, float]]
+    measure: dict[str, str]  # the best for dropping queries
 
     @property
     def beside_the_papers(self) -> dict[str, list[float]]:
@@ -39,16 +51,35 @@ def choose(retriever: Retriever, validation: Collection, settings: VseEvaluateSe
     validation = validation.photos(0, settings.fold_photos)
     samples, rng = max(settings.samples), np.random.default_rng(settings.seed)
     candidates = dict.fromkeys(DIRECTIONS, (PAPER_TEMPERATURE, *settings.temperatures))
-    scores = temperature_scores(sampled_queries(retriever, validation, candidates, [samples]))
+    sampled = sampled_queries(retriever, validation, candidates, [samples])
+    averaged = averaged_queries(retriever, validation, candidates)
+    scores = temperature_scores(sampled, "entropy")
+    temperature, one_pass = (
+        {way: max(settings.temperatures, key=own[way].__getitem__) for way in DIRECTIONS}
+        for own in (scores, temperature_scores(averaged, "softmax"))
+    )
+    heights = measure_scores(rejection_curves(sampled, averaged, temperature, one_pass))
+    measure = {direction: best_measure(own) for direction, own in heights.items()}
     reranking = choose_reranking(retriever, validation)
 
-    calibrations = {}
-    for direction, candidate in reranking.items():
-        temperature = max(settings.temperatures, key=scores[direction].__getitem__)
-        unfitted = Calibration(temperature, samples, candidate.penalty * candidate.kept, 0, [])
-        trials = list(trial_searches(retriever, validation, direction, unfitted, rng))
-        calibrations[direction] = calibrate(trials, unfitted)
-    return Choices(scores, reranking, calibrations)
+    shipped, takes_shipped = {}, False
+    if isinstance(retriever, AdapterRetriever):
+        shipped = shipped_calibrations(retriever.feature_recipe)
+        takes_shipped = (
+            retriever.model.is_identity and len(validation.images) < PHOTOS_TO_CALIBRATE_ON
+        )
+
+    def calibration(direction: str) -> Calibration:
+        if (ready := shipped.get(direction)) and takes_shipped:
+            return replace(ready, samples=samples)
+        is_sampled, trial = measure[direction] not in FREE_MEASURES, reranking[direction]
+        own = (temperature if is_sampled else one_pass)[direction]
+        unfitted = Calibration(own, samples, trial.penalty * trial.kept, 0, [], sampled=is_sampled)
+        fitted = calibrate(retriever, validation, direction, unfitted, rng)
+        return replace(fitted, things=ready.things if ready else None)
+
+    calibrations = {direction: calibration(direction) for direction in DIRECTIONS}
+    return Choices(scores, reranking, calibrations, temperature, one_pass, heights, measure)
 
 
 @dataclass(frozen=True)
@@ -73,7 +104,8 @@ def run_study(
         return over_folds(test, settings.fold_photos, measure)
 
     temperatures, most = choices.beside_the_papers, max(settings.samples)
-    averaged = in_folds(partial(averaged_queries, retriever))
+    one_pass = {direction: [t] for direction, t in choices.one_pass_temperature.items()}
+    averaged = in_folds(partial(averaged_queries, retriever, temperatures=one_pass))
     sampled = in_folds(
         lambda fold: sampled_queries(retriever, fold, temperatures, settings.samples)
     )
@@ -87,6 +119,8 @@ def run_study(
         rows[f"MC dropout, M = {count}"] = queries
     rows[f"M = {most}, chosen temperature"] = sampled[is_chosen & is_last]
     rows["re-ranked"] = in_folds(lambda fold: reranked_queries(retriever, fold, choices.reranking))
+    if isinstance(retriever, AdapterRetriever):
+        rows[UNTRAINED] = in_folds(partial(averaged_queries, PlainRetriever(retriever.encoder)))
 
     domains = []
     for name, other in other_domains.items():
@@ -97,7 +131,9 @@ def run_study(
     return Study(
         {name: fold_means(queries) for name, queries in rows.items()},
         sampled[is_last],
-        rejection_curves(sampled[is_last], averaged, choices.temperature),
+        rejection_curves(
+            sampled[is_last], averaged, choices.temperature, choices.one_pass_temperature
+        ),
         extremes(sampled[is_chosen & is_last], sampled[is_papers & is_last]),
         _reliability(retriever, test.photos(0, settings.fold_photos), choices, settings.seed),
         pd.concat(domains, ignore_index=True) if domains else pd.DataFrame(),
@@ -124,9 +160,7 @@ def _reliability(
 ) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     frames = {
-        direction: reliability(
-            list(trial_searches(retriever, fold, direction, chosen, rng)), chosen
-        )
+        direction: reliability(trial_searches(retriever, fold, direction, chosen, rng), chosen)
         for direction, chosen in choices.calibrations.items()
     }
     return pd.concat(frames, names=["direction"]).reset_index(level=0).reset_index(drop=True)

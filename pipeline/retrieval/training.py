@@ -1,4 +1,4 @@
-"""Train VSE++, and keep the epoch with the best sum of the six validation recalls."""
+"""Train a retrieval model, and keep the epoch with the best sum of the six validation recalls."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,24 +9,34 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from ..core.errors import InputError
 from ..core.hardware import (
-    best_device,
     make_repeatable,
     mixed_precision,
     reseed,
     to_device,
 )
+from ..core.progress import tell
 from ..pairs.vocabulary import Vocabulary, VocabularySettings
 from ..training.checkpoint import Checkpoint
 from ..training.learner import Optimisation
 from ..training.loop import Round, Task, TrainingLoop
+from .adapter import contrastive_loss
 from .collection import Collection
 from .hyperparameters import VseSettings, VseTrainSettings
-from .ranks import ranks_of, recall_sum
-from .retriever import Retriever, by_direction
-from .vse import Standardised, Vse, hinge_loss, pack
+from .ranks import RECALLS, chance_of_winning, ranks_of, recall_sum
+from .retriever import (
+    AdapterRetriever,
+    PlainRetriever,
+    Retriever,
+    Trainable,
+    VseRetriever,
+    by_direction,
+)
+from .vse import Standardised, Vse, hinge_loss
 
 LEARNING_RATE_DECAY = 0.1
+SIGNIFICANCE = 0.01
 
 
 def new_retriever(
@@ -34,7 +44,16 @@ def new_retriever(
     settings: VseSettings,
     feature_recipe: dict[str, Any],
     vgg_fc7: dict[str, Tensor] | None = None,
-) -> Retriever:
+) -> Trainable:
+    if settings.is_adapter:
+        adapter = AdapterRetriever(settings, feature_recipe, training.vectors.shape[1])
+        try:
+            adapter.words(training.captions[:1])
+        except InputError as error:
+            raise InputError(
+                f"An adapter needs retrieval.encoder to read texts. {error}"
+            ) from error
+        return adapter
     counting = VocabularySettings(min_count=settings.min_count, max_words=settings.max_words)
     vocabulary = Vocabulary.count(training.captions, counting, "retrieval.model.min_count")
     model = Vse(settings, len(vocabulary), training.vectors.shape[1], vgg=vgg_fc7 is not None)
@@ -42,7 +61,7 @@ def new_retriever(
         model.image_input.measure(torch.as_tensor(training.vectors))
     elif vgg_fc7:
         model.image_input.fc7.load_state_dict(vgg_fc7)
-    return Retriever(model.to(best_device()), settings, vocabulary, feature_recipe)
+    return VseRetriever(model, settings, vocabulary, feature_recipe)
 
 
 def validation_score(retriever: Retriever, validation: Collection) -> float:
@@ -52,10 +71,10 @@ def validation_score(retriever: Retriever, validation: Collection) -> float:
     )
 
 
-class Ranking(Task[Vse, np.ndarray]):
+class Ranking(Task[nn.Module, np.ndarray]):
     """A round is an epoch, whose batches and dropout follow from its number."""
 
-    name = "Training VSE++"
+    name = "Training retrieval"
     score_name = "recall_sum"
     learning_rate_key = "retrieval.train.learning_rate"
 
@@ -88,13 +107,17 @@ class Ranking(Task[Vse, np.ndarray]):
         return plan
 
     def loss(self, model: nn.Module, batch: np.ndarray, step: int) -> tuple[Tensor, Tensor]:
-        owners, device = self._training.photo_of_caption[batch], self.model.device
+        owners, device = self._training.photo_of_caption[batch], self._retriever.model.device
         vectors = to_device(self._training.vectors[owners], device)
+        words = self._retriever.batch([self._words[pair] for pair in batch])
         with mixed_precision(device):
-            photos, captions = model(vectors, pack([self._words[pair] for pair in batch], device))
+            photos, captions = model(vectors, words)
         related = to_device(owners[:, None] == owners, device)
-        hardest = self._epoch > self._settings.summed_epochs  # from random weights, it can collapse
         cosines = photos.float() @ captions.float().T
+        if isinstance(self._retriever, AdapterRetriever):
+            loss = contrastive_loss(cosines, related)
+            return loss, loss
+        hardest = self._epoch > self._settings.summed_epochs  # from random weights, it can collapse
         loss = hinge_loss(cosines, related, self._settings.margin, hardest)
         # VSE++ sums over the batch, and its limit on the gradient's norm is for that sum.
         return loss * len(batch), loss
@@ -103,7 +126,7 @@ class Ranking(Task[Vse, np.ndarray]):
         decay = LEARNING_RATE_DECAY if self._epoch > self._settings.decay_epoch else 1
         return self._settings.learning_rate * decay
 
-    def validate(self, model: Vse) -> float:
+    def validate(self, model: nn.Module) -> float:
         return validation_score(self._retriever, self._validation)
 
     def end_round(self, ended: Round) -> dict[str, Any]:
@@ -127,4 +150,27 @@ def fit(
 ) -> pd.DataFrame:
     """Leaves the best weights in `retriever`, and returns the validation curve."""
     make_repeatable(settings.seed)
-    return TrainingLoop(Ranking(retriever, training, validation, settings), checkpoint).run()[1]
+    curve = TrainingLoop(Ranking(retriever, training, validation, settings), checkpoint).run()[1]
+    if not isinstance(retriever, AdapterRetriever):
+        return curve
+    untrained = PlainRetriever(retriever.encoder)
+    start = {"epoch": 0, "seconds": 0.0, "recall_sum": validation_score(untrained, validation)}
+    if not is_surely_better(retriever, untrained, validation):
+        tell("Training did not clearly help on validation, so the adapter stays untrained.")
+        retriever.model.become_the_identity()
+    return pd.concat([pd.DataFrame([start]), curve], ignore_index=True)[curve.columns]
+
+
+def is_surely_better(retriever: Retriever, other: Retriever, validation: Collection) -> bool:
+    """By a sign test over the photos. On few of them, the best of many epochs wins by luck."""
+
+    def recalls_by_photo(own: Retriever) -> np.ndarray:
+        total = np.zeros(len(validation.images))
+        for direction, (queries, targets) in by_direction(own.embed(validation)).items():
+            owners = validation.owners(direction)
+            found = ranks_of(queries @ targets.T, *owners)[:, None] < np.array(RECALLS)
+            total += np.bincount(owners[0], found.sum(1)) / np.bincount(owners[0])
+        return total
+
+    gains = (recalls_by_photo(retriever) - recalls_by_photo(other)).round(6)
+    return chance_of_winning(int((gains > 0).sum()), int((gains < 0).sum())) < SIGNIFICANCE

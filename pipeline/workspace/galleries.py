@@ -1,19 +1,23 @@
 """What `simicl search` looks through: a workspace's pairs, or the user's own files."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError
-from ..core.files import read_table
+from ..core.errors import InputError, bullet_list
+from ..core.files import DigestCache, read_table, text_digest
 from ..core.progress import tell
+from ..core.store_folder import mark_used, store_root
 from ..encoders.cached import CachedEncoder, same_encoding
 from ..formats.records import read_lines
-from ..pairs.photos import photos_under
-from ..pairs.source import prepare_photos
-from ..pairs.table import PAIRS_FILE, PairTable
-from ..retrieval.collection import PhotoVectors, embed_table
+from ..pairs.photos import Photo
+from ..pairs.source import Pair, Source, inspect_photos, prepare_photos
+from ..pairs.table import PAIRS_FILE, PairTable, Place
+from ..retrieval.collection import PhotoVectors
 
 # Within a workspace.
 MODEL = Path("data/retrieval/model")
@@ -21,18 +25,42 @@ VECTORS = Path("data/retrieval/trained/vectors")
 PREPARED = Path("data/prepared")
 
 
-def embed_photos(folder: Path, images: list[str], recipe: dict[str, Any]) -> np.ndarray:
-    table = prepare_photos(folder, images)
-    return embed_table(table, CachedEncoder.as_recorded(recipe)).of(images)
+def embed_photos(paths: Sequence[Path], encoder: CachedEncoder) -> np.ndarray:
+    """Each must open."""
+    return encoder.photos.get(prepare_photos(Path(), list(map(str, paths))).photos(), "pooled")
 
 
-def photo_gallery(
-    folder: Path | None, workspace: Path, recipe: dict[str, Any]
+def folder_gallery(
+    folder: Path, images: Sequence[str], encoder: CachedEncoder
 ) -> tuple[list[str], np.ndarray]:
-    """Each photo's path and vector."""
-    if folder:
-        images = photos_under(folder)
-        return [str(folder / image) for image in images], embed_photos(folder, images, recipe)
+    """Each photo's path and vector. Only files that are new or have changed are opened."""
+    causes = {name: "may not be read" for name in images if not os.access(folder / name, os.R_OK)}
+    readable = [name for name in images if name not in causes]
+    index = store_root() / "folders/digests" / f"{text_digest(str(folder.resolve()))[:32]}.json"
+    digests = DigestCache(index)
+    keys = digests.of(folder / name for name in readable)
+    with suppress(OSError):  # as in a store that may only be read
+        digests.save()
+    mark_used(index)
+
+    photos = [Photo(name, key, folder) for name, key in zip(readable, keys, strict=True)]
+    if new := encoder.photos.missing(photos):
+        pairs = [Pair(str(photo.name), "", "", "", row) for row, photo in enumerate(new)]
+        found = inspect_photos(Source(pairs, Place(folder))).causes
+        broken = {photo.sha256: found[str(photo.name)] for photo in new if photo.name in found}
+        causes |= {
+            str(photo.name): broken[photo.sha256] for photo in photos if photo.sha256 in broken
+        }
+        photos = [photo for photo in photos if photo.sha256 not in broken]
+    problems = bullet_list([f"{folder / name}: {cause}" for name, cause in sorted(causes.items())])
+    if not photos:
+        raise InputError(f"No photo in {folder} can be read:{problems}")
+    if causes:
+        tell(f"Warning: passing over {len(causes)} photo(s) that cannot be read:{problems}")
+    return [str(photo.path) for photo in photos], encoder.photos.get(photos, "pooled")
+
+
+def workspace_gallery(workspace: Path, recipe: dict[str, Any]) -> tuple[list[str], np.ndarray]:
     prepared = _prepared(workspace, "--images")
     try:
         photo_folder = PairTable.load(prepared, workspace).photo_folder

@@ -10,6 +10,7 @@ from ..core.processes import ComputeSettings
 from ..core.settings import Settings, one_of
 from ..curation.noise import NoiseSettings
 from ..curriculum.strategies import CurriculumSettings
+from ..encoders.checkpoints import BOTTOM_UP, is_vgg
 from ..encoders.features import FeatureSettings
 from ..formats.layouts import DatasetEntry
 from ..pairs.vocabulary import VocabularySettings
@@ -68,6 +69,20 @@ class Params(Settings):
                     f"methods: {method} scores pairs with the trained {teacher} model, "
                     f"so {teacher} must be listed too"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _an_adapter_has_a_text_tower(self) -> Self:
+        retrieval, encoder = self.retrieval, self.retrieval.encoder or self.features.encoder
+        if (
+            retrieval.enabled
+            and retrieval.model.is_adapter
+            and (encoder == BOTTOM_UP or is_vgg(encoder))
+        ):
+            raise ValueError(
+                f"retrieval.model.architecture is adapter, but {encoder} reads no text. Set "
+                "retrieval.encoder to a SigLIP or CLIP, or the architecture to vse++"
+            )
         return self
 
     @model_validator(mode="after")

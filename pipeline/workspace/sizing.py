@@ -46,6 +46,7 @@ def plan_for(table: PairTable) -> Plan:
     changes = read_recipe("real-photos") | (
         {"vocabulary.min_count": 2} if pairs < FEW_PAIRS else {}
     )
+    changes["retrieval.model.architecture"] = "adapter"
     embedding = photos * SIGLIP_PHOTO + table.pairs["caption"].nunique() * SIGLIP_CAPTION
     if pairs >= FEWEST_PAIRS_FROM_SCRATCH:
         summary = (

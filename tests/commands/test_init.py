@@ -109,6 +109,7 @@ def test_the_captioner_suits_the_data(simicl, monkeypatch, enough, architecture)
     said = simicl("init", "study", "--captions", "captions.csv", "--images", "images", "--seed", 1)
     params = Params.model_validate(read_params(Path("study")))
     assert params.model.architecture == architecture
+    assert params.retrieval.model.architecture == "adapter"
     assert {"filter", params.report.method} <= set(params.methods)
     assert ("fine-tunes SmolVLM" in said.stdout) == params.model.is_pretrained
     assert "It should take roughly" in said.stdout

@@ -38,7 +38,7 @@ def study(tmp_path_factory, make_flickr, tiny_siglip):
     retriever = new_retriever(data, sizes, vectors.recipe)
     fit(retriever, data.photos(0, 4), data.photos(4, 8), VseTrainSettings(learning_rate=0.02))
     retriever.save(folder / galleries.MODEL)
-    choices = choose(retriever, data.photos(8, 16), VseEvaluateSettings(samples=[8]))
+    choices = choose(retriever, data.photos(8, 12), VseEvaluateSettings(samples=[8]))
     save_calibrations(folder / galleries.MODEL, choices.calibrations)
     return folder
 
@@ -51,14 +51,14 @@ def search(study, monkeypatch):
     )
 
 
-def test_text_finds_the_workspaces_photos_and_five_lookalikes_make_it_unsure(search):
+def test_text_finds_the_workspaces_photos_and_five_right_ones_are_no_reason_for_doubt(search):
     result = search("A BLUE square, zebra!", "--json")
     found = json.loads(result.stdout)
     assert {match["image"][-11:] for match in found["matches"]} == BLUE
     confidences = [match["confidence"] for match in found["matches"]]
     assert confidences == sorted(confidences, reverse=True)
-    assert (found["gallery"], found["unsure"]) == (20, True)
-    for note in ("Unknown to the model: zebra", "extrapolated", "Try rephrasing"):
+    assert (found["gallery"], found["unsure"]) == (20, False)
+    for note in ("Unknown to the model: zebra", "extrapolated"):
         assert note in result.stderr
     assert search("A BLUE square, zebra!", "--json").stdout == result.stdout
 
@@ -76,7 +76,8 @@ def test_a_folder_is_searched_outside_a_workspace_and_one_with_no_match_warns(
     result = search("a blue square", *options)
     assert result.stdout.splitlines()[0].endswith("mine/deep/blue.jpg")
     assert len(result.stdout.splitlines()) == 3 and "Unsure" not in result.stderr
-    assert "Unsure" in search("a yellow square", *options).stderr
+    absent = json.loads(search("a yellow square", *options, "--json").stdout)
+    assert absent["unsure"] and absent["warning"]
 
     found = json.loads(search("--photo", "mine/green.jpg", *options, "--json").stdout)
     assert (found["matches"][0]["image"], found["calibrated"]) == ("mine/green.jpg", False)
@@ -107,6 +108,10 @@ def test_a_kept_reranking_changes_the_result(search, study, tmp_path):
         ([" "], "The query is empty"),
         (["?!"], "The query is empty"),
         (["xylophone 犬"], r"knows no word of the query \(xylophone, 犬\)"),
+        (["a giraffe"], r"knows no word of the query \(giraffe\) but for 'a'"),
+        (["red", ""], "The query is empty"),
+        (["red", "--page", "found.txt"], "must end in .html"),
+        (["red", "--model", "data/absent"], "holds no calibrated retrieval model"),
         (["red", "--photo", "a.jpg"], "not both"),
         (["--photo", "absent.jpg"], "(?s)missing.*absent.jpg"),
         (["--photo", "flickr/Flickr8k.token.txt"], "not a picture"),

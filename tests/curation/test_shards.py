@@ -1,4 +1,6 @@
+import bz2
 import json
+import lzma
 import shutil
 import tarfile
 from pathlib import Path
@@ -252,3 +254,12 @@ def test_a_study_and_evaluate_take_shards(messy, monkeypatch):
     source.save(Path("listed"))
     photos = prepare_pairs(Source.load(Path("listed"))).photos()
     assert [located(photo.path) for photo in photos] == [picture for picture, _ in messy[:50]]
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress])
+def test_a_tar_of_another_compression_is_read_too(messy, compress):
+    (shard,) = write_shards(Path("in"), messy[:9], 9)
+    expected = pairs_in("in")
+    Path("other").mkdir()
+    Path("other", shard.name).write_bytes(compress(shard.read_bytes()))
+    assert pairs_in("other") == expected

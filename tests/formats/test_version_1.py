@@ -3,10 +3,12 @@
 import hashlib
 import json
 import shutil
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from ruamel.yaml import YAML
 
 from pipeline.captioning.decoding import caption_images
@@ -45,6 +47,22 @@ def test_the_retriever_embeds_as_it_did_and_can_be_searched():
     expected = json.loads((V1 / "retriever-cosines.json").read_text())
     np.testing.assert_allclose(cosines.cpu(), expected, atol=1e-4)
     assert searcher.photos_by_text(query, photos, 1).matches[0].target == 1
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other dropout masks")
+@pytest.mark.parametrize("penalty", ["0", "0.5"])
+def test_the_retriever_gives_the_answers_that_it_gave(penalty):
+    searcher, photos = Searcher(V1 / "retriever"), np.load(V1 / "features/pooled.npy")
+    for direction, own in searcher.calibrations.items():
+        searcher.calibrations[direction] = replace(own, penalty=float(penalty))
+    results = [searcher.photos_by_text(text, photos, 3) for text in ("a green square", "red")]
+    results.append(searcher.captions_by_photo(photos[1], ["a red square", "a green square"], 3))
+    results.append(searcher.photos_by_photo(photos[1], photos, 3))
+    answers = json.loads((V1 / "retriever-answers.json").read_text())[penalty]
+    for result, (matches, unsure, entropy) in zip(results, answers, strict=True):
+        np.testing.assert_allclose(list(map(astuple, result.matches)), matches, atol=1e-4)
+        assert (result.unsure, result.no_match) == (unsure, False)
+        assert result.entropy == pytest.approx(entropy, abs=1e-4)
 
 
 def test_the_store_holds_the_embeddings_behind_the_scores(tmp_path):

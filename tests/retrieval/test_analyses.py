@@ -5,16 +5,23 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, softmax
+from scipy.stats import entropy
 
 from pipeline.evaluation.auroc import auroc
-from pipeline.retrieval import confidence
-from pipeline.retrieval.confidence import draw_gallery, fit_logistic
+from pipeline.retrieval.confidence import Calibration, weigh
 from pipeline.retrieval.domains import domain_summary, equal_galleries
 from pipeline.retrieval.hyperparameters import VseEvaluateSettings
-from pipeline.retrieval.rejection import PERCENT_KEPT, recall_when_keeping
+from pipeline.retrieval.mc_dropout import averaged_queries
+from pipeline.retrieval.rejection import (
+    FREE_MEASURES,
+    PERCENT_KEPT,
+    best_measure,
+    recall_when_keeping,
+)
 from pipeline.retrieval.reranking import choose_penalty
 from pipeline.retrieval.study import AVERAGED, choose, run_study
+from pipeline.retrieval.trials import fit_logistic, trial_searches
 
 small_numbers = st.lists(st.integers(0, 5), min_size=1, max_size=12)
 
@@ -57,12 +64,44 @@ def test_the_logistic_fit_recovers_known_coefficients():
     assert fit_logistic(features, right) == pytest.approx([1.5, -0.5, 0], abs=0.06)
 
 
-def test_trial_galleries_lack_the_answer_in_their_stated_share():
-    rng, right = np.random.default_rng(0), np.arange(50) % 20 == 3
-    galleries = [draw_gallery(right, 10, rng) for _ in range(1000)]
-    assert {len(set(gallery)) for gallery in galleries} == {10}
-    absent = np.mean([not right[gallery].any() for gallery in galleries])
-    assert absent == pytest.approx(confidence.ABSENT_SHARE, abs=0.04)
+def test_trials_in_the_whole_gallery_have_the_studys_ranks_and_half_lack_the_answer(
+    trained, invent
+):
+    retriever, data = trained[0], invent(250, seed=2)
+    one_pass = Calibration(0.05, 1, 0, 0, [], sampled=False)
+    rng = np.random.default_rng(0)
+    trials = list(trial_searches(retriever, data, "text_to_image", one_pass, rng, [10, 250]))
+    assert {(t.photos, t.absent, t.evidence.gallery) for t in trials} == {
+        (10, False, 10),
+        (10, True, 10),
+        (250, False, 250),
+        (250, True, 249),
+    }
+    assert not any(t.right.any() for t in trials if t.absent)
+    ranks = averaged_queries(retriever, data).query("direction == 'text_to_image'")["rank"]
+    assert sum(t.right[0] for t in trials if t.photos == 250) == (ranks == 0).sum()
+
+
+def test_twins_add_up_their_shares():
+    twins = np.array([[1, 1, 0], [1, 1, 0], [0, 0, 1]], bool)
+    found = weigh(np.log([[0.3, 0.3, 0.4]]), np.zeros(3), 1, 2, lambda a, b: twins[np.ix_(a, b)])
+    assert found.targets.tolist() == [2, 0]
+    assert found.shares == pytest.approx([0.4, 0.6])
+
+
+def test_the_free_measures_match_a_plain_computation(trained, invent):
+    retriever, data = trained[0], invent(12, seed=2)
+    photos, captions = (side.cpu().numpy() for side in retriever.embed(data))
+    rows = averaged_queries(retriever, data, {"image_to_text": [0.1], "text_to_image": [1]})[:12]
+    cosines = np.sort(photos @ captions.T)
+    expected = [cosines[:, -1], np.diff(cosines)[:, -1], entropy(softmax(cosines / 0.1, 1), axis=1)]
+    np.testing.assert_allclose(rows[["cosine", "margin", "softmax"]].T, expected, atol=1e-4)
+
+
+def test_the_best_measure_wins_and_a_free_one_wins_a_tie():
+    scores = {"entropy": 80.0} | dict.fromkeys(FREE_MEASURES, 70.0)
+    assert best_measure(scores) == "entropy"
+    assert best_measure(scores | {"margin": 80.0}) == "margin"
 
 
 def test_a_whole_study(trained, invent):
@@ -76,6 +115,11 @@ def test_a_whole_study(trained, invent):
 
     for direction, scores in choices.temperature_scores.items():
         assert scores[choices.temperature[direction]] == max(scores[0.5], scores[0.05])
+        heights = choices.measure_scores[direction]
+        assert heights[choices.measure[direction]] == max(heights.values())
+        assert choices.calibrations[direction].sampled != (
+            choices.measure[direction] in FREE_MEASURES
+        )
     assert study.table["baseline"] == study.table[AVERAGED]
     one, eight = (study.table[f"MC dropout, M = {m}"]["text_to_image"] for m in (1, 8))
     assert one["meanr"] > eight["meanr"]
@@ -99,5 +143,6 @@ def test_the_confidence_bears_out_on_new_photos(trained, invent):
 
     checked = study.reliability.query("direction == 'text_to_image'").set_index("gallery")
     np.testing.assert_allclose(checked["confidence"], checked["right"], atol=10)
-    assert checked["warned"][100] > checked["warned"][10]
-    assert (checked["right_if_sure"] > checked["right_if_warned"] + 20).all()
+    assert checked["confidence"][10] > checked["confidence"][400] + 20
+    assert checked["absent_auroc"][10] > 0.75  # other photos often show the same two things
+    assert checked["no_match_if_absent"][3] > 40 > 5 > checked["no_match"][3]

@@ -131,6 +131,7 @@ def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(
         "Pairs by simi",
         "Doubted references",
         "re-ranked",
+        "the best measure on validation was",
         "least uncertain",
     ):
         assert part in page
@@ -182,6 +183,13 @@ def test_a_further_test_set_is_scored_by_domain_with_no_retraining(changed_study
         assert len(captions) == photos
     assert len(changed_study.table("data/retrieval/evaluation/domains.parquet")) == 4
     assert (changed_study.folder / "data/retrieval/evaluation/plots/domains.png").is_file()
+
+
+def test_an_adapter_is_trained_evaluated_and_searched(changed_study):
+    changed_study.experiment("retrieval.model.architecture=adapter", targets=["evaluate_retrieval"])
+    table = changed_study.table("data/retrieval/evaluation/table.parquet")
+    assert "pretrained encoder, untrained" in set(table["model"])
+    assert " 1  " in changed_study.run("simicl", "search", "a word of no caption")
 
 
 def test_retrieval_can_be_switched_off(changed_study):

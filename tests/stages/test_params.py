@@ -95,6 +95,12 @@ def test_a_number_may_be_written_in_any_usual_way(first_stage, rate):
     assert workspace.params(float, "train", "learning_rate") == float(rate)
 
 
+def test_an_adapter_needs_an_encoder_that_reads_text():
+    retrieval = {"encoder": "vgg19", "model": {"architecture": "adapter"}}
+    with pytest.raises(ValueError, match="is adapter, but vgg19 reads no text"):
+        Params.model_validate(YAML(typ="safe").load(PARAMS) | {"retrieval": retrieval})
+
+
 def test_a_scorer_that_needs_retrieval_says_so():
     values = YAML(typ="safe").load(PARAMS) | {
         "methods": ["simi-vse"],

@@ -1,0 +1,84 @@
+"""How a search's confidence bears out on Flickr8k's test photos and on COCO, and its speed.
+
+python -m benchmarks.search [--model DIR] [--photos 100000]
+
+The untrained encoder, or a model that a study trained on Flickr8k. --photos 0 leaves the speed out.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+import typer
+
+from pipeline.core.files import text_digest
+from pipeline.encoders.cached import PHOTOS, CachedEncoder
+from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
+from pipeline.retrieval.search import Searcher
+from pipeline.retrieval.trials import reliability, trial_searches
+from pipeline.scoring.similarity import DEFAULT_ENCODER
+
+from .search_data import collection_of
+
+SEARCH = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "search"]
+QUERIES = [f"a dog jumps over {count} logs" for count in range(21)]
+
+
+def confidence_table(searcher: Searcher, sets: list[str]) -> pd.DataFrame:
+    retriever, tables = searcher.retriever, {}
+    for name in sets:
+        whole = collection_of(name, retriever.encoder)
+        cases = {direction: (direction, whole) for direction in DIRECTIONS}
+        cases["one caption a photo"] = (IMAGE_TO_TEXT, whole.with_captions(len(whole.images)))
+        for case, (direction, photos) in cases.items():
+            calibration, rng = searcher.calibrations[direction], np.random.default_rng(0)
+            trials = trial_searches(retriever, photos, direction, calibration, rng)
+            tables[name, case] = reliability(trials, calibration).set_index("gallery")
+    return pd.concat(tables).round(2)
+
+
+def seconds_over(count: int, model: Path | None, folder: Path) -> dict[str, float]:
+    """Files that the store is made to know, with random vectors, so that none is opened."""
+    os.environ["SIMICL_CACHE"] = str(folder / "store")
+    shards, rng = CachedEncoder(DEFAULT_ENCODER).photos.shards, np.random.default_rng(0)
+    for start in range(0, count, PHOTOS.shard):
+        contents = [str(number) for number in range(start, min(start + PHOTOS.shard, count))]
+        (photos := folder / "photos" / str(start)).mkdir(parents=True)
+        for content in contents:
+            (photos / f"{content}.jpg").write_text(content)
+        vectors = rng.standard_normal((len(contents), 768), np.float32)
+        shards.add(list(map(text_digest, contents)), {"pooled": vectors})
+
+    def timed(queries: list[str]) -> float:
+        started, options = time.perf_counter(), ["--model", str(model)] if model else []
+        command = [*SEARCH, *queries, "--images", str(folder / "photos"), *options]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    first, later, many = timed(QUERIES[:1]), timed(QUERIES[:1]), timed(QUERIES)
+    each = (many - later) / len(QUERIES[1:])
+    return {"first command": first, "later command": later, "each further query": each}
+
+
+def main(
+    model: Annotated[Path | None, typer.Option(help="A study's data/retrieval/model.")] = None,
+    photos: Annotated[int, typer.Option(min=0)] = 100_000,
+    sets: Annotated[str, typer.Option(help="Of val, test and coco.")] = "test,coco",
+) -> None:
+    searcher = Searcher(model or CachedEncoder(DEFAULT_ENCODER))
+    if sets:
+        print(confidence_table(searcher, sets.split(",")).to_string())
+    if photos:
+        with tempfile.TemporaryDirectory() as folder:
+            for what, seconds in seconds_over(photos, model, Path(folder)).items():
+                print(f"{what} over {photos} photos: {seconds:.2f} seconds")
+
+
+if __name__ == "__main__":
+    typer.run(main)
