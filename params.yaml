@@ -147,7 +147,8 @@ retrieval:                       # search, with MC dropout
     max_words: 32                # later words of a caption or query are not read
   train:
     seed: 0
-    batch_pairs: 128
+    batch_pairs: 128             # vse++
+    adapter_batch_pairs: 1024    # an adapter learns only from hard negatives, so it needs many
     margin: 0.2                  # vse++
     learning_rate: 0.002
     epochs: 12

@@ -8,10 +8,10 @@ from ..core.hardware import best_device
 from ..training.layers import Dropout
 from .hyperparameters import VseSettings
 
-TEMPERATURE = 0.01
+TEMPERATURE = 0.014
 # With none, an untrained adapter would have no spread to measure. With all, it learns nothing.
 DROPOUT_PASSED = 0.25
-CORRECTION_SCALE = 0.0005  # so that VSE++'s learning rate only nudges the pretrained vectors
+CORRECTION_SCALE = 0.0002  # so that VSE++'s learning rate only nudges the pretrained vectors
 
 
 class Head(nn.Module):

@@ -38,6 +38,7 @@ class VseTrainSettings(Settings):
     max_gradient_norm: float = Field(default=2.0, gt=0)
     validation_photos: int = Field(default=1000, ge=2)
     baseline: bool = True
+    adapter_batch_pairs: int = Field(default=1024, ge=2)
 
 
 class VseEvaluateSettings(Settings):

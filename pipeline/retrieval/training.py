@@ -88,7 +88,7 @@ class Ranking(Task[nn.Module, np.ndarray]):
         self.model, self.optimisation = retriever.model, Optimisation(settings.max_gradient_norm)
         self._retriever, self._training, self._validation = retriever, training, validation
         self._settings, self._words = settings, retriever.words(training.captions)
-        self._epoch = 1
+        self._is_adapter, self._epoch = isinstance(retriever, AdapterRetriever), 1
         self.most_steps = settings.epochs * len(self._epoch_batches())
 
     def plan(self, step: int) -> Sequence[np.ndarray]:
@@ -99,7 +99,8 @@ class Ranking(Task[nn.Module, np.ndarray]):
         """Whole passes over the pairs: one, or more where one is too few steps to learn from."""
         settings, pairs = self._settings, len(self._words)
         rng = np.random.default_rng([settings.seed, self._epoch])
-        batches = math.ceil(pairs / settings.batch_pairs)
+        size = settings.adapter_batch_pairs if self._is_adapter else settings.batch_pairs
+        batches = math.ceil(pairs / size)
         passes = range(math.ceil(settings.min_steps_per_epoch / batches))
         return [batch for _ in passes for batch in np.array_split(rng.permutation(pairs), batches)]
 
@@ -114,7 +115,7 @@ class Ranking(Task[nn.Module, np.ndarray]):
             photos, captions = model(vectors, words)
         related = to_device(owners[:, None] == owners, device)
         cosines = photos.float() @ captions.float().T
-        if isinstance(self._retriever, AdapterRetriever):
+        if self._is_adapter:
             loss = contrastive_loss(cosines, related)
             return loss, loss
         hardest = self._epoch > self._settings.summed_epochs  # from random weights, it can collapse

@@ -65,6 +65,15 @@ def test_the_retriever_gives_the_answers_that_it_gave(penalty):
         assert result.entropy == pytest.approx(entropy, abs=1e-4)
 
 
+def test_the_adapter_embeds_and_judges_as_it_did():
+    searcher, vectors = Searcher(V1 / "adapter"), np.load(V1 / "features/pooled.npy")
+    searcher.retriever.query_words = lambda query: [vectors[0] - vectors[1]]
+    answers = json.loads((V1 / "adapter-answers.json").read_text())
+    for query, matches in answers.items():
+        result = searcher.photos_by_text(query, vectors[:4], 3)
+        np.testing.assert_allclose(list(map(astuple, result.matches)), matches, atol=1e-4)
+
+
 def test_the_store_holds_the_embeddings_behind_the_scores(tmp_path):
     def stored(name, keys):
         folder = shutil.copytree(V1 / "store" / name, tmp_path / name)

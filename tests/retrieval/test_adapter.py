@@ -20,7 +20,7 @@ from pipeline.retrieval.search import Searcher
 from pipeline.retrieval.training import fit, new_retriever, validation_score
 
 SETTINGS = VseSettings(architecture="adapter", adapter_width=32)
-QUICK = VseTrainSettings(epochs=4, decay_epoch=3, learning_rate=1.0, batch_pairs=32)
+QUICK = VseTrainSettings(epochs=4, decay_epoch=3, learning_rate=2.0, adapter_batch_pairs=32)
 
 
 @pytest.fixture
