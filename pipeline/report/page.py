@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 from PIL import ImageOps
 
-from ..core.files import read_record, read_table, write_text
+from ..core.files import read_table, write_text
 from ..core.methods import METHODS
 from ..curation.findings import is_wrong
 from ..curation.reasons import KEEP
@@ -18,7 +18,7 @@ from ..evaluation.verdict import CONTROLS
 from ..pairs.photos import as_jpeg, shrunk
 from .comparison import COST_EXPLANATION, Comparison
 from .figures import curves_figure, histograms_figure, png
-from .retrieval import RELIABILITY_SHOWN, measure_sentences, surer_half
+from .retrieval_tables import MEASURES_SHOWN, RELIABILITY_SHOWN, measure_sentences
 
 PAIRS_IN_A_ROW = 12
 TEST_PHOTOS = 8
@@ -135,13 +135,11 @@ def _retrieval(folder: Path) -> dict[str, Any]:
         heading: folder / "plots" / f"{name}.png" for name, heading in RETRIEVAL_FIGURES.items()
     }
     has_domains = (folder / "domains.parquet").is_file()
-    choices = read_record(folder / "choices.json")
-    halves = surer_half(read_table(folder / "rejection.parquet")).reset_index().round(1)
-    heights = halves.apply(lambda r: choices["measure_scores"][r.direction][r.measure], axis=1)
+    measures = read_table(folder / "measures.parquet")
     reliability = read_table(folder / "reliability.parquet")[RELIABILITY_SHOWN]
     return {
-        "measures": halves.assign(validation=heights.round(1)).to_dict("records"),
-        "winners": measure_sentences(choices["measure"]),
+        "measures": measures[MEASURES_SHOWN].round(1).to_dict("records"),
+        "winners": measure_sentences(measures),
         "reliability": reliability.round(
             dict.fromkeys(reliability, 1) | {"absent_auroc": 2}
         ).to_dict("records"),

@@ -1,6 +1,5 @@
 """A retrieval study as metrics, printed tables and files."""
 
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from ..retrieval.rejection import FREE_MEASURES
 from ..retrieval.study import Choices, Study
 from .figures import png
 from .retrieval_plots import domains_figure, extremes_figure, rejection_figure
-
-RELIABILITY_SHOWN = ["direction", "gallery", "confidence", "right", "warned", "absent_auroc"]
+from .retrieval_tables import MEASURES_SHOWN, RELIABILITY_SHOWN, measure_sentences
 
 
 def table_frame(study: Study) -> pd.DataFrame:
@@ -44,15 +42,14 @@ def uncertainty_metrics(study: Study, choices: Choices) -> dict[str, dict[str, f
     }
 
 
-def measure_sentences(measures: Mapping[str, str]) -> list[str]:
-    """Which measure of doubt won on validation, for each direction."""
-    free = "It needs no MC dropout, so a search uses one pass, and not the paper's method."
-    papers = "That is the paper's MC dropout, which a search uses."
-    return [
-        f"For {direction}, the best measure on validation was {measure}. "
-        + (free if measure in FREE_MEASURES else papers)
-        for direction, measure in measures.items()
-    ]
+def measures_frame(study: Study, choices: Choices) -> pd.DataFrame:
+    rows = surer_half(study.rejection).reset_index()
+    keys = zip(rows["direction"], rows["measure"], strict=True)
+    return rows.assign(
+        validation=[choices.measure_scores[direction][measure] for direction, measure in keys],
+        one_pass=rows["measure"].isin(FREE_MEASURES),
+        chosen=rows["measure"] == rows["direction"].map(choices.measure),
+    )
 
 
 def summary_text(study: Study, choices: Choices) -> str:
@@ -64,12 +61,12 @@ def summary_text(study: Study, choices: Choices) -> str:
         f"{reranking.validation_gain:+.1f} R@1: {'kept' if reranking.kept else 'not kept'}."
         for direction, reranking in choices.reranking.items()
     ]
-    halves = table(surer_half(study.rejection).reset_index(), ".1f")
+    measures = measures_frame(study, choices)
     source = choices.calibrations[DIRECTIONS[0]].source
     parts = [
         f"Retrieval on the test split:\n{table(table_frame(study), '.1f')}",
-        "Chosen on validation:\n" + "\n".join([*decisions, *measure_sentences(choices.measure)]),
-        f"Keeping the surer half of the queries:\n{halves}",
+        "Chosen on validation:\n" + "\n".join([*decisions, *measure_sentences(measures)]),
+        f"Keeping the surer half of the queries:\n{table(measures[MEASURES_SHOWN], '.1f')}",
         f"A search's confidence on the test split. It was fitted to {source}:\n"
         + table(study.reliability[RELIABILITY_SHOWN], ".3g"),
     ]
@@ -86,6 +83,7 @@ def write_study(study: Study, choices: Choices, photo_folder: Path, folder: Path
         "table": table_frame(study),
         "queries": study.queries,
         "rejection": study.rejection,
+        "measures": measures_frame(study, choices),
         "extremes": study.extremes,
         "reliability": study.reliability,
     }
