@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from torch.nn import functional
 from pipeline.encoders import int8
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.photos import open_photo
+from pipeline.pairs.source import prepare_photos
 from pipeline.scoring.similarity import DEFAULT_ENCODER, pair_cosines
 
 has_vnni = any(map(torch.cpu.get_capabilities().get, ["avx512_vnni", "avx_vnni"]))
@@ -60,13 +62,24 @@ def test_a_rounded_model_is_close_and_is_stored_apart(tiny_siglip, table, tmp_pa
     assert 0 < np.abs(rounded - pair_cosines(exact, photos, captions)).max() < 0.03
 
 
+def rounding_errors(photos, captions):
+    exact = CachedEncoder(DEFAULT_ENCODER)
+    return pair_cosines(exact.rounded(), photos, captions) - pair_cosines(exact, photos, captions)
+
+
 @needs_vnni
 @pytest.mark.slow
-def test_the_shipped_ranges_fit_the_real_model(table):
-    exact, photos, captions = (
-        CachedEncoder(DEFAULT_ENCODER),
-        table.photos()[:8],
-        table.captions()[:8],
-    )
-    cosines = [pair_cosines(own, photos, captions) for own in (exact, exact.rounded())]
-    np.testing.assert_allclose(*cosines, atol=0.012)
+def test_the_shipped_ranges_fit_photos_that_they_were_not_measured_on(shared):
+    flickr = shared / "flickr8k"
+    pairs = pd.read_csv(flickr / "captions.txt").drop_duplicates("image")[:24]
+    photos = prepare_photos(flickr / "images", pairs["image"].tolist()).photos()
+    errors = rounding_errors(photos, pairs["caption"].tolist())
+    # It is about 0.002. One pair's error varies too much with the CPU to be bounded closely.
+    assert 0 < np.sqrt(np.mean(errors**2)) < 0.004
+
+
+@needs_vnni
+@pytest.mark.slow
+def test_pictures_of_one_flat_colour_are_further_off_but_not_lost(table):
+    errors = rounding_errors(table.photos()[:12], table.captions()[:12])
+    assert np.sqrt(np.mean(errors**2)) < 0.012  # it is about 0.007
