@@ -36,7 +36,7 @@ def clean(
         bool, typer.Option("--thorough", help="Also look for wrong details. Far slower.")
     ] = False,
     fast: Annotated[
-        bool, typer.Option("--fast", help="On a CPU, take half the time. A few findings differ.")
+        bool, typer.Option("--fast", help="On a CPU, take less time. A few findings differ.")
     ] = False,
     review: Annotated[
         Path | None,
