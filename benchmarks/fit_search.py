@@ -13,7 +13,7 @@ import typer
 from pipeline.core.files import write_record
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.sentences import WORD
-from pipeline.retrieval.collection import DIRECTIONS, TEXT_TO_IMAGE, Collection
+from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT, TEXT_TO_IMAGE, Collection
 from pipeline.retrieval.confidence import (
     MATCHES,
     SHIPPED_FILE,
@@ -30,6 +30,7 @@ from .search_data import collection_of
 from .search_things import ABSENT, SCENES, SUBJECTS, THINGS
 
 SOURCE = "Flickr8k's 1,000 validation photos and their captions"
+SOURCE_OF_ONE = "Flickr8k's 1,000 validation photos and one caption of each"
 ABSENT_THINGS = 0.25  # a word is tried more lightly than a description
 GALLERIES = 6  # for each query and size
 
@@ -78,9 +79,16 @@ def main() -> None:
     fitted = {way: calibrate(retriever, photos, way, unfitted, rng) for way in DIRECTIONS}
     fitted[TEXT_TO_IMAGE] = replace(fitted[TEXT_TO_IMAGE], things=fit_things(photos, encoder, rng))
     about = {key: encoder.recipe[key] for key in ("encoder", "encoder_sha256")}
-    write_record(
-        SHIPPED_FILE, about | {"directions": {way: asdict(c) for way, c in fitted.items()}}
+    sparse, unfitted = (
+        photos.with_captions(len(photos.images)),
+        replace(unfitted, source=SOURCE_OF_ONE),
     )
+    for_one = calibrate(retriever, sparse, IMAGE_TO_TEXT, unfitted, rng)
+    calibrations = {
+        "directions": {way: asdict(own) for way, own in fitted.items()},
+        "one_caption_each": {IMAGE_TO_TEXT: asdict(for_one)},
+    }
+    write_record(SHIPPED_FILE, about | calibrations)
 
 
 if __name__ == "__main__":

@@ -190,10 +190,15 @@ def load_calibrations(folder: Path) -> dict[str, Calibration]:
     return {direction: Calibration.of_record(own) for direction, own in record.items()}
 
 
-def shipped_calibrations(recipe: Mapping[str, Any]) -> dict[str, Calibration]:
-    """The default encoder's, from `python -m benchmarks.fit_search`. Any other has none."""
+def shipped_calibrations(
+    recipe: Mapping[str, Any], one_caption_each: bool = False
+) -> dict[str, Calibration]:
+    """The default encoder's, from `python -m benchmarks.fit_search`. Any other has none.
+
+    A photo's only caption fits it less well than the best of five, so that case has its own.
+    """
     record = read_record(SHIPPED_FILE)
-    directions = (
-        record["directions"] if record["encoder_sha256"] == recipe.get("encoder_sha256") else {}
-    )
+    if record["encoder_sha256"] != recipe.get("encoder_sha256"):
+        return {}
+    directions = record["directions"] | (record["one_caption_each"] if one_caption_each else {})
     return {direction: Calibration.of_record(own) for direction, own in directions.items()}

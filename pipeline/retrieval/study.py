@@ -64,7 +64,8 @@ def choose(retriever: Retriever, validation: Collection, settings: VseEvaluateSe
 
     shipped, takes_shipped = {}, False
     if isinstance(retriever, AdapterRetriever):
-        shipped = shipped_calibrations(retriever.feature_recipe)
+        one_caption_each = len(validation.captions) < 2 * len(validation.images)
+        shipped = shipped_calibrations(retriever.feature_recipe, one_caption_each)
         takes_shipped = (
             retriever.model.is_identity and len(validation.images) < PHOTOS_TO_CALIBRATE_ON
         )

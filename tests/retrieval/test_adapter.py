@@ -104,6 +104,17 @@ def test_on_a_few_wrong_pairs_it_stays_untrained_and_takes_the_encoders_calibrat
     assert done.table[study.AVERAGED] == done.table[study.UNTRAINED]
 
 
+@pytest.mark.parametrize("each", [1, 2])
+def test_the_encoders_calibration_is_taken_for_as_many_captions_as_the_photos_have(
+    encoder, invent, each
+):
+    validation = invent(20, seed=1).with_captions(20 * each)
+    retriever = new_retriever(validation, SETTINGS, encoder("default").recipe)
+    chosen = study.choose(retriever, validation, VseEvaluateSettings(samples=[1, 4])).calibrations
+    assert ("one caption" in chosen["image_to_text"].source) == (each == 1)
+    assert "their captions" in chosen["text_to_image"].source
+
+
 def test_an_encoder_with_no_text_tower_is_refused(invent, tmp_path):
     import transformers
 
