@@ -20,6 +20,8 @@ import typer
 from pipeline.core.files import text_digest
 from pipeline.encoders.cached import PHOTOS, CachedEncoder
 from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
+from pipeline.retrieval.confidence import shipped_calibrations
+from pipeline.retrieval.retriever import PlainRetriever
 from pipeline.retrieval.search import Searcher
 from pipeline.retrieval.trials import reliability, trial_searches
 from pipeline.scoring.similarity import DEFAULT_ENCODER
@@ -34,10 +36,14 @@ def confidence_table(searcher: Searcher, sets: list[str]) -> pd.DataFrame:
     retriever, tables = searcher.retriever, {}
     for name in sets:
         whole = collection_of(name, retriever.encoder)
-        cases = {direction: (direction, whole) for direction in DIRECTIONS}
-        cases["one caption a photo"] = (IMAGE_TO_TEXT, whole.with_captions(len(whole.images)))
-        for case, (direction, photos) in cases.items():
-            calibration, rng = searcher.calibrations[direction], np.random.default_rng(0)
+        sparse, own = whole.with_captions(len(whole.images)), searcher.calibrations
+        cases = {direction: (direction, whole, own) for direction in DIRECTIONS}
+        cases["one caption a photo"] = (IMAGE_TO_TEXT, sparse, own)
+        if isinstance(retriever, PlainRetriever):
+            for_one = shipped_calibrations(retriever.feature_recipe, one_caption_each=True)
+            cases["the same, calibrated for one"] = (IMAGE_TO_TEXT, sparse, for_one)
+        for case, (direction, photos, calibrations) in cases.items():
+            calibration, rng = calibrations[direction], np.random.default_rng(0)
             trials = trial_searches(retriever, photos, direction, calibration, rng)
             tables[name, case] = reliability(trials, calibration).set_index("gallery")
     return pd.concat(tables).round(2)
