@@ -78,15 +78,12 @@ def main() -> None:
     unfitted = replace(UNCALIBRATED, source=SOURCE)
     fitted = {way: calibrate(retriever, photos, way, unfitted, rng) for way in DIRECTIONS}
     fitted[TEXT_TO_IMAGE] = replace(fitted[TEXT_TO_IMAGE], things=fit_things(photos, encoder, rng))
-    about = {key: encoder.recipe[key] for key in ("encoder", "encoder_sha256")}
-    sparse, unfitted = (
-        photos.with_captions(len(photos.images)),
-        replace(unfitted, source=SOURCE_OF_ONE),
-    )
+    sparse = photos.with_captions(len(photos.images))
     for_one = calibrate(retriever, sparse, IMAGE_TO_TEXT, unfitted, rng)
+    about = {key: encoder.recipe[key] for key in ("encoder", "encoder_sha256")}
     calibrations = {
         "directions": {way: asdict(own) for way, own in fitted.items()},
-        "one_caption_each": {IMAGE_TO_TEXT: asdict(for_one)},
+        "one_caption_each": {IMAGE_TO_TEXT: asdict(replace(for_one, source=SOURCE_OF_ONE))},
     }
     write_record(SHIPPED_FILE, about | calibrations)
 

@@ -74,8 +74,7 @@ def test_the_shipped_ranges_fit_photos_that_they_were_not_measured_on(shared):
     pairs = pd.read_csv(flickr / "captions.txt").drop_duplicates("image")[:24]
     photos = prepare_photos(flickr / "images", pairs["image"].tolist()).photos()
     errors = rounding_errors(photos, pairs["caption"].tolist())
-    # It is about 0.002. One pair's error varies too much with the CPU to be bounded closely.
-    assert 0 < np.sqrt(np.mean(errors**2)) < 0.004
+    assert 0 < np.sqrt(np.mean(errors**2)) < 0.004  # it is about 0.002
 
 
 @needs_vnni
