@@ -78,7 +78,8 @@ def clean(
     """
     import pandas as pd
 
-    from ..curation.cleaning import decided, find_in_file, read_decisions, revisions_of
+    from ..curation.cleaning import find_in_file
+    from ..curation.decisions import decided, read_decisions, revisions_of
     from ..curation.findings import Models
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
@@ -121,10 +122,10 @@ def clean(
         data.source(skip_broken=True)  # which says why: most likely --images is another folder
     check_outputs(data.inputs())
     listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
-    chosen = read_decisions(decisions, listed) if decisions else {}
+    chosen, of_decisions = read_decisions(decisions, listed) if decisions else ({}, [])
 
     proposed, notes = find_in_file(data, models)
-    notes = [*data.usable.notes, *notes]
+    notes = [*data.usable.notes, *notes, *of_decisions]
     found = decided(proposed, chosen)
     edits = {row: caption for row, (_, caption) in chosen.items() if caption}
     data.document.write(output, queue_of(revisions := revisions_of(found, edits)))
@@ -134,7 +135,15 @@ def clean(
         from ..report.review import write_review
 
         suggester = partial(_suggestions, captioner, folder) if suggest else None
-        notes += write_review(review, file.absolute().name, proposed, chosen, folder, suggester)
+        notes += write_review(
+            review,
+            file.absolute().name,
+            proposed,
+            chosen,
+            folder,
+            data.document.other_cells,
+            suggester,
+        )
 
     for note in notes:
         typer.echo(printable(note), err=True)

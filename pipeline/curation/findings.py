@@ -18,7 +18,7 @@ from .judgement import Judgement, judge
 from .junk import is_file_name, same_wording
 
 COLUMNS = ["row", "image", "caption", "score", "doubt", "action", "reason", "words"]
-COLUMNS += ["duplicate_of", "moved_to"]
+COLUMNS += ["duplicate_of", "moved_to", "code", "suggestion", "repeats"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ def find(table: PairTable, models: Models) -> Findings:
         doubt=doubted["doubt"].mask(is_certain, 1.0),
         action=action,
         reason=reason,
+        code=np.select(conditions, [cause.code for cause in causes], ""),
         words=doubted["words"].where(doubted["asked"] | (reason == reasons.SENTENCE.text)),
         duplicate_of=pairs["duplicate_of"].mask(is_repeated, original),
         moved_to=target.where(action == reasons.MOVE),
@@ -110,9 +111,12 @@ def typed(found: pd.DataFrame) -> pd.DataFrame:
     found = found.reindex(columns=COLUMNS)
     words = found["words"].astype(object).map(lambda own: own if isinstance(own, list) else [])
     texts = dict.fromkeys(
-        ["image", "caption", "action", "reason", "duplicate_of", "moved_to"], "str"
+        ["image", "caption", "action", "reason", "duplicate_of", "moved_to", "code", "suggestion"],
+        "str",
     )
-    return found.astype(texts | {"score": "float64", "doubt": "float64"}).assign(words=words)
+    return found.astype(
+        texts | {"score": "float64", "doubt": "float64", "repeats": "Int64"}
+    ).assign(words=words)
 
 
 def sentence_signals(

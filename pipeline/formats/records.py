@@ -1,7 +1,7 @@
 """What every format is read into, and how a file's text is read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -19,6 +19,11 @@ BYTE_ORDER_MARK = "\ufeff"
 Revisions = Mapping[int, Sequence[str]]
 # The same for each pair in turn, with None for one that stays.
 RevisionQueue = Iterator[Sequence[str] | None]
+# For each of some rows, its other cells by column name, as text: all but the photo and the caption.
+OtherCells = Callable[[Collection[int]], Mapping[int, Mapping[str, str]]]
+
+# Records that are no pair of one photo and its caption. They are counted, and written back.
+ANSWER, TEXT_ONLY, SEVERAL_PHOTOS = "answer", "text-only", "several-photos"
 
 
 class Record(NamedTuple):
@@ -31,6 +36,8 @@ class Record(NamedTuple):
     group: str = ""
     id: str = ""  # the photo's number, where the file has one
     flag: str = ""  # why the file itself does not count it
+    no_pair: str = ""  # ANSWER, TEXT_ONLY or SEVERAL_PHOTOS
+    whole: str = ""  # records that share it may be parts of one text, so none goes alone
 
 
 class Sample(NamedTuple):
@@ -49,6 +56,8 @@ class Document:
     problems: Sequence[str] = ()  # which make the pairs unreliable, but not the captions by id
     inspection: Inspection | None = None  # of the photos, where the files hold those too
     damaged: Sequence[str] = ()  # shards that could not be read to their end
+    columns: Sequence[str] = ()  # the photo's and the caption's, where they have names
+    other_cells: OtherCells = lambda rows: {}
 
     def refuse_problems(self) -> None:
         if self.problems:

@@ -106,7 +106,7 @@ def _without_side_tables(candidates: list[Path], hints: Hints) -> list[Path]:
 def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
     folder, splits = own_folder(source), _splits_by_name(shards)
     records, counts, damaged = list[Record](), dict[Path, int](), dict[Path, str]()
-    versions, inspection = dict[Path, object](), Inspection({}, Miniatures(), {})
+    versions, inspection = dict[Path, object](), Inspection({}, Miniatures(), {}, set())
     with progress_bar("Reading shards", len(shards), "shard") as bar:
         for shard in shards:
             versions[shard], found = _version(shard), survey(shard, hints)

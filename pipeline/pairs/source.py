@@ -100,10 +100,13 @@ class Inspection(NamedTuple):
     digests: dict[str, str]  # the SHA-256 of each photo that opens
     miniatures: Miniatures
     causes: dict[str, str]  # why each of the others does not
+    destroyed: set[str]  # those of the others whose pixels are lost, for any program
 
     def add(self, name: str, look: "Look") -> None:
         if look.cause:
             self.causes[name] = look.cause
+            if suffix_of(name) not in UNSUPPORTED_SUFFIXES:
+                self.destroyed.add(name)
         else:
             self.digests[name] = look.digest
             pixels = np.frombuffer(look.miniature, np.uint8).reshape(SIDE, SIDE, 3)
@@ -138,7 +141,7 @@ def look_at(photo: Content, name: str) -> Look:
 def inspect_photos(source: Source) -> Inspection:
     if source.inspection:
         return source.inspection
-    found, images = Inspection({}, Miniatures(), {}), source.photo_origins()
+    found, images = Inspection({}, Miniatures(), {}, set()), source.photo_origins()
     with ThreadPoolExecutor() as pool, progress_bar("Checking photos", len(images), "photo") as bar:
         looks = prefetched(lambda n: look_at(source.place.photo_folder / n, n), images, pool, AHEAD)
         for image, look in zip(images, looks, strict=True):

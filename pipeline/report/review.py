@@ -12,14 +12,15 @@ import pandas as pd
 from ..core.files import text_digest, write_text
 from ..core.progress import progress_bar
 from ..curation import reasons
-from ..curation.cleaning import pair_check
+from ..curation.decisions import pair_check
+from ..formats.records import OtherCells
 from ..pairs.photos import UNREADABLE, as_jpeg, shrunk
 
 MOST_PAIRS = 10_000
 FEW_PHOTOS, LARGE_SIDE, SMALL_SIDE = 600, 420, 220  # many photos get smaller pictures
 MARKED_IN_A_CAPTION, MARKED_IN_A_SENTENCE = 2, 5  # words
 WITHOUT_A_PHOTO = [
-    r.text for r in (reasons.MISSING, reasons.BROKEN, reasons.AMBIGUOUS, reasons.UNSUPPORTED)
+    r.text for r in (reasons.MISSING, reasons.BROKEN, reasons.AMBIGUOUS, reasons.UNREADABLE)
 ]
 
 
@@ -29,6 +30,7 @@ def write_review(
     findings: pd.DataFrame,
     decisions: Mapping[int, tuple[str, str]],
     photo_folder: Path,
+    other_cells: OtherCells = lambda rows: {},
     suggest: Callable[[list[str]], Mapping[str, str]] | None = None,
 ) -> list[str]:
     """Returns a note if it leaves pairs out. The page starts from `decisions`.

@@ -12,7 +12,7 @@ from pipeline.api import clean_pairs
 from pipeline.commands.main import app
 from pipeline.core.errors import InputError
 from pipeline.curation import evidence, reasons
-from pipeline.curation.cleaning import pair_check
+from pipeline.curation.decisions import pair_check
 from pipeline.curation.findings import COLUMNS
 from pipeline.curation.repair import with_findings
 from pipeline.encoders import cached

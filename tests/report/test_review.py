@@ -5,7 +5,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from pipeline.curation import reasons
-from pipeline.curation.cleaning import read_decisions
+from pipeline.curation.decisions import read_decisions
 from pipeline.curation.findings import typed
 from pipeline.report import review
 
@@ -76,7 +76,7 @@ def test_decisions_by_key_and_mouse_survive_a_reload_and_download(page, browser,
 
     page.all("#download")[0].click()
     WebDriverWait(browser, 60).until(lambda _: (tmp_path / "decisions.csv").exists())
-    decisions = read_decisions(tmp_path / "decisions.csv", table)
+    decisions = read_decisions(tmp_path / "decisions.csv", table).by_row
     assert decisions == {
         1: ("drop", ""),
         2: ("keep", '=A "kind" dog;=1, wet'),
@@ -112,4 +112,4 @@ def test_a_suggestion_is_marked_and_used_only_by_a_decision(page, browser, tmp_p
     page.all("#download")[0].click()
     WebDriverWait(browser, 60).until(lambda _: (tmp_path / "decisions.csv").exists())
     expected = {1: ("keep", f"<b>Of {NAMES[0]}"), 2: ("keep", f"<b>Of {NAMES[1]}")}
-    assert read_decisions(tmp_path / "decisions.csv", table) == expected
+    assert read_decisions(tmp_path / "decisions.csv", table).by_row == expected
