@@ -37,7 +37,7 @@ def check(
     from ..core.files import write_table
     from ..formats.inspection import examine
     from ..formats.own_data import CONFLICTS, read_own_data
-    from ..formats.records import Hints
+    from ..formats.records import NO_PAIRS, Hints
     from ..pairs.source import SKIP_ADVICE
 
     options.check_parquet_name(output)
@@ -47,8 +47,13 @@ def check(
     options.check_outputs([output], data.inputs())
     found = examine(data)
 
-    first, photos = data.records[0], len({record.image for record in data.records})
-    typer.echo(printable(f"Read {len(data.records)} pairs with {photos} photos from {file}."))
+    listed = {n: r for n, r in enumerate(data.records) if data.unusable.get(n) not in NO_PAIRS}
+    if not listed:
+        data.source(skip_broken=True)  # which says why
+    first, photos = listed[min(listed)], len({record.image for record in listed.values()})
+    typer.echo(printable(f"Read {len(listed)} pairs with {photos} photos from {file}."))
+    if columns := data.document.columns:
+        typer.echo(printable(f"Columns: {', '.join(columns)}"))
     typer.echo(printable(f"The first: {first.image}: {first.caption[:100]}"))
     typer.echo(
         "Photos by split: " + ", ".join(f"{s} {n}" for s, n in found.photos_by_split.items())
@@ -62,7 +67,7 @@ def check(
         label = "Error" if kind in stopping else "Skipped"
         heading = printable(data.heading(kind, len(places)))
         typer.echo(f"{label}: {heading}:{bullet_list(places, len(places))}")
-    counted = {n: r for n, r in enumerate(data.records) if not (r.flag and r.caption)}
+    counted = {n: r for n, r in listed.items() if not (r.flag and r.caption)}
     if left_out := len(counted) - len(found.usable):
         typer.echo(f"Skipped {left_out} pair(s) in all." if skip_broken else SKIP_ADVICE)
 

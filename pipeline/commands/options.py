@@ -65,6 +65,18 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path]) -> Non
         check_writable(path)
 
 
+def check_copy(
+    file: Path, output: Path, into_a_folder: bool, others: Sequence[Path | None]
+) -> None:
+    """For a revised copy of `file`, which is of the same kind."""
+    if into_a_folder:
+        check_new_folder(output, file, others)
+    elif output.suffix.lower() != file.suffix.lower():
+        raise InputError(
+            f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
+        )
+
+
 def check_new_folder(output: Path, file: Path, others: Sequence[Path | None]) -> None:
     """For a copy of `file`, beside the `others` outputs."""
     if output.resolve().is_relative_to(file.resolve()):

@@ -1,7 +1,6 @@
 """simicl score."""
 
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -30,7 +29,7 @@ def score(
     keep: Annotated[
         float | None,
         typer.Option(
-            metavar="SHARE", help="Write the easiest share, such as 0.9, as a caption file."
+            metavar="SHARE", help="Write the easiest share, such as 0.9, in FILE's format."
         ),
     ] = None,
     cleaned: Annotated[
@@ -60,27 +59,23 @@ def score(
     from ..core.methods import COSINE_SCORERS
     from ..core.progress import tell
     from ..curation.findings import Models, find, is_wrong
-    from ..formats.export import check_suffix, easiest_share, export_table
     from ..formats.own_data import read_own_data
-    from ..formats.records import Hints
-    from ..formats.shards import find_shards
+    from ..formats.records import Hints, queue_of
+    from ..formats.shards import find_shards, is_written_as_a_file
     from ..pairs.caveats import language_notes
     from ..scoring.scorers import score_pairs, scoring_notes, standalone_settings
 
     settings = standalone_settings(method, model)
     folder, hints = options.photo_folder(file, images), Hints(image_column, caption_column)
-    into_shards = keep is not None and bool(find_shards(file, folder, hints))
-    if into_shards:
-        cleaned = cleaned or output.with_name(f"{output.stem}.cleaned")
-        options.check_new_folder(cleaned, file, [output, gallery])
-    elif keep is not None:
-        suffix = file.suffix.lower() if file.suffix.lower() in (".csv", ".tsv") else ".jsonl"
-        check_suffix(
-            cleaned := cleaned or output.with_name(f"{output.stem}.cleaned{suffix}"),
-            "a cleaned caption file",
-        )
+    into_a_folder = file.is_dir()
+    if keep is not None:
+        shards = find_shards(file, folder, hints)
+        ending = "" if shards or file.is_dir() else file.suffix
+        cleaned = cleaned or output.with_name(f"{output.stem}.cleaned{ending}")
+        into_a_folder = not is_written_as_a_file(file, cleaned) if shards else file.is_dir()
+        options.check_copy(file, cleaned, into_a_folder, [output, gallery])
     data = read_own_data(file, folder, hints)
-    outputs = [output, None if into_shards else cleaned, gallery]
+    outputs = [output, None if into_a_folder else cleaned, gallery]
     options.check_outputs(outputs, [*data.inputs(), *options.model_files(model)])
     table = data.prepare(skip_broken)
     notes = [*table.notes, *language_notes(table.pairs["caption"].tolist())]
@@ -107,13 +102,12 @@ def score(
             described = printable(f"{pair['image']}: {pair['caption'][:200]}")
             typer.echo(f"{pair['score']:8.3f}  {described}")
     if keep and cleaned:
-        kept = easiest_share(scores, keep, data.records)
-        if into_shards:
-            rows = set(scores["row"][kept.index])
-            data.document.write(cleaned, (None if row in rows else [] for row in count()))
-        else:
-            export_table(cleaned, kept)
-        typer.echo(f"Wrote the easiest {len(kept)} pairs to {cleaned}.")
+        easiest = scores.nsmallest(max(1, round(keep * len(scores))), "difficulty")["row"]
+        gone = data.rows_without(set(easiest))
+        data.document.write(cleaned, queue_of(dict.fromkeys(gone, ())))
+        typer.echo(f"Wrote the easiest {len(easiest)} pairs to {cleaned}.")
+        if others := len(data.records) - len(gone) - len(easiest):
+            typer.echo(f"{others} more stay, which are no pairs or belong to a text that stays.")
     if gallery:
         from ..report.page import write_gallery
 

@@ -1,5 +1,6 @@
 """Artefacts on disk: each appears whole or not at all, and states its format version."""
 
+import errno
 import hashlib
 import json
 import os
@@ -25,58 +26,99 @@ VERSION_KEY = "simicl_format"
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a temporary name to write to, which becomes `path` once the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_abandoned_writes(path.parent.absolute())
-    temporary = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.partial")
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """Yield a temporary file to write to, which becomes `path` once the block succeeds.
+
+    Write through it and never by its name: on an SMB share, a lock bars every other descriptor.
+    """
     try:
-        with temporary.open("wb") as claim:
-            _try_to_lock(claim)
-            yield temporary
-            os.fsync(claim.fileno())
-        temporary.replace(path)
+        with _claimed_beside(path) as (temporary, file):
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":  # which renames no open file
+                file.close()
+            temporary.replace(path)
     except OSError as error:
         if error.errno and not error.filename:  # a failed write, as on a full disk, names no file
             raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
         raise
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """As `atomic_path`, for a folder that does not exist yet or is empty."""
-    temporary = path.absolute().with_name(f".{path.name}.partial")
-    shutil.rmtree(temporary, ignore_errors=True)  # of a run that was killed
-    temporary.mkdir(parents=True)
-    try:
-        yield temporary
-        if path.is_dir():
-            path.rmdir()
-        temporary.rename(path)
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+    """As `atomic_file`, for a folder that does not exist yet or is empty.
+
+    Each run has a temporary folder of its own. Of two with one `path`, the later is refused.
+    """
+    path = path.resolve()
+    with _claimed_beside(path) as (claim, _):
+        (temporary := _folder_of(claim)).mkdir()
+        try:
+            yield temporary
+            try:
+                with suppress(FileNotFoundError):
+                    path.rmdir()
+                temporary.rename(path)
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                    raise
+                raise InputError(
+                    f"{path} was filled while this run worked, perhaps by another run. "
+                    "It is left as it is. Name a new or an empty folder."
+                ) from error
+        finally:
+            _remove_folder(temporary)
+
+
+@contextmanager
+def _claimed_beside(path: Path) -> Iterator[tuple[Path, IO[bytes]]]:
+    """A new hidden file, which is locked for as long as this process needs it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned_writes(path.parent.absolute())
+    while True:
+        claim = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex}.partial")
+        try:
+            with claim.open("wb") as file:
+                _lock(file, wait=True)
+                if claim.exists():  # or else another run took it for abandoned before the lock
+                    yield claim, file
+                    return
+        finally:
+            claim.unlink(missing_ok=True)
 
 
 @cache
 def remove_abandoned_writes(folder: Path) -> None:
     """A writer locks its temporary file, and the lock ends with the process."""
-    for file in folder.glob(f".*.{'[0-9a-f]' * 32}.partial"):
-        with suppress(OSError):
-            with file.open("rb+") as opened:
-                abandoned = _try_to_lock(opened)
-            if abandoned:
-                file.unlink()
+    for claim in folder.glob(f".*.{'[0-9a-f]' * 32}.partial"):
+        with suppress(OSError), claim.open("rb+") as opened:
+            if _lock(opened, wait=False):
+                if sys.platform == "win32":  # where only a file that nobody has open can be renamed
+                    opened.close()
+                    claim.rename(claim)
+                _remove_folder(_folder_of(claim))
+                claim.unlink()
 
 
-def _try_to_lock(file: IO[bytes]) -> bool:
-    if sys.platform == "win32":  # where an open file cannot be deleted anyway
+def _folder_of(claim: Path) -> Path:
+    return claim.with_name(f"{claim.name}.d")
+
+
+def _remove_folder(folder: Path) -> None:
+    with suppress(OSError):  # a copy may hold read-only folders
+        for place, _, _ in os.walk(folder):
+            Path(place).chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _lock(file: IO[bytes], wait: bool) -> bool:
+    if sys.platform == "win32":
         return True
     import fcntl
 
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except OSError:
         return False
     return True
@@ -104,8 +146,8 @@ def check_version(path: Path, version: object) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(content)
+    with atomic_file(path) as file:
+        file.write(content)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -137,8 +179,8 @@ def row_last(table: pd.DataFrame) -> pd.DataFrame:
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
     table = pa.Table.from_pandas(frame, preserve_index=False)
-    with atomic_path(path) as temporary:
-        pq.write_table(table.replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)}), temporary)
+    with atomic_file(path) as file:
+        pq.write_table(table.replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)}), file)
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -154,7 +196,7 @@ def write_rows(path: Path, blocks: Iterable[tuple[Sequence[int], np.ndarray]]) -
 
     It uses plain writes: on a full disk, a writable map dies of SIGBUS.
     """
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
+    with atomic_file(path) as file:
 
         def write_header(like: np.ndarray, count: int) -> int:
             # NumPy pads a header so that its size does not depend on the count.

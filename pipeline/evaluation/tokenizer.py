@@ -2,12 +2,12 @@
 
 As there, the rule with the longest match wins, and a character that no rule knows, such as an
 emoji, parts two words and is dropped. The result never holds a line break or `|||`, either of
-which would corrupt METEOR's input.
+which would corrupt METEOR's input. Unlike there, an accent counts the same however it is stored.
 """
 
 import re
 from functools import cache
-from unicodedata import category
+from unicodedata import category, normalize
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
@@ -104,7 +104,7 @@ def _rules() -> list[re.Pattern[str]]:
 
 
 def tokenize(caption: str) -> str:
-    text, tokens, at = " ".join(caption.splitlines()), [], 0
+    text, tokens, at = " ".join(normalize("NFC", caption).splitlines()), [], 0
     while at < len(text):
         if plain := _PLAIN_WORD.match(text, at):
             tokens.append(plain[1])

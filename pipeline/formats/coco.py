@@ -1,7 +1,7 @@
 """COCO's caption annotations, in which nocaps and VizWiz come too."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.params import existing_root
 from ..pairs.source import Pair, Source
 from ..pairs.splits import draw_split
+from .cells import other_than
 from .dataset import children, named_file, only_file, refuse_empty_captions
 from .json_rows import Filled, Id, JsonFile, Text, load_json
 from .karpathy import Karpathy, is_karpathys
@@ -89,9 +90,14 @@ def read_coco(file: JsonFile, hints: Hints) -> Document:
         images = [photo for n, photo in enumerate(file.content["images"]) if n not in emptied]
         file.write_like(output, file.content | {"images": images, "annotations": kept})
 
+    def cells(rows: Collection[int]) -> dict[int, dict[str, str]]:
+        annotations = file.content["annotations"]
+        return {row: other_than(annotations[row], "id", "image_id", "caption") for row in rows}
+
     bare = len(set(first.values()) - set(owners))
     notes = [f"Left out {bare} photo(s) of {file.path.name} that have no captions."] if bare else []
-    return Document(records, [file.path], write, notes, problems)
+    names = ["file_name", "caption"]
+    return Document(records, [file.path], write, notes, problems, columns=names, other_cells=cells)
 
 
 class Coco(Karpathy):

@@ -1,11 +1,11 @@
 """CSV and TSV, with Kaggle's Flickr files and Hugging Face's metadata.csv."""
 
-import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
+from importlib.util import find_spec, module_from_spec
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from ..core.files import write_text
@@ -19,7 +19,7 @@ from .records import (
     on_one_line,
     read_lines,
 )
-from .tables import Columns, caption_columns, image_columns
+from .tables import Columns, caption_columns, image_columns, read_table_rows
 
 SEPARATORS = "\t,;|"
 LINES_ABOVE_THE_HEADER = 50
@@ -29,7 +29,17 @@ _CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\"]*[=+\-@])"
 _KAGGLES_BROKEN_ROW = re.compile(r"\s*(\d+)\s+(.*)")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
-csv.field_size_limit(2**31 - 1)  # a caption's own limit has the better message
+
+def _own_csv_module() -> Any:
+    """A second instance of the parser, with a limit on a cell's length of its own."""
+    spec = find_spec("_csv")
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    module.field_size_limit(2**31 - 1)  # a caption's own limit has the better message
+    return module
+
+
+csv = _own_csv_module()
 
 
 class Header(NamedTuple):
@@ -70,6 +80,11 @@ def read_delimited(path: Path, hints: Hints) -> Document:
     rows, has_quoting = _rows(path, lines, first_row, separator)
     columns = Columns(path, [name for name in names if name], hints)
     width = max(position for position, name in enumerate(names, start=1) if name)
+    # Each column is a cell of its own, but for the unnamed first one that is pandas' index.
+    keys = [
+        name if name and name not in names[:at] else f"column {at + 1}"
+        for at, name in enumerate(names)
+    ]
 
     def by_name(row: Row) -> dict[str, str]:
         cells = row.cells
@@ -83,7 +98,7 @@ def read_delimited(path: Path, hints: Hints) -> Document:
             )
         if [cell.strip() for cell in cells] == names:  # joined files repeat their header
             return {}
-        return dict(zip(names, map(_unguarded, cells), strict=False))
+        return dict(zip(keys, map(_unguarded, cells), strict=False))
 
     def with_cells(row: Row, changes: dict[str, str]) -> str:
         """The other cells keep their very characters."""
@@ -110,9 +125,13 @@ def read_delimited(path: Path, hints: Hints) -> Document:
             parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
         write_text(output, "".join(parts))
 
-    records = [r for row in rows for r in columns.records(by_name(row), f"{path}, line {row.line}")]
+    def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
+        return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
+
+    named = ((f"{path}, line {row.line}", by_name(row)) for row in rows)
+    records, cells = read_table_rows(columns, named, whole_rows)
     notes = [f"Took {titles} line(s) at the top of {path.name} for a title."] if titles else []
-    return Document(records, [path], write, notes)
+    return Document(records, [path], write, notes, columns=columns.names, other_cells=cells)
 
 
 def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str, dict[str, str]]]:

@@ -1,7 +1,6 @@
 """Write a table as a new file, which simicl and other tools read back."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,6 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.files import write_table, write_text
 from .delimited import write_new
-from .records import Record
 
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".parquet"]
 
@@ -17,14 +15,6 @@ SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".parquet"]
 def check_suffix(path: Path, what: str) -> None:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: {what} must end in {', '.join(SUFFIXES)}.")
-
-
-def easiest_share(scores: pd.DataFrame, share: float, records: Sequence[Record]) -> pd.DataFrame:
-    """In their first order, with the splits that the caption file gave."""
-    easiest = scores.nsmallest(max(1, round(share * len(scores))), "difficulty").sort_index()
-    kept = easiest[["image", "caption"]]
-    splits = {record.image: record.split for record in records if record.split}
-    return kept.assign(split=kept["image"].map(splits).fillna("")) if splits else kept
 
 
 def export_table(path: Path, table: pd.DataFrame) -> None:

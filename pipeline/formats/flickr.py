@@ -12,7 +12,7 @@ from ..pairs.source import Pair, Source
 from ..pairs.splits import check_split_size
 from .dataset import FileLayout, children, refuse_empty_captions
 from .delimited import quoted, unquoted
-from .photo_names import PHOTO_ENDING
+from .photo_names import PHOTO_ENDING, NameIndex
 from .records import Document, Hints, Record, RevisionQueue, in_place_of, on_one_line, read_lines
 
 CAPTION_FILE = "Flickr8k.token.txt"
@@ -87,13 +87,10 @@ class Flickr8k(FileLayout):
         photo_folder = _child(photo_folder, PHOTO_FOLDERS) or photo_folder
 
         listed = _read_lists(lists)
-        spelling = {image.lower(): image for image in listed}
         records = read_token(caption_file, Hints()).records
         refuse_empty_captions(records)
-        captions = [
-            (image if image in listed else spelling.get(image.lower(), image), caption, origin)
-            for image, caption, origin, *_ in records
-        ]
+        found = NameIndex([*listed]).match(record.image for record in records).found
+        captions = [(found.get(r.image, r.image), r.caption, r.origin) for r in records]
         captioned = {image for image, _, _ in captions}
         if bare := [
             f"{image} ({at})" for image, (_, at) in listed.items() if image not in captioned

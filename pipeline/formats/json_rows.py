@@ -1,8 +1,8 @@
 """Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
 
-import json
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -10,8 +10,19 @@ from pydantic import BeforeValidator, StringConstraints, TypeAdapter, Validation
 
 from ..core.errors import InputError, bullet_list
 from ..core.files import write_bytes
-from .records import Document, Hints, RevisionQueue, check_size, in_place_of, read_lines
-from .tables import Columns, Row, caption_columns, image_columns, text_of
+from .cells import TEXT_KEYS, Row, text_of
+from .chat import TURNS_NAMES
+from .exact_json import Number, dumps, loads, style_of
+from .records import (
+    BYTE_ORDER_MARK,
+    Document,
+    Hints,
+    RevisionQueue,
+    check_size,
+    in_place_of,
+    read_lines,
+)
+from .tables import Columns, caption_columns, image_columns, read_table_rows
 
 Content = TypeVar("Content")
 Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -25,8 +36,10 @@ Text = Annotated[
 Id = Annotated[
     Filled,
     BeforeValidator(lambda v: text_of(v, "") if type(v) in (int, float) and v % 1 == 0 else v),
+    BeforeValidator(lambda v: float(v.text) if isinstance(v, Number) else v),
 ]
 KEY_COLUMN = "file_name"  # stands for the key of an entry, and wins among the photo columns
+BESIDE = "photo beside the file"
 
 _CAUSES = {"missing": "is missing", "string_too_short": "is empty"}
 
@@ -34,11 +47,15 @@ _CAUSES = {"missing": "is missing", "string_too_short": "is empty"}
 class JsonFile(NamedTuple):
     path: Path
     content: Any
-    style: dict[str, Any]  # for json.dumps
-    ending: str
+    written: bytes
 
     def write_like(self, output: Path, content: Any) -> None:
-        _write(output, json.dumps(content, **self.style) + self.ending)
+        if content == self.content:
+            write_bytes(output, self.written)
+            return
+        text = dumps(content, **style_of(self.written)) + "\n" * self.written.endswith(b"\n")
+        mark = BYTE_ORDER_MARK * self.written.startswith(BYTE_ORDER_MARK.encode())
+        _write(output, mark + (text.replace("\n", "\r\n") if b"\r\n" in self.written else text))
 
     def validated(self, kind: type[Content], layout: str) -> Content:
         try:
@@ -52,16 +69,17 @@ class JsonFile(NamedTuple):
             raise InputError(f"{self.path} is not in {layout}:{bullet_list(problems)}") from error
 
 
-def load_json(path: Path) -> JsonFile:
+def load_json(path: Path, hints: Hints | None = None) -> JsonFile:
     check_size(path)
     written = path.read_bytes()
     try:
-        content = json.loads(written)
+        return JsonFile(path, loads(written, partial(_is_read, hints or Hints())), written)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
-    indent = re.match(rb"[^\n]{0,9}\n([ \t]*)", written)
-    style = {"indent": indent[1].decode() if indent else None, "ensure_ascii": written.isascii()}
-    return JsonFile(path, content, style, "\n" if written.endswith(b"\n") else "")
+
+
+def _is_read(hints: Hints, key: str) -> bool:
+    return key in TEXT_KEYS or bool(image_columns([key], hints) or caption_columns([key], hints))
 
 
 def is_json_lines(path: Path) -> bool:
@@ -76,11 +94,11 @@ def is_json_lines(path: Path) -> bool:
 
 def read_json_lines(path: Path, hints: Hints) -> Document:
     mark, lines = read_lines(path)
-    rows = {}
+    rows, is_read = {}, partial(_is_read, hints)
     for number, line in enumerate(lines, start=1):
         try:
             if line.strip():
-                rows[number] = json.loads(line)
+                rows[number] = loads(line, is_read)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise InputError(f"{path}, line {number} is not valid JSON: {cause}.") from error
@@ -90,7 +108,8 @@ def read_json_lines(path: Path, hints: Hints) -> Document:
         for (number, row), changes in zip(rows.items(), revised, strict=True):
             if changes != [{}]:
                 line = lines[number - 1]
-                texts = [json.dumps(row | own, ensure_ascii=line.isascii()) for own in changes]
+                style = style_of(line.strip().encode())
+                texts = [dumps(row | own, **style) for own in changes]
                 parts[number - 1] = in_place_of(line, texts, lines[0])
         _write(output, mark + "".join(parts))
 
@@ -100,6 +119,9 @@ def read_json_lines(path: Path, hints: Hints) -> Document:
 
 def read_json_rows(file: JsonFile, hints: Hints) -> Document:
     content, path = file.content, file.path
+    if isinstance(content, list) and content and all(map(_is_bare_pair, content)):
+        rows = [dict(zip(("image", "caption"), pair, strict=True)) for pair in content]
+        return _read_list(file, rows, "record ", Hints(), lambda own: [[*r.values()] for r in own])
     if isinstance(content, list):
         return _read_list(file, content, "record ", hints, lambda rows: rows)
     if not isinstance(content, dict):
@@ -117,10 +139,19 @@ def read_json_rows(file: JsonFile, hints: Hints) -> Document:
     return _read_entries(file, hints)
 
 
+def _is_bare_pair(value: Any) -> bool:
+    return isinstance(value, list) and len(value) == 2 and isinstance(value[0], str | int)
+
+
 def _is_row(value: Any, hints: Hints) -> bool:
-    """An object with a photo's name."""
-    images = image_columns(list(value), hints) if isinstance(value, dict) else []
-    return bool(images) and not isinstance(value[images[0]], list | dict)
+    """An object with a photo's name, or with a chat."""
+    if not isinstance(value, dict):
+        return False
+    if any(isinstance(value.get(name), list) for name in TURNS_NAMES):
+        return True
+    photos = [value[name] for name in image_columns(list(value), hints)[:1]]
+    photos = (photos[0][:1] or [""]) if photos and isinstance(photos[0], list) else photos
+    return bool(photos) and not isinstance(photos[0], list | dict)
 
 
 def _read_list(
@@ -138,21 +169,40 @@ def _read_entries(file: JsonFile, hints: Hints) -> Document:
     """Each key is a photo, whose value is a caption, a list of them, or an object that has one."""
     entries, caption = file.content, hints.caption_column or "caption"
     rows = [
-        {hints.image_column or KEY_COLUMN: key} | (v if isinstance(v, dict) else {caption: v})
+        {hints.image_column or KEY_COLUMN: str(key)} | (v if isinstance(v, dict) else {caption: v})
         for key, v in entries.items()
     ]
 
     def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
         kept = {}
         for (key, value), changes in zip(entries.items(), revised, strict=True):
-            if changes[1:]:  # a key cannot repeat, so its cell becomes a list
-                (name,) = changes[0]
-                changes = [{name: [own[name] for own in changes]}]
-            for own in changes:
+            for own in _in_one_row(changes):
                 kept[key] = value | own if isinstance(value, dict) else own.get(caption, value)
         file.write_like(output, kept)
 
     return _document(file.path, [f"{file.path}, key {k!r}" for k in entries], rows, hints, write)
+
+
+def read_json_beside(path: Path, photo: str, hints: Hints) -> Document:
+    """One photo's object."""
+    file = load_json(path, hints)
+    if not isinstance(file.content, dict):
+        raise InputError(f"{path} is not an object with a caption.")
+
+    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
+        file.write_like(output, file.content | _in_one_row(revised[0])[0])
+
+    rows, named = [file.content | {BESIDE: photo}], replace(hints, image_column=BESIDE)
+    document = _document(path, [str(path)], rows, named, write)
+    return replace(document, columns=document.columns[1:])
+
+
+def _in_one_row(changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Where a row cannot repeat, its cell becomes a list."""
+    if not changes[1:]:
+        return changes
+    name = next(name for name, cell in changes[-1].items() if cell)
+    return [changes[0] | {name: [own[name] for own in changes if own.get(name)]}]
 
 
 def _document(
@@ -167,13 +217,15 @@ def _document(
     for origin, row in zip(origins, rows, strict=True):
         if not isinstance(row, dict):
             raise InputError(f"{origin} is not an object with a photo and a caption.")
-    columns = Columns(path, list(dict.fromkeys(name for row in rows for name in row)), hints)
+    columns = Columns(path, [*dict.fromkeys(str(name) for row in rows for name in row)], hints)
 
     def write_revised(output: Path, queue: RevisionQueue) -> None:
         write(output, [columns.revised(row, queue) for row in rows])
 
-    records = [r for at, row in zip(origins, rows, strict=True) for r in columns.records(row, at)]
-    return Document(records, [path], write_revised)
+    records, cells = read_table_rows(
+        columns, zip(origins, rows, strict=True), lambda numbers: (rows[n] for n in numbers)
+    )
+    return Document(records, [path], write_revised, columns=columns.names, other_cells=cells)
 
 
 def _write(path: Path, text: str) -> None:

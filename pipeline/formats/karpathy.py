@@ -1,6 +1,8 @@
 """Karpathy's split files, such as dataset_coco.json and dataset_flickr30k.json."""
 
 import re
+from collections.abc import Collection
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, NotRequired
@@ -11,6 +13,7 @@ from typing_extensions import TypedDict
 from ..core.errors import InputError
 from ..core.params import existing_root
 from ..pairs.source import Pair, Source
+from .cells import other_than
 from .dataset import (
     FileLayout,
     children,
@@ -65,7 +68,18 @@ def read_karpathy(file: JsonFile, hints: Hints) -> Document:
             records.append(Record(image, caption, origin, photo["split"], id=own_id or ""))
     bare = sum(not photo.get("sentences") for photo in photos)
     notes = [f"Left out {bare} photo(s) that have no sentences."] if bare else []
-    return Document(records, [file.path], lambda path, queue: _write(file, path, queue), notes)
+    write, cells = partial(_write, file), partial(_other_cells, file)
+    columns = ["filename", "sentences"]
+    return Document(records, [file.path], write, notes, columns=columns, other_cells=cells)
+
+
+def _other_cells(file: JsonFile, rows: Collection[int]) -> dict[int, dict[str, str]]:
+    lines = [(p["split"], s) for p in file.content["images"] for s in p.get("sentences", [])]
+    return {
+        row: {"split": lines[row][0]}
+        | other_than(lines[row][1], "raw", "tokens", "sentid", "imgid")
+        for row in rows
+    }
 
 
 def _write(file: JsonFile, output: Path, queue: RevisionQueue) -> None:

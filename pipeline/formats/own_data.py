@@ -1,7 +1,8 @@
 """A user's caption file and photo folder, read into pairs, with all that is wrong with them."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -17,11 +18,22 @@ from ..pairs.table import PairTable, Place
 from .dataset import FileLayout
 from .photo_names import Matches, PhotoIndex
 from .reading import read_document
-from .records import Document, Hints, Record, check_record, flag_notes
+from .records import (
+    ANSWER,
+    TEXT_ONLY,
+    Document,
+    Hints,
+    Record,
+    check_record,
+    flag_notes,
+    no_pair_notes,
+)
 from .shards import find_shards, read_shards
 
 MISSING, AMBIGUOUS = "missing photo(s)", "name(s) that fit several photos"
 EMPTY, BROKEN, CONFLICTS = "empty caption(s)", "broken photo(s)", "conflict(s) of splits"
+REMOTE = "photo(s) given by an address, which simicl does not fetch"
+_ADDRESS = re.compile(r"\w{2,}://|data:")
 MOST_LISTED_PROBLEMS = 100  # `simicl check` lists every one
 SPLIT_NAMES = {"train": "train", "training": "train", "restval": "train"}
 SPLIT_NAMES |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
@@ -33,7 +45,7 @@ class OwnData:
     document: Document
     records: Sequence[Record]  # all of them, with each found photo's own name
     usable: Source  # those that have a photo and a caption, and that the file itself counts
-    unusable: Mapping[int, str]  # each other row's kind of problem, or its flag
+    unusable: Mapping[int, str]  # each other row's kind of problem or of no pair, or its flag
     unlisted: Sequence[str]  # photos that no record names
     skippable: Mapping[str, Sequence[str]]  # by kind of problem
     conflicts: Sequence[str]  # about splits
@@ -42,7 +54,10 @@ class OwnData:
         if self.skippable and not skip_broken:
             raise InputError(f"{self._describe(self.skippable)}\n{SKIP_ADVICE}")
         if not self.usable.pairs:
-            raise InputError(f"No pair is left.\n{self._describe(self.skippable)}")
+            causes = [*no_pair_notes(self.unusable.values()), self._describe(self.skippable)]
+            if TEXT_ONLY in self.unusable.values():
+                causes.append("If a column holds the photos, name it with --image-column.")
+            raise InputError("\n".join(filter(None, ["No pair is left.", *causes])))
         skipped = sum(kind in self.skippable for kind in self.unusable.values())
         kinds = ", ".join(f"{len(places)} {kind}" for kind, places in self.skippable.items())
         notes = [f"Skipped {skipped} pair(s) for {kinds}."] if skipped else []
@@ -55,16 +70,27 @@ class OwnData:
             raise InputError(f"{self._describe({**self.skippable, BROKEN: broken})}\n{SKIP_ADVICE}")
         return prepare_pairs(self.source(skip_broken))
 
+    def rows_without(self, kept: Collection[int]) -> list[int]:
+        """The pairs that go if only `kept` are wanted. No text is cut, and only pairs go."""
+        wholes = {self.records[row].whole for row in kept} - {""}
+        return [
+            row
+            for row, record in enumerate(self.records)
+            if row not in kept and record.whole not in wholes
+            if row not in self.unusable or self.unusable[row] in (MISSING, AMBIGUOUS, REMOTE, EMPTY)
+        ]
+
     def check_splits(self) -> None:
         if self.conflicts:
             raise InputError(self._describe({CONFLICTS: self.conflicts}))
 
     def inputs(self) -> list[Path]:
         """Every file that no output may replace."""
+        files = [*self.document.files, *self.document.side_files]
         if self.document.inspection:
-            return list(self.document.files)
+            return files
         photos = {*self.unlisted, *(record.image for record in self.records)}
-        return [*self.document.files, *(self.usable.place.photo_folder / name for name in photos)]
+        return [*files, *(self.usable.place.photo_folder / name for name in photos)]
 
     def heading(self, kind: str, count: int) -> str:
         folder = self.usable.place.photo_folder
@@ -86,20 +112,23 @@ def read_own_data(
         raise InputError(f"{file} has no values in a column {hints.group_column!r} to group by.")
 
     records, unusable = [], {}
-    skippable: dict[str, dict[object, str]] = {MISSING: {}, AMBIGUOUS: {}, EMPTY: {}}
+    skippable: dict[str, dict[object, str]] = {MISSING: {}, AMBIGUOUS: {}, REMOTE: {}, EMPTY: {}}
     for row, record in enumerate(document.records):
         check_record(record)
         name, place = record.image, f"{record.image or '(no name)'} ({record.origin})"
         records.append(
             record if found.get(name, name) == name else record._replace(image=found[name])
         )
-        if record.flag and record.caption:
-            unusable[row] = record.flag
+        kind = AMBIGUOUS if name in ambiguous else REMOTE if _ADDRESS.match(name) else MISSING
+        # Answers share the fate of their absent photo, so that their record stays or goes whole.
+        is_orphan = record.no_pair == ANSWER and name not in found and kind == MISSING
+        if (record.no_pair and not is_orphan) or (record.flag and record.caption):
+            unusable[row] = record.no_pair or record.flag
             continue
-        if not record.caption:
+        if not (record.caption or record.no_pair):
             unusable[row], skippable[EMPTY][row] = EMPTY, place
         if name not in found:
-            unusable[row] = kind = AMBIGUOUS if name in ambiguous else MISSING
+            unusable[row] = kind
             skippable[kind].setdefault(name, f"{place} {ambiguous.get(name, '')}".strip())
 
     usable, split_notes = _with_folders_as_splits(
@@ -110,7 +139,8 @@ def read_own_data(
         Pair(r.image, r.caption, splits[r.image].split, r.origin, row, *splits[r.image][1:])
         for row, r in usable.items()
     ]
-    notes = [*document.notes, *flag_notes(records), *split_notes, *_outside_notes([*splits])]
+    notes = [*document.notes, *flag_notes(records), *no_pair_notes(unusable.values())]
+    notes += [*split_notes, *_outside_notes([*splits])]
     listed = set(found.values())
     return OwnData(
         document,
@@ -132,7 +162,7 @@ def read_own_data(
 
 def _read_with_photos(
     file: Path, folder: Path, hints: Hints
-) -> tuple[Document, Matches, list[str]]:
+) -> tuple[Document, Matches, Sequence[str]]:
     """And all the photos that lie in the folder as files."""
     if shards := find_shards(file, folder, hints):
         document = read_shards(file, shards, hints)

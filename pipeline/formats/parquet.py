@@ -1,58 +1,125 @@
 """A Parquet table."""
 
-from collections.abc import Iterator, Sequence
+import json
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..core.errors import InputError
-from ..core.files import atomic_path
-from .records import Document, Hints, RevisionQueue
-from .tables import Columns, Row
+from ..core.errors import InputError, first_line
+from ..core.files import atomic_file
+from ..pairs.parquet_batches import batches_of, open_table
+from .cells import Row
+from .records import Document, Hints, RevisionQueue, check_unchanged, version_of
+from .tables import Columns, read_table_rows
 
-ROWS_AT_ONCE = 1024  # other columns may hold the photos themselves
+ROWS_AT_ONCE = 1024
 
-
-def revised_batch(
-    batch: pa.RecordBatch, rows: Sequence[Row], columns: Columns, queue: RevisionQueue
-) -> pa.RecordBatch:
-    """`rows` has the batch's cells that `columns` reads."""
-    kept = [(n, own) for n, row in enumerate(rows) for own in columns.revised(row, queue)]
-    return with_changes(batch, kept)
+Kept = list[tuple[int, Row]]  # a batch's rows by number, each with the cells that differ
 
 
-def with_changes(batch: pa.RecordBatch, kept: Sequence[tuple[int, Row]]) -> pa.RecordBatch:
-    """The rows of these numbers, each with the cells that differ."""
-    batch = batch.take(pa.array([number for number, _ in kept], pa.int64()))
+def read_parquet(path: Path, hints: Hints) -> Document:
+    def write(output: Path, queue: RevisionQueue) -> None:
+        check_unchanged(path, version)
+        revisions = list(islice(queue, len(records)))
+        queue = iter(revisions)
+
+        def revised(batch: pa.RecordBatch) -> Kept:
+            rows = enumerate(batch.select(used).to_pylist())
+            return [(n, own) for n, row in rows for own in columns.revised(row, queue)]
+
+        batches = ((batch, revised(batch)) for batch in batches_of(path, ROWS_AT_ONCE))
+        with atomic_file(output) as file:
+            write_like(path, file, batches, revisions)
+
+    try:
+        version, names = version_of(path), pq.read_schema(path).names
+        columns = Columns(path, names, hints)
+        used = [name for name in names if name in columns.used]
+        rows = (row for batch in batches_of(path, ROWS_AT_ONCE, used) for row in batch.to_pylist())
+        named = ((f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
+        records, cells = read_table_rows(columns, named, lambda numbers: rows_at(path, numbers))
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}") from error
+    return Document(records, [path], write, columns=columns.names, other_cells=cells)
+
+
+def rows_at(path: Path, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
+    """The numbers must not fall."""
+    names = pq.read_schema(path).names
+    batches, start, batch = batches_of(path, ROWS_AT_ONCE), 0, pa.record_batch({})
+    for number in numbers:
+        while number >= start + len(batch):
+            start, batch = start + len(batch), next(batches)
+        yield {name: batch[name][number - start].as_py() for name in names}
+
+
+def write_like(
+    source: Path,
+    file: IO[bytes],
+    batches: Iterable[tuple[pa.RecordBatch, Kept]],
+    revisions: Sequence[Sequence[str] | None],
+) -> None:
+    """With the source's types, compression and footer. `batches` is read only if need be."""
+    if all(revision is None for revision in revisions):
+        with source.open("rb") as unchanged:
+            shutil.copyfileobj(unchanged, file)
+        return
+    with open_table(source) as table:
+        schema, about = table.schema_arrow, table.metadata
+    footer = {key: v for key, v in (about.metadata or {}).items() if key != b"ARROW:schema"}
+    rows_move = any(revision is not None and len(revision) != 1 for revision in revisions)
+    if index := _range_index(schema, about.num_rows) if rows_move else None:
+        schema = _with_index_column(schema)
+    codec = about.row_group(0).column(0).compression.replace("UNCOMPRESSED", "NONE")
+    with pq.ParquetWriter(file, schema, compression=codec.removesuffix("_RAW")) as writer:
+        start = 0
+        for batch, kept in batches:
+            if index:
+                labels = pa.array(index[start : start + len(batch)], pa.int64())
+                batch = pa.record_batch([*batch.columns, labels], schema=schema)
+            start += len(batch)
+            if kept:
+                writer.write_batch(_with_changes(batch, kept))
+        writer.add_key_value_metadata(footer | (schema.metadata or {}))
+
+
+def _with_changes(batch: pa.RecordBatch, kept: Kept) -> pa.RecordBatch:
+    # By slices, since `take` lacks some types, such as string_view.
+    runs = [[*run] for _, run in groupby(enumerate(kept), lambda item: item[1][0] - item[0])]
+    batch = pa.concat_batches([batch.slice(run[0][1][0], len(run)) for run in runs])
     for name in {name for _, own in kept for name in own} & set(batch.schema.names):
         before = zip(kept, batch.column(name).to_pylist(), strict=True)
-        field = batch.schema.field(name)
-        kind = pa.string() if pa.types.is_dictionary(field.type) else field.type
-        column = pa.array([own.get(name, cell) for (_, own), cell in before], kind).cast(field.type)
+        field, cells = batch.schema.field(name), [own.get(name, cell) for (_, own), cell in before]
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        try:
+            column = pa.array(cells, kind).cast(field.type)
+        except pa.ArrowException as error:
+            raise InputError(f"The column {name}, of {kind}, cannot take a new caption.") from error
         batch = batch.set_column(batch.schema.get_field_index(name), field, column)
     return batch
 
 
-def read_parquet(path: Path, hints: Hints) -> Document:
-    def batches() -> Iterator[tuple[pa.RecordBatch, list[dict[str, Any]]]]:
-        for batch in file.iter_batches(ROWS_AT_ONCE):
-            yield (
-                batch,
-                batch.select([n for n in batch.schema.names if n in columns.used]).to_pylist(),
-            )
+def _range_index(schema: pa.Schema, length: int) -> range | None:
+    """pandas stores evenly spaced ids as three numbers, which no longer hold once a row goes."""
+    match (schema.pandas_metadata or {}).get("index_columns"):
+        case [{"kind": "range", "name": name, "start": start, "stop": stop, "step": step}]:
+            index = range(start, stop, step)
+            is_plain = name is None and index == range(length)  # mere positions, and no ids
+            return None if is_plain or len(index) != length else index
+    return None
 
-    def write(output: Path, queue: RevisionQueue) -> None:
-        with atomic_path(output) as at, pq.ParquetWriter(at, file.schema_arrow) as writer:
-            for batch, rows in batches():
-                writer.write_batch(revised_batch(batch, rows, columns, queue))
 
-    try:
-        file = pq.ParquetFile(path)
-        columns = Columns(path, file.schema_arrow.names, hints)
-        rows = enumerate((row for _, rows in batches() for row in rows), start=1)
-        records = [r for number, row in rows for r in columns.records(row, f"{path}, row {number}")]
-    except pa.ArrowException as error:
-        raise InputError(f"{path} is not a whole Parquet file: {error}") from error
-    return Document(records, [path], write)
+def _with_index_column(schema: pa.Schema) -> pa.Schema:
+    about = schema.pandas_metadata
+    name = about["index_columns"][0]["name"]
+    field = name if isinstance(name, str) and name not in schema.names else "__index_level_0__"
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    about["index_columns"] = [field]
+    about["columns"].append({"name": name, "field_name": field, **types})
+    metadata = schema.metadata | {b"pandas": json.dumps(about).encode()}
+    return schema.append(pa.field(field, pa.int64())).with_metadata(metadata)

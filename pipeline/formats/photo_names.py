@@ -38,19 +38,24 @@ class Matches(NamedTuple):
     ambiguous: dict[str, str]  # why a name that fits was given no photo
 
 
-class PhotoIndex:
+class NameIndex:
     """A name may differ in letter case or slashes, lack its extension, have more or fewer leading
-    folders, or be a number that the file's name pads with zeros."""
+    folders, or be a number that the photo's name pads with zeros."""
 
-    def __init__(self, folder: Path, files: Sequence[str] | None = None) -> None:
-        self.folder = folder
-        self.files = files_under(folder) if files is None else files
-        self.photos = photos_among(self.files, folder, ANY_PHOTO_SUFFIXES)
-        self._exact = {composed(photo): photo for photo in self.photos}
-        self._exact |= {photo: photo for photo in self.photos}
+    def __init__(self, photos: Sequence[str]) -> None:
+        self.photos = photos
+        self._exact = {composed(photo): photo for photo in photos}
+        self._exact |= {photo: photo for photo in photos}
 
     def __contains__(self, name: str) -> bool:
         return name in self._exact or bool(self._fitting(_parts(name)))
+
+    def fitting(self, name: str) -> list[str]:
+        """Every photo that the name may mean."""
+        whole, endings = self._spellings
+        parts = _parts(name)
+        shorter = (photo for at in range(1, len(parts)) for photo in whole.get(parts[at:], []))
+        return [*endings.get(parts, []), *shorter]
 
     def holds(self, name: str) -> bool:
         """Under this very name."""
@@ -65,11 +70,8 @@ class PhotoIndex:
                 continue
             elif len(same := self._spellings[0].get(parts, [])) == 1:
                 found[name] = same[0]
-            elif os.path.isfile(path := self.folder.absolute() / name):  # noqa: PTH113 (never raises)
-                inside = path.is_relative_to(self.folder.absolute())
-                found[name] = (
-                    path.relative_to(self.folder.absolute()) if inside else path
-                ).as_posix()
+            elif photo := self._unlisted(name):
+                found[name] = photo
             elif len(fitting := self._fitting(parts)) == 1:
                 guessed[name] = fitting[0]
             elif fitting:
@@ -84,6 +86,9 @@ class PhotoIndex:
             else:
                 ambiguous[name] = f"fits {photo}, which several names claim"
         return Matches(found, ambiguous)
+
+    def _unlisted(self, name: str) -> str | None:
+        return None
 
     def _fitting(self, parts: Parts) -> list[str]:
         """Two at most, so that a name takes the same time however many photos share its end."""
@@ -100,13 +105,34 @@ class PhotoIndex:
         """The photos by each way to write their whole path, and by each ending of those."""
         whole, endings = defaultdict(list), defaultdict(list)
         for photo in self.photos:
-            *folders, last = _parts(photo)
-            number = plain_number(stem := last.rpartition(".")[0])
-            for spelling in (last, stem, *([f"#{number}"] if number else [])):
+            *folders, last = _parts(photo) or ("",)
+            number = plain_number(stem := stem_of(last))
+            for spelling in {last, stem, *([f"#{number}"] if number else [])}:
                 whole[(*folders, spelling)].append(photo)
                 for at in range(len(folders) + 1):
                     endings[(*folders[at:], spelling)].append(photo)
         return whole, endings
+
+
+class PhotoIndex(NameIndex):
+    """Of the photos in a folder."""
+
+    def __init__(self, folder: Path, files: Sequence[str] | None = None) -> None:
+        self.folder = folder
+        self.files = files_under(folder) if files is None else files
+        super().__init__(photos_among(self.files, folder, ANY_PHOTO_SUFFIXES))
+
+    def _unlisted(self, name: str) -> str | None:
+        """A file that is hidden, lies outside or has an unusual ending."""
+        folder = self.folder.absolute()
+        if not os.path.isfile(path := folder / name):  # noqa: PTH113 (never raises)
+            return None
+        return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def stem_of(name: str) -> str:
+    """Without its folders and a photo's ending."""
+    return re.sub(f"{PHOTO_ENDING}$", "", name.replace("\\", "/").rpartition("/")[2])
 
 
 def _spelling(name: str) -> Parts:

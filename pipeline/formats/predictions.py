@@ -1,17 +1,16 @@
 """Match any system's captions with their references. Both may be in any format that is read."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, bullet_list
 from ..pairs.shard_files import is_tar
-from .photo_names import PHOTO_ENDING, plain_number
+from .photo_names import NameIndex, stem_of
 from .reading import read_document
-from .records import Hints, Record, flag_notes
+from .records import ANSWER, Hints, Record, flag_notes, no_pair_notes
 from .shards import find_shards, own_folder, read_shards
 from .tables import NO_CAPTION_CELL
 
@@ -22,45 +21,27 @@ class Matched(NamedTuple):
     notes: list[str]
 
 
-def _number(name: str) -> str:
-    return plain_number(name) or name
-
-
-def _stem(record: Record) -> str:
-    return re.sub(f"{PHOTO_ENDING}$", "", PurePosixPath(record.image.replace("\\", "/")).name)
-
-
-# The ways in which two files may name the same photo, the most literal first.
-NAMINGS: list[Callable[[Record], str]] = [
-    lambda record: record.id or record.image,
-    lambda record: record.image,
-    lambda record: _number(record.id or record.image),
-    lambda record: _number(_stem(record)),
-]
-
-
 def read_matched(
     predictions: Path, annotations: Path, hints: Hints, only_predicted: bool
 ) -> Matched:
-    predicted = read_document(predictions, Hints()).records
+    predicted, notes = _captions_among(read_document(predictions, Hints()).records)
     if lacking := [f"{r.origin}.{r.flag}" for r in predicted if r.flag == NO_CAPTION_CELL]:
         raise InputError(f"{len(lacking)} prediction(s) have no caption:{bullet_list(lacking)}")
-    known = {_number(_stem(record)) for record in predicted}
-    hints = replace(hints, is_known=lambda name: _number(name) in known)
+    known = NameIndex([stem_of(record.image) for record in predicted])
+    hints = replace(hints, is_known=known.__contains__)
     # A single table is matched by the names that it gives, even if it holds pictures too.
     is_table = annotations.is_file() and not is_tar(annotations)
     shards = [] if is_table else find_shards(annotations, own_folder(annotations), hints)
     document = (
         read_shards(annotations, shards, hints) if shards else read_document(annotations, hints)
     )
-    true = [record for record in document.records if record.caption and not record.flag]
-    notes = [*document.notes, *flag_notes(document.records)]
-    if empty := sum(not record.caption for record in document.records):
+    listed, passed_over = _captions_among(document.records)
+    true = [record for record in listed if record.caption and not record.flag]
+    notes += [*document.notes, *flag_notes(listed), *passed_over]
+    if empty := sum(not record.caption for record in listed):
         notes.append(f"Left out {empty} empty reference(s).")
 
-    own_names, true_names = max(
-        product(_namings(predicted), _namings(true)), key=lambda both: len({*both[0]} & {*both[1]})
-    )
+    own_names, true_names = _common_names(predicted, true)
     references: dict[str, list[str]] = {}
     for name, record in zip(true_names, true, strict=True):
         references.setdefault(name, []).append(record.caption)
@@ -88,10 +69,29 @@ def read_matched(
     return Matched(captions, {k: texts for k, texts in references.items() if k in captions}, notes)
 
 
+def _captions_among(records: Sequence[Record]) -> tuple[list[Record], list[str]]:
+    """A file with nothing but answers was given for their sake, so those count then."""
+    wanted = ANSWER if all(record.no_pair for record in records) else ""
+    others = (record.no_pair for record in records if record.no_pair != wanted)
+    return [record for record in records if record.no_pair == wanted], no_pair_notes(others)
+
+
+def _common_names(predicted: Sequence[Record], true: Sequence[Record]) -> tuple[list[str], ...]:
+    """Each record's photo, by the ids or the names on which the two files agree most."""
+    best: tuple[int, list[str], list[str]] = (-1, [], [])
+    for own_names, true_names in product(_namings(predicted), _namings(true)):
+        found = NameIndex([*dict.fromkeys(true_names)]).match(own_names).found
+        if len(found) > best[0]:
+            best = len(found), [found.get(name, name) for name in own_names], true_names
+        if found.keys() >= set(own_names):
+            break
+    return best[1:]
+
+
 def _namings(records: Sequence[Record]) -> list[list[str]]:
-    """Those that keep the file's photos apart."""
-    namings = [list(map(naming, records)) for naming in NAMINGS]
-    return [names for names in namings if len({*names}) >= len({*namings[0]})]
+    """Those that keep the file's photos apart, the most literal first."""
+    ids, names = [r.id or r.image for r in records], [r.image for r in records]
+    return [own for own in (ids, names, [*map(stem_of, names)]) if len({*own}) >= len({*ids})]
 
 
 def _place(record: Record) -> str:

@@ -24,7 +24,7 @@ JSON_FORMATS: dict[Callable[[Any], bool], Callable[[JsonFile, Hints], Document]]
 def _read_json(path: Path, hints: Hints) -> Document:
     if is_json_lines(path):
         return read_json_lines(path, hints)
-    file = load_json(path)
+    file = load_json(path, hints)
     readers = (read for recognises, read in JSON_FORMATS.items() if recognises(file.content))
     return next(readers, read_json_rows)(file, hints)
 

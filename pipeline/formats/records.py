@@ -1,9 +1,10 @@
 """What every format is read into, and how a file's text is read."""
 
+from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import accumulate, count, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ OtherCells = Callable[[Collection[int]], Mapping[int, Mapping[str, str]]]
 
 # Records that are no pair of one photo and its caption. They are counted, and written back.
 ANSWER, TEXT_ONLY, SEVERAL_PHOTOS = "answer", "text-only", "several-photos"
+NO_PAIRS = {
+    ANSWER: "answer(s) to a question that does not ask for a description",
+    TEXT_ONLY: "answer(s) in records without a photo",
+    SEVERAL_PHOTOS: "text(s) in records with several photos",
+}
 
 
 class Record(NamedTuple):
@@ -45,6 +51,7 @@ class Sample(NamedTuple):
 
     records: Sequence[Record]
     picture: bytes | None
+    cause: str = ""  # why a picture that is there cannot be had
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,8 @@ class Document:
     inspection: Inspection | None = None  # of the photos, where the files hold those too
     damaged: Sequence[str] = ()  # shards that could not be read to their end
     columns: Sequence[str] = ()  # the photo's and the caption's, where they have names
-    other_cells: OtherCells = lambda rows: {}
+    other_cells: OtherCells = lambda rows: {row: {} for row in rows}
+    side_files: Sequence[Path] = ()  # further inputs, which `write` copies
 
     def refuse_problems(self) -> None:
         if self.problems:
@@ -85,9 +93,38 @@ def flag_notes(records: Sequence[Record]) -> list[str]:
     return [f"Left out {n} caption(s) that the file marks {flag}." for flag, n in flags.items()]
 
 
+def no_pair_notes(kinds: Iterable[str]) -> list[str]:
+    counts = Counter(kind for kind in kinds if kind in NO_PAIRS)
+    return [f"Passed over {count} {NO_PAIRS[kind]}." for kind, count in counts.items()]
+
+
+def joined_cells(parts: Sequence[tuple[int, OtherCells]]) -> OtherCells:
+    """Of files whose records follow each other. Each is given with its number of records."""
+    starts = list(accumulate((count for count, _ in parts), initial=0))
+
+    def other_cells(rows: Collection[int]) -> dict[int, Mapping[str, str]]:
+        return {
+            starts[part] + row: cells
+            for part, own in groupby(sorted(rows), lambda row: bisect(starts, row) - 1)
+            for row, cells in parts[part][1]([row - starts[part] for row in own]).items()
+        }
+
+    return other_cells
+
+
 def check_size(file: Path) -> None:
     if file.stat().st_size > LARGEST_FILE:
         raise InputError(f"{file} is larger than the limit of 1 GiB. Split it into parts.")
+
+
+def version_of(file: Path) -> object:
+    return ((stat := file.stat()).st_size, stat.st_mtime_ns) if file.exists() else None
+
+
+def check_unchanged(file: Path, version: object) -> None:
+    """Of a file that is read again to be written."""
+    if version_of(file) != version:
+        raise InputError(f"{file} changed after it was read. Run the whole command again.")
 
 
 def check_record(record: Record) -> None:

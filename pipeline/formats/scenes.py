@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 from pydantic import Field
 
-from ..core.files import atomic_path
+from ..core.files import atomic_file
 from ..pairs.source import Pair, Source
 from ..pairs.table import Place
 from .dataset import Layout
@@ -86,8 +86,8 @@ class Scenes(Layout):
 
     def draw_photos(self, scratch: Path) -> None:
         for image, scene in self._scenes(random.Random(self.seed)).items():
-            with atomic_path(scratch / image) as temporary:
-                paint(scene).save(temporary, "PNG")
+            with atomic_file(scratch / image) as file:
+                paint(scene).save(file, "PNG")
 
     def _scenes(self, rng: random.Random) -> dict[str, Scene]:
         return {f"scene{number:03}.png": _invent(rng) for number in range(self.pictures)}

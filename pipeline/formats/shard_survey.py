@@ -11,15 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..core.errors import first_line
-from ..core.files import atomic_path, text_digest
+from ..core.files import atomic_file, text_digest
 from ..core.processes import prefetched
 from ..core.store_folder import mark_used, note_name, store_root, take_lease
-from ..pairs.shard_files import DAMAGE, is_tar
+from ..pairs.shard_files import is_tar
 from ..pairs.source import Look, look_at
+from ..pairs.tar_files import DAMAGE
 from . import parquet_shard, tar_shard
 from .records import LONGEST_CAPTION, Hints, Record, Sample
 
-VERSION = 1  # raise it when a shard would be read otherwise
+VERSION = 2  # raise it when a shard would be read otherwise
 SAMPLES_AHEAD = 16
 
 
@@ -69,9 +70,9 @@ def _read(shard: Path, hints: Hints) -> Survey:
             damage.append(first_line(error).removesuffix(":"))
 
     def look(sample: Sample) -> tuple[Sample, Look]:
-        return sample, look_at(
-            sample.picture, sample.records[0].image
-        ) if sample.picture else Look()
+        if sample.picture is None:
+            return sample, Look(cause=sample.cause)
+        return sample, look_at(sample.picture, sample.records[0].image)
 
     with ThreadPoolExecutor() as pool:
         for sample, seen in prefetched(look, samples(), pool, SAMPLES_AHEAD):
@@ -90,8 +91,8 @@ def _save(file: Path, found: Survey, shard: Path) -> None:
     columns = {name: [getattr(r, name) for r in found.records] for name in Record._fields}
     columns["origin"] = [origin.removeprefix(str(shard)) for origin in columns["origin"]]
     columns |= {name: [getattr(look, name) for look in found.looks] for name in Look._fields}
-    with atomic_path(file) as temporary:
-        pq.write_table(pa.table(columns), temporary, write_page_checksum=True)
+    with atomic_file(file) as opened:
+        pq.write_table(pa.table(columns), opened, write_page_checksum=True)
     note_name(file.parents[1], "what was read from shards")
 
 

@@ -3,26 +3,39 @@
 import json
 import os
 import re
-import tempfile
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import pyarrow.parquet as pq
 from braceexpand import braceexpand
 
-from ..core.errors import InputError, bullet_list
-from ..core.files import atomic_folder
+from ..core.errors import InputError, bullet_list, first_line
+from ..core.files import atomic_file, atomic_folder
 from ..core.progress import progress_bar
 from ..pairs.copies import Miniatures
 from ..pairs.photos import PHOTO_SUFFIXES, suffix_of
-from ..pairs.shard_files import DAMAGE, is_tar
+from ..pairs.shard_files import is_tar
 from ..pairs.source import Inspection
-from .folder import METADATA_FILES, SIDECAR_SUFFIXES
+from ..pairs.tar_files import DAMAGE
+from . import parquet_shard, tar_shard
+from .folder import METADATA_FILES
 from .parquet_shard import names_files, picture_column
-from .records import Document, Hints, Record, RevisionQueue
+from .records import (
+    Document,
+    Hints,
+    Record,
+    RevisionQueue,
+    check_unchanged,
+    joined_cells,
+    version_of,
+)
 from .shard_survey import format_of, survey
+from .sidecars import SIDECAR_SUFFIXES
 from .tar_shard import side_table
 
 DAMAGE_NOTE = "Left out the rest of a damaged shard"
@@ -42,7 +55,9 @@ def find_shards(source: Path, photo_folder: Path, hints: Hints) -> list[Path]:
     """Empty where `source` is an ordinary caption file or folder."""
     is_alone = photo_folder.resolve() == own_folder(source).resolve()
     if source.is_dir():
-        return _without_side_tables(_candidates_under(source), hints) if is_alone else []
+        candidates, closed = _candidates_under(source) if is_alone else ([], [])
+        shards = _without_side_tables(candidates, hints)
+        return shards + closed if shards else []  # a closed folder counts as a damaged shard
     if source.is_file() and not is_tar(source):
         with suppress(*DAMAGE):
             is_table = is_alone and source.suffix.lower() == ".parquet"
@@ -75,20 +90,21 @@ def _expanded(pattern: Path) -> list[Path]:
     return shards if all(map(_is_candidate, shards)) and any(map(Path.is_file, shards)) else []
 
 
-def _candidates_under(folder: Path) -> list[Path]:
-    """None at all where photos and captions lie there as files, beside an archive or not."""
-    found, has_photos, has_captions = [], False, False
-    for place, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+def _candidates_under(folder: Path) -> tuple[list[Path], list[Path]]:
+    """And the folders that may not be read. None where photos and captions lie there as files."""
+    found, errors, has_photos, has_captions = [], list[OSError](), False, False
+    for place, folders, names in os.walk(folder, onerror=errors.append):
+        folders[:] = [name for name in folders if not name.startswith((".", "lost+found"))]
         for name in (name for name in names if not name.startswith(".")):
             has_photos |= suffix_of(name) in PHOTO_SUFFIXES
             has_captions |= suffix_of(name) in SIDECAR_SUFFIXES or name in METADATA_FILES
             if has_photos and has_captions:
-                return []
+                return [], []
             if _is_candidate(path := Path(place, name)):
                 found.append(path)
     # As a pattern would list them: 9.tar before 10.tar.
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.as_posix()))
+    found.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.as_posix()))
+    return found, [Path(error.filename) for error in errors]
 
 
 def _without_side_tables(candidates: list[Path], hints: Hints) -> list[Path]:
@@ -109,7 +125,7 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
     versions, inspection = dict[Path, object](), Inspection({}, Miniatures(), {}, set())
     with progress_bar("Reading shards", len(shards), "shard") as bar:
         for shard in shards:
-            versions[shard], found = _version(shard), survey(shard, hints)
+            versions[shard], found = version_of(shard), survey(shard, hints)
             prefix, counts[shard] = shard.relative_to(folder).as_posix(), len(found.records)
             for record, look in zip(found.records, found.looks, strict=True):
                 name = f"{prefix}/{record.image}"
@@ -121,41 +137,70 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
             bar.update()
     _refuse_useless(source, records, inspection, list(damaged.values()))
 
-    def write_one(shard: Path, output: Path, queue: RevisionQueue) -> None:
-        if _version(shard) != versions[shard]:
-            raise InputError(f"{shard} changed after it was read. Run the whole command again.")
+    def write_one(shard: Path, file: IO[bytes], queue: RevisionQueue, side: Path | None) -> None:
+        check_unchanged(shard, versions[shard])
         revisions = list(islice(queue, counts[shard]))
-        format_of(shard).write_revised(shard, hints, output, left := iter(revisions))
-        if list(left):
-            raise InputError(f"{shard} could not be read again. Run the whole command again.")
-        _write_statistics(shard, output)
+        try:
+            if is_tar(shard):
+                tar_shard.write_revised(shard, hints, file, revisions, side)
+            else:
+                parquet_shard.write_revised(shard, hints, file, revisions)
+        except DAMAGE as error:
+            if getattr(error, "errno", None):  # the system's own, such as a full disk
+                raise
+            raise InputError(f"{shard} could not be read again: {first_line(error)}") from error
 
     def write(output: Path, queue: RevisionQueue) -> None:
+        if damaged:
+            causes = bullet_list([*damaged.values()])
+            raise InputError(f"Nothing was written, since shards cannot be read whole:{causes}")
         if is_written_as_a_file(source, output):
-            with tempfile.TemporaryDirectory(dir=output.parent, prefix=".") as scratch:
-                write_one(source, Path(scratch, source.name), queue)
-                Path(scratch, source.name).replace(output)
+            with atomic_file(output) as file:
+                write_one(source, file, queue, None)
             return
         with atomic_folder(output) as new, progress_bar("Writing", len(shards), "shard") as bar:
             for shard in shards:
-                if counts[shard] or shard not in damaged:
-                    (copy := new / shard.relative_to(folder)).parent.mkdir(
-                        parents=True, exist_ok=True
-                    )
-                    write_one(shard, copy, queue)
+                (copy := new / shard.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+                has_a_table = is_tar(shard) and side_table(shard).is_file()
+                with copy.open("wb") as file:
+                    write_one(shard, file, queue, side_table(copy) if has_a_table else None)
+                shutil.copymode(shard, copy)
+                _write_statistics(shard, copy)
                 bar.update()
 
-    notes = [f"{DAMAGE_NOTE}: {cause}." for cause in damaged.values()]
-    return Document(records, shards, write, notes, (), inspection, list(damaged.values()))
+    sides = [side for shard in shards for side in (side_table(shard), _statistics(shard))]
+    return Document(
+        records,
+        shards,
+        write,
+        notes=[f"{DAMAGE_NOTE}: {cause}." for cause in damaged.values()],
+        inspection=inspection,
+        damaged=list(damaged.values()),
+        columns=_column_names(next(shard for shard in shards if counts[shard]), hints),
+        other_cells=joined_cells([(counts[s], partial(_other_cells, s, hints)) for s in shards]),
+        side_files=[side for side in sides if side.exists()],
+    )
+
+
+def _column_names(shard: Path, hints: Hints) -> list[str]:
+    return [] if is_tar(shard) else parquet_shard.columns_of(shard, hints).names
+
+
+def _other_cells(shard: Path, hints: Hints, wanted: Collection[int]) -> dict[int, dict[str, str]]:
+    cells, start, waiting = {}, 0, set(wanted)
+    for columns, row in format_of(shard).rows_of(shard, hints):
+        count = len(columns.records(row, ""))
+        for at in waiting.intersection(range(start, start + count)):
+            cells[at] = columns.other_cells(row, at - start)
+        if len(cells) == len(waiting):
+            break
+        start += count
+    return cells
 
 
 def is_written_as_a_file(source: Path, output: Path) -> bool:
     """One shard may be cleaned into one file of its kind. Otherwise shards go into a folder."""
     return source.is_file() and output.suffix.lower() == source.suffix.lower()
-
-
-def _version(shard: Path) -> object:
-    return ((stat := shard.stat()).st_size, stat.st_mtime_ns) if shard.exists() else None
 
 
 def _refuse_useless(
@@ -179,13 +224,19 @@ def _splits_by_name(shards: Sequence[Path]) -> dict[Path, str]:
     return named if "train" in kinds and len(kinds) > 1 else dict.fromkeys(shards, "")
 
 
-def _write_statistics(shard: Path, output: Path) -> None:
+def _statistics(shard: Path) -> Path:
     """img2dataset's, from which loaders learn a shard's size."""
-    name = f"{shard.name.partition('.')[0]}_stats.json"
-    with suppress(FileNotFoundError, ValueError, KeyError):
-        counts = json.loads(shard.with_name(name).read_bytes())
+    return shard.with_name(f"{shard.name.partition('.')[0]}_stats.json")
+
+
+def _write_statistics(shard: Path, output: Path) -> None:
+    if not _statistics(shard).is_file():
+        return
+    shutil.copyfile(_statistics(shard), _statistics(output))
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        counts = json.loads(_statistics(shard).read_bytes())
         table = side_table(output) if is_tar(output) else output
         outcomes = pq.read_table(table, columns=["status"])["status"].to_pylist()
         counts["count"], counts["successes"] = len(outcomes), outcomes.count("success")
         counts["status_dict"]["success"] = counts["successes"]
-        output.with_name(name).write_text(json.dumps(counts, indent=4), encoding="utf-8")
+        _statistics(output).write_text(json.dumps(counts, indent=4), encoding="utf-8")

@@ -1,31 +1,47 @@
-"""What the formats with rows share: which column is which, and the captions that a cell holds."""
+"""What the formats with rows share: which column is which, and the records that a row holds."""
 
-import ast
-import json
-import math
 import re
-import warnings
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from array import array
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from .records import Hints, Record, RevisionQueue
+from .cells import (
+    Row,
+    as_written,
+    caption_of,
+    items_of,
+    other_than,
+    shown,
+    text_key,
+    text_of,
+    with_caption,
+)
+from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES, Chat, holds_turns
+from .records import (
+    ANSWER,
+    LONGEST_CAPTION,
+    SEVERAL_PHOTOS,
+    TEXT_ONLY,
+    Hints,
+    OtherCells,
+    Record,
+    RevisionQueue,
+    check_record,
+)
 
 # In lower case, without spaces or punctuation. Of several photo columns, the first here wins.
 IMAGE_NAMES = ["filename", "image", "imagepath", "imagefile", "imagename", "imagefilename"]
 IMAGE_NAMES += ["filepath", "file", "path", "photo", "picture", "img", "imgpath", "imageid"]
+IMAGE_NAMES += ["images", "questionid"]  # the last is of LLaVA's answers
 CAPTION_NAMES = ["text", "comment", "description", "sentence", "sentences", "title", "alt"]
 CAPTION_NAMES += ["alttext", "prompt", "raw"]
-LAST_CAPTION_NAMES = ["captionstr", "conversations"]  # TextCaps' and LLaVA's, if there is no other
-TEXT_KEYS = ["caption", "text", "raw", "value", "content"]  # of a caption that is an object
-ANSWERING = ("gpt", "assistant")  # in a conversation, whose other turns are no captions
 FLAGS = ["is_rejected", "is_precanned"]  # VizWiz's
 NO_CAPTION_CELL = "caption: is missing"
 _CAPTION = re.compile(r"captions?\d*")
-
-Row = Mapping[str, Any]
 
 
 def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
@@ -36,11 +52,12 @@ def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
 def caption_columns(names: Sequence[str], hints: Hints) -> list[str]:
     if hints.caption_column:
         return _named(hints.caption_column, names)
-    return (
-        [name for name in names if _CAPTION.fullmatch(_plain(name))]
-        or [name for name in names if _plain(name) in CAPTION_NAMES]
-        or [name for name in names if _plain(name) in LAST_CAPTION_NAMES]
-    )
+    usual, chat = _among(names, CAPTION_NAMES), _among(names, TURNS_NAMES + ANSWER_NAMES)[:1]
+    if _among(names, ["prompt"]):  # which is a question, where something answers it
+        llavas = _among(names, ["text"]) if _among(names, ["questionid"]) else []
+        usual = chat or llavas or usual
+    numbered = [name for name in names if _CAPTION.fullmatch(_plain(name))]
+    return numbered or usual or _among(names, ["captionstr"]) or chat
 
 
 def _plain(name: str) -> str:
@@ -52,8 +69,13 @@ def _named(wanted: str, names: Sequence[str]) -> list[str]:
     return exact or [name for name in names if _plain(name) == _plain(wanted)]
 
 
+def _among(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    found = (name for name in names if _plain(name) in wanted)
+    return sorted(found, key=lambda name: wanted.index(_plain(name)))
+
+
 class Columns:
-    """A row may have one caption, a list of them, or caption1, caption2 and so on."""
+    """A row may have one caption, a list of them, caption1, caption2 and so on, or a chat."""
 
     def __init__(self, path: Path, names: Sequence[str], hints: Hints) -> None:
         def one(found: list[str], role: str) -> str:
@@ -68,36 +90,54 @@ class Columns:
                 )
             return found[0]
 
-        self.image = one(image_columns(names, hints), "image")
-        self.captions = caption_columns(names, hints)
+        self.captions, images = caption_columns(names, hints), image_columns(names, hints)
+        # One file may mix captions and chats of several kinds, and `image` with `images`.
+        chats = _among(self.captions if hints.caption_column else names, TURNS_NAMES + ANSWER_NAMES)
+        self._chats, self._questions = chats, _among(names, QUESTION_NAMES)
+        is_chat = bool(self.captions) and self.captions[0] in chats
+        self.image = one(images, "image") if images or hints.image_column or not is_chat else ""
+        self._images = [self.image, *([] if hints.image_column else _among(names, ["images"]))]
         numbered = {_plain(name) for name in self.captions if _CAPTION.fullmatch(_plain(name))}
         if not self.captions or len(numbered) < len(self.captions):
             self.captions = [one(self.captions, "caption")]
         group = one(_named(hints.group_column, names), "group") if hints.group_column else None
         split, number = (next(iter(_named(name, names)), None) for name in ("split", "imageid"))
         self._labels = [split, group, number]
-        self.used = [*filter(None, [self.image, *self.captions, *self._labels]), *FLAGS]
+        self.names = [*filter(None, [self.image, *self.captions])]
+        of_chats = [*chats, *self._questions, "history"] if chats else []
+        self.used = {*filter(None, [*self.names, *self._images, *self._labels, *of_chats, *FLAGS])}
 
     def records(self, row: Row, origin: str) -> list[Record]:
-        photo = row.get(self.image)
-        name = text_of(photo.get("path") if isinstance(photo, dict) else photo, origin)
-        texts = [text for key in self.captions for text in self._texts(row.get(key), origin)]
-        if not (name or any(texts)):
+        photos = self._photos(row, chat := self._chat(row, origin), origin)
+        if chat:
+            said = [(e.answer.text(), "" if e.is_caption else ANSWER) for e in chat.exchanges]
+            said = said or [("", ANSWER)]
+        else:
+            said = [(text, "") for key in self.captions for text in self._texts(row, key, origin)]
+        if not (photos or chat or any(text for text, _ in said)):
             return []
-        split, group, number = (text_of(row.get(k), origin) if k else "" for k in self._labels)
-        flag = flag_of(row) if any(key in row for key in self.captions) else NO_CAPTION_CELL
-        return [Record(name, text, origin, split, group, number, flag) for text in texts or [""]]
+        kind = SEVERAL_PHOTOS if photos[1:] else TEXT_ONLY if chat and not photos else ""
+        labels = (text_of(row.get(key), origin) if key else "" for key in self._labels)
+        flag = flag_of(row) if chat or any(key in row for key in self.captions) else NO_CAPTION_CELL
+        name, (split, group, number) = photos[0] if photos else "", labels
+        return [
+            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, split, group,
+                   number, flag, kind or own)
+            for text, own in said or [("", "")]
+        ]  # fmt: skip
 
     def revised(self, row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
         """For each row that takes this one's place, the cells that differ from it."""
         revisions = [next(queue) for _ in self.records(row, "")]
         if all(revision is None for revision in revisions):
             return [{}]
-        counts = {key: len(self._texts(row.get(key), "")) for key in self.captions}
+        if chat := self._chat(row, ""):
+            return chat.revised(revisions)
+        counts = {key: len(self._texts(row, key, "")) for key in self.captions}
         if not any(counts.values()):  # the row stood for one empty caption
             key = self.captions[0]
-            is_list = _items(cell := row.get(key)) is not None
-            return [{key: _as_written([t], cell) if is_list else t} for t in revisions[0] or ()]
+            is_list = items_of(cell := row.get(key)) is not None
+            return [{key: as_written([t], cell) if is_list else t} for t in revisions[0] or ()]
         if not any(revision is None or revision for revision in revisions):
             return []
         changed: dict[str, Any] = {}
@@ -106,88 +146,94 @@ class Columns:
             own, revisions = revisions[:number], revisions[number:]
             if all(revision is None for revision in own):
                 continue
-            if (items := _items(cell := row.get(key))) is not None:
-                changed[key] = _as_written(_revised_items(items, own), cell)
+            if (items := items_of(cell := row.get(key))) is not None:
+                changed[key] = as_written(_revised_items(items, own), cell)
             else:
                 first, *others = own[0] or [""]
-                changed[key] = _with_text(cell, first)
+                changed[key] = with_caption(cell, first)
                 blank = dict.fromkeys(self.captions, "")
-                further += [blank | {key: _with_text(cell, text)} for text in others]
+                further += [blank | {key: with_caption(cell, text)} for text in others]
         return [changed, *further]
 
-    def _texts(self, cell: Any, origin: str) -> list[str]:
-        items = _items(cell)
-        found = [cell] if items is None else [item for item in items if _is_caption(item)]
-        texts = [_caption_of(item, origin) for item in found]
+    def other_cells(self, row: Row, position: int) -> dict[str, str]:
+        """Of the row's record at this position."""
+        photos = self._photos(row, chat := self._chat(row, ""), "")
+        cells = other_than(row, *self._images, *self.captions, *(chat.columns if chat else ()))
+        if chat and chat.exchanges:
+            cells |= other_than({"system": chat.system, "question": chat.exchanges[position][2]})
+        elif not chat:
+            lists = (items_of(cell := row.get(key)) or [cell] for key in self.captions)
+            items = [item for own in lists for item in own if item or not self.captions[1:]]
+            if items[position:] and isinstance(item := items[position], dict):
+                cells |= other_than(item, text_key(item), "sentid", "tokens")
+        return cells | ({"photos": shown(photos)} if photos[1:] else {})
+
+    def is_chat(self, row: Row) -> bool:
+        return self._chat(row, "") is not None
+
+    def _chat(self, row: Row, origin: str) -> Chat | None:
+        filled = [key for key in self.captions if row.get(key) not in (None, "", [])]
+        if filled and filled[0] not in self._chats and not holds_turns(row[filled[0]], origin):
+            return None
+        filled += [key for key in self._chats if row.get(key) not in (None, "", [])]
+        if not filled and not (self.captions[0] in self._chats and any(row.values())):
+            return None
+        chat = Chat(row, self._questions, key := (filled or self.captions)[0], origin)
+        is_bare_list = not chat.turns[1:] and items_of(row.get(key)) and key in self.captions
+        return None if is_bare_list and not holds_turns(row[key], origin) else chat
+
+    def _photos(self, row: Row, chat: Chat | None, origin: str) -> list[str]:
+        cell = next((row[key] for key in self._images if row.get(key) not in (None, "", [])), None)
+        photos = [cell] if (items := items_of(cell, origin)) is None else items
+        names = [name for photo in photos if (name := _name_of(photo, origin))]
+        return names or ([_name_of(photo, origin) for photo in chat.photos()] if chat else [])
+
+    def _texts(self, row: Row, key: str, origin: str) -> list[str]:
+        items = items_of(cell := row.get(key), origin)
+        texts = [caption_of(item, origin) for item in ([cell] if items is None else items)]
         return [] if items is None and len(self.captions) > 1 and not texts[0] else texts
+
+
+def _name_of(photo: Any, origin: str) -> str:
+    if isinstance(photo, dict):
+        photo = photo.get("path") or photo.get("url") or ("data:" if photo.get("bytes") else None)
+    name = text_of(photo, origin).removeprefix("file://")
+    return name.partition(",")[0] if name.startswith("data:") else name
 
 
 def flag_of(row: Row) -> str:
     return next((key for key in FLAGS if str(row.get(key)).lower() in ("true", "1")), "")
 
 
-def text_of(cell: Any, origin: str) -> str:
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
-        return ""
-    if isinstance(cell, float) and cell.is_integer():  # pandas writes ids beside a gap so
-        return str(int(cell))
-    if not isinstance(cell, str | int):
-        raise InputError(f"{origin}: expected text, not {str(cell)[:60]!r}.")
-    return str(cell).strip()
-
-
-def _items(cell: Any) -> list[Any] | None:
-    """Of a list, also one that JSON, Python or NumPy wrote into a cell of text."""
-    if isinstance(cell, list):
-        return cell
-    if not isinstance(cell, str) or not re.match(r"""\s*\[\s*(["'{]|]\s*$)""", cell):
-        return None
-    with suppress(ValueError, RecursionError):
-        return list(json.loads(cell))
-    quoted = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-    if re.fullmatch(rf"\s*\[(?:\s*(?:{quoted}))+\s*]\s*", cell):  # NumPy's has no commas
-        cell = f"[{', '.join(re.findall(quoted, cell))}]"
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
-            items = ast.literal_eval(cell.strip())
-        return items if isinstance(items, list) else None
-    return None
-
-
-def _as_written(items: list[Any], cell: Any) -> Any:
-    if isinstance(cell, list):
-        return items
-    return repr(items) if re.match(r"[\s\[{]*'", cell) else json.dumps(items, ensure_ascii=False)
-
-
-def _is_caption(item: Any) -> bool:
-    speaker = item.get("from") or item.get("role") if isinstance(item, dict) else None
-    return speaker is None or speaker in ANSWERING
-
-
-def _text_key(item: Any) -> str | None:
-    return next((key for key in TEXT_KEYS if key in item), None) if isinstance(item, dict) else None
-
-
-def _caption_of(item: Any, origin: str) -> str:
-    key = _text_key(item)
-    return text_of(item[key] if key else item, origin)
-
-
-def _with_text(item: Any, text: str) -> Any:
-    key = _text_key(item)
-    return item | {key: text} if key else text
-
-
 def _revised_items(items: list[Any], revisions: Sequence[Sequence[str] | None]) -> list[Any]:
-    """An answer in a conversation comes and goes with its question."""
-    queue, revised, question = iter(revisions), [], list[Any]()
-    for item in items:
-        if not _is_caption(item):
-            question.append(item)
-            continue
-        revision = next(queue)
-        answers = [item] if revision is None else [_with_text(item, text) for text in revision]
-        revised += [turn for answer in answers for turn in (*question, answer)]
-        question = []
-    return revised + question
+    return [
+        new
+        for item, texts in zip(items, revisions, strict=True)
+        for new in ([item] if texts is None else [with_caption(item, text) for text in texts])
+    ]
+
+
+def read_table_rows(
+    columns: Columns,
+    rows: Iterable[tuple[str, Row]],
+    fetch: Callable[[list[int]], Iterable[Row]],
+) -> tuple[list[Record], OtherCells]:
+    """`rows` has each row's origin. `fetch` gives the whole rows of some rising numbers."""
+    records, starts = list[Record](), array("q")
+    for origin, row in rows:
+        starts.append(len(records))
+        for record in columns.records(row, origin):
+            check_record(record)  # at once, since a small file may repeat a huge cell
+            records.append(record)
+
+    def other_cells(wanted: Collection[int]) -> dict[int, dict[str, str]]:
+        by_number = defaultdict(list)
+        for at in sorted(wanted):
+            by_number[bisect(starts, at) - 1].append(at)
+        return {
+            at: columns.other_cells(row, at - starts[number])
+            for number, row in zip(by_number, fetch([*by_number]), strict=True)
+            for at in by_number[number]
+        }
+
+    return records, other_cells

@@ -1,4 +1,4 @@
-"""A WebDataset tar. Neighbouring files whose names agree up to the first dot are one sample.
+"""A tar of pictures and captions, as WebDataset or plain `tar cf` makes it.
 
 The `webdataset` library is not used, since it gives neither the members' headers, which a copy
 keeps, nor word of a tar that is cut off between two members.
@@ -6,131 +6,136 @@ keeps, nor word of a tar that is cut off between two members.
 
 import copy
 import io
-import json
 import shutil
 import tarfile
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import IO, NamedTuple
 
 from ..core.progress import tell
-from ..pairs.photos import suffix_of
-from ..pairs.shard_files import DAMAGE, content_of, is_compressed, tar_members, until_damaged
-from .folder import SIDECAR_SUFFIXES
-from .parquet import with_changes
-from .photo_names import ANY_PHOTO_SUFFIXES
-from .records import Hints, RevisionQueue, Sample
-from .tables import Columns, Row, caption_columns
+from ..pairs.parquet_batches import batches_of
+from ..pairs.tar_files import DAMAGE, Archive, Member
+from . import exact_json
+from .cells import Row
+from .parquet import ROWS_AT_ONCE, Kept, write_like
+from .records import Hints, Sample
+from .sidecars import SIDECAR_SUFFIXES
+from .tables import Columns
+from .tar_samples import TEXT, TarSample, samples_in
 
-NAME, TEXT = "photo in the tar", "caption"  # keys of a sample as a row
 
+class Copy(NamedTuple):
+    """A member as it is written."""
 
-class Member(NamedTuple):
+    member: Member
     name: str
-    header: tarfile.TarInfo
-    content: bytes
-
-
-def _key_and_ending(path: str) -> tuple[str, str]:
-    folder, slash, name = path.rpartition("/")
-    stem, dot, ending = name.partition(".")
-    return folder + slash + stem, dot + ending
-
-
-@lru_cache(64)
-def _columns(shard: Path, names: tuple[str, ...], hints: Hints) -> Columns:
-    """A sample that lacks a field has it empty."""
-    captions = () if caption_columns(names, hints) else (hints.caption_column or TEXT,)
-    group = (hints.group_column,) if hints.group_column not in (None, *names) else ()
-    return Columns(shard, [*names, *captions, *map(str, group)], replace(hints, image_column=NAME))
-
-
-class TarSample:
-    def __init__(self, key: str, members: dict[str, Member], shard: Path, hints: Hints) -> None:
-        """`members` is by ending, in lower case."""
-        self.key, self.members = key, members
-        pictures = [e for e in members if suffix_of(f"a{e}") in ANY_PHOTO_SUFFIXES]
-        self.picture = members[min(pictures, key=len)] if pictures else None  # not .mask.png
-        self._about: dict[str, Any] = {}
-        with suppress(KeyError, ValueError, TypeError, RecursionError):
-            self._about = {**json.loads(members[".json"].content)}
-        named = [f".{hints.caption_column.lower()}"] if hints.caption_column else SIDECAR_SUFFIXES
-        self._text_ending = next((ending for ending in named if ending in members), None)
-
-        self.row = self._about | {NAME: self.picture.name if self.picture else key}
-        if self._text_ending:
-            text = members[self._text_ending].content.decode("utf-8-sig", errors="replace")
-            self.row[TEXT], hints = text, replace(hints, caption_column=TEXT)
-        self.columns = _columns(shard, tuple(self.row), hints)
-        self.is_pair = bool(self.picture) or any(name in self.row for name in self.columns.captions)
-
-    def revised(self, changes: Row, key: str) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
-        new, in_json = {}, dict(changes)
-        if self._text_ending and changes:
-            new[self._text_ending] = changes[TEXT].encode()
-            if str(self._about.get(TEXT)).strip() != self.row[TEXT].strip():  # img2dataset has both
-                in_json = {}
-        if in_json.keys() & self._about.keys():
-            new[".json"] = json.dumps(self._about | in_json, indent=4).encode()
-        elif in_json and not self._text_ending:  # it had no caption at all
-            new[SIDECAR_SUFFIXES[0]] = str(next(iter(in_json.values()))).encode()
-        for ending in self.members | new:
-            old = self.members.get(ending)
-            header = copy.copy((old or next(iter(self.members.values()))).header)
-            content = new[ending] if ending in new or not old else old.content
-            header.name = key + (_key_and_ending(header.name)[1] if old else ending)
-            header.size = len(content)
-            header.pax_headers = {
-                k: v for k, v in header.pax_headers.items() if k not in ("path", "size")
-            }
-            yield header, content
-
-
-def _samples(tar: tarfile.TarFile, shard: Path, hints: Hints) -> Iterator[TarSample]:
-    """Where the tar is damaged, its last sample may lack a part, and is not given."""
-    key, members = "", dict[str, Member]()
-    for name, header in tar_members(tar):
-        own_key, ending = _key_and_ending(header.name)
-        if not own_key.rpartition("/")[2]:  # macOS puts a hidden ._NAME before each file
-            continue
-        if members and (own_key != key or ending.lower() in members):
-            yield TarSample(key, members, shard, hints)
-            members = {}
-        key, members[ending.lower()] = own_key, Member(name, header, content_of(tar, header))
-    if members:
-        yield TarSample(key, members, shard, hints)
+    content: bytes | None = None  # where it changes
 
 
 def read_samples(shard: Path, hints: Hints) -> Iterator[Sample]:
-    with tarfile.open(shard) as tar:
-        for sample in (own for own in _samples(tar, shard, hints) if own.is_pair):
+    with closing(Archive(shard)) as tar:
+        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
             records = sample.columns.records(sample.row, f"{shard}, sample {sample.key}")
-            yield Sample(records, sample.picture and sample.picture.content)
+            cause = tar.obstacle(sample.picture) if sample.picture else ""
+            picture = tar.read(sample.picture) if sample.picture and not cause else None
+            yield Sample(records, picture, cause)
+        if tar.damage:
+            raise tarfile.ReadError(tar.damage)
 
 
-def write_revised(shard: Path, hints: Hints, output: Path, queue: RevisionQueue) -> None:
-    """Of a damaged shard, the part that `read_samples` gives. Its side table follows suit."""
-    revised: dict[str, list[Row]] = {}
-    with (
-        tarfile.open(shard) as tar,
-        tarfile.open(output, "w:gz") if is_compressed(tar) else tarfile.open(output, "w") as copied,
-    ):
-        for sample in until_damaged(_samples(tar, shard, hints)):
-            revised[sample.key] = []
-            for changes in sample.columns.revised(sample.row, queue) if sample.is_pair else [{}]:
+def rows_of(shard: Path, hints: Hints) -> Iterator[tuple[Columns, Row]]:
+    with closing(Archive(shard)) as tar:
+        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+            yield sample.columns, sample.whole_row()
+
+
+def write_revised(
+    shard: Path,
+    hints: Hints,
+    file: IO[bytes],
+    revisions: Sequence[Sequence[str] | None],
+    new_side_table: Path | None = None,
+) -> None:
+    """Every member keeps its place and its header, and a further sample follows its original."""
+    if all(revision is None for revision in revisions):
+        with shard.open("rb") as unchanged:
+            shutil.copyfileobj(unchanged, file)
+        if new_side_table:
+            shutil.copyfile(side_table(shard), new_side_table)
+        return
+    queue, revised = iter(revisions), dict[str, list[Row]]()
+    with closing(Archive(shard)) as tar:
+        if tar.damage:
+            raise tarfile.ReadError(tar.damage)
+        in_place = {member.number: Copy(member, member.header.name) for member in tar.members}
+        after = defaultdict[int, list[Copy]](list)
+        taken = {member.path.rpartition(".")[0] for member in tar.members}
+        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+            if (rows := sample.columns.revised(sample.row, queue)) == [{}]:
+                continue
+            numbers, revised[sample.key] = [m.number for m in sample.members.values()], []
+            for number in numbers:
+                del in_place[number]
+            for turn, changes in enumerate(rows):
                 # A photo that gains a second caption becomes a second sample.
-                key = sample.key + (f"_{n}" if (n := len(revised[sample.key])) else "")
-                revised[sample.key].append({**changes, "key": key} if n else changes)
-                for header, content in sample.revised(changes, key):
-                    copied.addfile(header, io.BytesIO(content))
-    if (side := side_table(shard)).is_file():
-        _write_side_table(side, side_table(output), revised)
+                tag = f"_{turn}" if turn else ""
+                while tag and sample.key + tag in taken:
+                    tag += "_"
+                revised[sample.key].append({**changes, "key": sample.key + tag})
+                for own in _copies(sample, changes, tag):
+                    if turn or own.member.number in in_place:
+                        after[max(numbers)].append(own)
+                    else:
+                        in_place[own.member.number] = own
+        with tarfile.open(fileobj=file, mode=f"w:{tar.compression}") as copied:  # type: ignore[call-overload]
+            for number in range(len(tar.members)):
+                for own in filter(None, [in_place.get(number), *after.get(number, ())]):
+                    _add(copied, own, tar, in_place)
+    if new_side_table:
+        _write_side_table(side_table(shard), new_side_table, revised, revisions)
+
+
+def _copies(sample: TarSample, changes: Row, tag: str) -> Iterator[Copy]:
+    new, in_json = {}, dict(changes)
+    if sample.text_ending and changes:
+        new[sample.text_ending] = changes[TEXT].encode()
+        if str(sample.about.get(TEXT)).strip() != sample.row[TEXT].strip():  # img2dataset has both
+            in_json = {}
+    if in_json.keys() & sample.about.keys():
+        new[".json"] = exact_json.dumps(sample.about | in_json, indent=4).encode()
+    elif in_json and not sample.text_ending:  # it had no caption at all
+        new[SIDECAR_SUFFIXES[0]] = str(next(iter(in_json.values()))).encode()
+    first_ending, first = next(iter(sample.members.items()))
+    key = first.header.name[: len(first.header.name) - len(first_ending)] + tag
+    for ending, member in sample.members.items():
+        as_written = member.header.name[len(member.header.name) - len(ending) :]
+        yield Copy(member, key + as_written if tag else member.header.name, new.pop(ending, None))
+    for ending, content in new.items():
+        yield Copy(first, key + ending, content)
+
+
+def _add(copied: tarfile.TarFile, own: Copy, tar: Archive, in_place: dict[int, Copy]) -> None:
+    """A link stays one, unless what it leads to goes or changes."""
+    header, (_, *targets) = copy.copy(own.member.header), (chain := tar.chain(own.member))
+    header.name = own.name
+    header.pax_headers = {
+        key: value
+        for key, value in header.pax_headers.items()
+        if key not in ("path", "linkpath", "size") and not key.startswith("GNU.sparse")
+    }
+    holds = all(t.number in in_place and in_place[t.number].content is None for t in targets)
+    if own.content is None and not header.isfile() and (holds or not chain[-1].header.isfile()):
+        copied.addfile(header)
+        return
+    if header.issym():
+        header.mode = chain[-1].header.mode
+    header.type, header.linkname = tarfile.REGTYPE, ""
+    header.size = chain[-1].header.size if own.content is None else len(own.content)
+    copied.addfile(
+        header, tar.stream(chain[-1]) if own.content is None else io.BytesIO(own.content)
+    )
 
 
 def side_table(shard: Path) -> Path:
@@ -138,14 +143,23 @@ def side_table(shard: Path) -> Path:
     return shard.with_name(f"{shard.name.rpartition('.t')[0]}.parquet")
 
 
-def _write_side_table(source: Path, output: Path, revised: dict[str, list[Row]]) -> None:
+def _write_side_table(
+    source: Path,
+    output: Path,
+    revised: dict[str, list[Row]],
+    revisions: Sequence[Sequence[str] | None],
+) -> None:
+    def kept(keys: list[object]) -> Kept:
+        return [
+            (number, {name: new for name, new in changes.items() if new != str(key)})
+            for number, key in enumerate(keys)
+            for changes in revised.get(str(key), [{}])
+        ]
+
     try:
-        table = pq.read_table(source)
-        keys = table["key"].to_pylist()
+        with output.open("wb") as file:
+            batches = ((b, kept(b["key"].to_pylist())) for b in batches_of(source, ROWS_AT_ONCE))
+            write_like(source, file, batches, revisions)
     except (KeyError, *DAMAGE):
-        tell(f"Warning: {source} has no readable column `key`, so it is copied as it is.")
         shutil.copyfile(source, output)
-        return
-    kept = [(n, changes) for n, key in enumerate(keys) for changes in revised.get(str(key), [{}])]
-    batches = [with_changes(batch, kept) for batch in table.combine_chunks().to_batches()]
-    pq.write_table(pa.Table.from_batches(batches, table.schema), output)
+        tell(f"Warning: {source} has no readable column `key`, so it is copied as it is.")

@@ -4,34 +4,29 @@ Such a name is a path like any other photo's, so the rest of simicl need not kno
 """
 
 import bisect
-import bz2
-import gzip
-import lzma
 import re
-import tarfile
 import tempfile
 import threading
 import weakref
-import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
-TAR_ENDINGS = (".tar", ".tar.gz", ".tgz")
-DAMAGE = (OSError, EOFError, tarfile.TarError, zlib.error, lzma.LZMAError, pa.ArrowException)
-LARGEST_PHOTO = 2**30
-ROWS_AT_ONCE = 100  # of a table with pictures
-MOST_IN_MEMORY = 2**26  # of a compressed tar or a row group. More goes to a temporary file
-_AFTER_A_SHARD = re.compile(r"(?i)(?<=\.tar)/|(?<=\.tgz)/|(?<=\.tar\.gz)/|(?<=\.parquet)/")
+from .parquet_batches import batches_of
+from .tar_files import DAMAGE, MOST_IN_MEMORY, Archive, Member
+from .tar_files import LARGEST_PHOTO as LARGEST_PHOTO
 
-Item = TypeVar("Item")
+TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
+ROWS_AT_ONCE = 100  # of a table with pictures
+_AFTER_A_SHARD = re.compile(
+    "|".join(f"(?<={re.escape(ending)})/" for ending in (*TAR_ENDINGS, ".parquet")), re.IGNORECASE
+)
+
 _reading = threading.Lock()
 
 
@@ -39,45 +34,9 @@ def is_tar(path: Path) -> bool:
     return path.name.lower().endswith(TAR_ENDINGS)
 
 
-def is_compressed(tar: tarfile.TarFile) -> bool:
-    """Whatever the file's name says."""
-    return isinstance(tar.fileobj, gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile)
-
-
-def tar_members(tar: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
-    """Its files, each with a name of its own. It raises one of DAMAGE where it cannot go on."""
-    times = Counter[str]()
-    while (member := tar.next()) is not None:
-        tar.members.clear()  # type: ignore[attr-defined]
-        if member.size > LARGEST_PHOTO:
-            raise tarfile.ReadError(f"{member.name} is larger than the limit of 1 GiB")
-        if member.isfile():
-            parts = member.name.encode(errors="replace").decode().split("/")
-            times[name := "/".join(part for part in parts if part not in ("", "."))] += 1
-            yield name if times[name] == 1 else f"({times[name]})/{name}", member
-    # tarfile takes a cut or spoilt header for the end, where a whole file has only zeros left.
-    stream: Any = tar.fileobj
-    stream.seek(tar.offset)
-    rest = iter(lambda: stream.read(2**20), b"")
-    if any(block.strip(b"\0") for block in rest) or stream.tell() < tar.offset + tarfile.BLOCKSIZE:
-        raise tarfile.ReadError("it is cut off or spoilt")
-
-
-def content_of(tar: tarfile.TarFile, member: tarfile.TarInfo) -> bytes:
-    stream: Any = tar.fileobj
-    stream.seek(member.offset_data)
-    if len(content := bytes(stream.read(member.size))) < member.size:
-        raise tarfile.ReadError("it is cut off")
-    return content
-
-
-def open_table(shard: Path) -> pq.ParquetFile:
-    """So that a large row group is read a page at a time."""
-    return pq.ParquetFile(shard, buffer_size=2**20, pre_buffer=False)
-
-
 def picture_in(cell: Any) -> bytes | None:
-    """Hugging Face keeps the bytes beside a path."""
+    """Hugging Face keeps the bytes beside a path, and a chat's pictures in a list."""
+    cell = next(iter(cell), None) if isinstance(cell, list) else cell
     picture: bytes | None = cell.get("bytes") if isinstance(cell, dict) else cell
     return picture
 
@@ -99,47 +58,35 @@ def read_member(shard: Path, member: str) -> bytes:
     try:
         with _reading:
             if is_tar(shard):
-                return _tar_pictures(shard, version).read(member)
+                tar, members = _tar(shard, version)
+                return tar.read(members[member])
             column, _, row = member.rpartition("/")
             group = bisect.bisect(starts := _row_group_starts(shard, version), int(row)) - 1
-            return _row_group(shard, version, group, column).read(str(int(row) - starts[group]))
+            return _row_group(shard, version, group, column).read(int(row) - starts[group])
     except (KeyError, IndexError, ValueError, *DAMAGE) as error:
         raise FileNotFoundError(f"{shard} holds no whole {member}") from error
 
 
 class _Pictures:
-    def __init__(self, file: IO[bytes]) -> None:
-        self.file, self.places = file, dict[str, tuple[int, int]]()
-        weakref.finalize(self, file.close)
+    """Copied from a stream in which one cannot jump, up to any damage."""
 
-    @classmethod
-    def copied(cls, pictures: Iterable[tuple[str, bytes]]) -> "_Pictures":
-        """From a stream in which one cannot jump."""
-        own = cls(tempfile.SpooledTemporaryFile(MOST_IN_MEMORY))  # noqa: SIM115
-        for name, content in pictures:
-            own.places[name] = own.file.tell(), own.file.write(content)
-        return own
+    def __init__(self, pictures: Iterable[bytes]) -> None:
+        self._file = tempfile.SpooledTemporaryFile(MOST_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._places: list[tuple[int, int]] = []
+        with suppress(*DAMAGE):
+            for content in pictures:
+                self._places.append((self._file.tell(), self._file.write(content)))
 
-    def read(self, name: str) -> bytes:
-        start, size = self.places[name]
-        self.file.seek(start)
-        return self.file.read(size)
-
-
-def until_damaged(items: Iterable[Item]) -> Iterator[Item]:
-    with suppress(*DAMAGE):
-        yield from items
+    def read(self, number: int) -> bytes:
+        start, size = self._places[number]
+        self._file.seek(start)
+        return self._file.read(size)
 
 
 @lru_cache(3)
-def _tar_pictures(shard: Path, version: object) -> _Pictures:
-    with tarfile.open(shard) as tar:
-        if is_compressed(tar):
-            contents = ((name, content_of(tar, member)) for name, member in tar_members(tar))
-            return _Pictures.copied(until_damaged(contents))
-        own = _Pictures(shard.open("rb"))
-        own.places = {name: (m.offset_data, m.size) for name, m in until_damaged(tar_members(tar))}
-        return own
+def _tar(shard: Path, version: object) -> tuple[Archive, dict[str, Member]]:
+    return (tar := Archive(shard)), {member.name: member for member in tar.members}
 
 
 @lru_cache(3)
@@ -151,7 +98,5 @@ def _row_group_starts(shard: Path, version: object) -> list[int]:
 
 @lru_cache(3)
 def _row_group(shard: Path, version: object, group: int, column: str) -> _Pictures:
-    with open_table(shard) as table:
-        batches = until_damaged(table.iter_batches(ROWS_AT_ONCE, [group], [column]))
-        cells = enumerate(cell for batch in batches for cell in batch.column(0).to_pylist())
-        return _Pictures.copied((str(row), picture_in(cell) or b"") for row, cell in cells)
+    batches = batches_of(shard, ROWS_AT_ONCE, [column], [group])
+    return _Pictures(picture_in(c) or b"" for batch in batches for c in batch.column(0).to_pylist())

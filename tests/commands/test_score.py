@@ -44,7 +44,7 @@ def test_missing_and_broken_photos_stop_it_together_unless_skipped(score, add_ro
         (["--gallery", "images/../images/photo03.jpg"], "an input or another output"),
         (["--gallery", "scores.parquet"], "an input or another output"),
         (["--gallery", "captions.csv/page.html"], "page.html cannot be written"),
-        (["--keep", 0.9, "--cleaned", "kept.xlsx"], "must end in .csv"),
+        (["--keep", 0.9, "--cleaned", "kept.jsonl"], "must end in .csv"),
     ],
 )
 def test_bad_options_stop_it_before_any_embedding(score, tmp_path, more, message):

@@ -105,17 +105,18 @@ def test_the_libraries_load_what_is_written(messy, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_damaged_shard_is_named_and_the_rest_go_on(messy, kind):
+def test_a_damaged_shard_is_named_and_nothing_is_written(messy, kind):
     shards = write_shards(Path("in"), messy, 15, kind)
     shards[1].write_bytes(shards[1].read_bytes()[: shards[1].stat().st_size // 2])
     shards[2].unlink()
     pattern = f"in/{{00000..00003}}.{kind}"
-    said = simicl("clean", pattern, "-o", "out", "--findings", "f.parquet").stderr
-    assert shards[1].name in said and shards[2].name in said
-    captions = pd.read_parquet("f.parquet")["caption"].tolist()
+    document = read(pattern).document
+    with pytest.raises(InputError, match=rf"(?s){shards[1].name}.*{shards[2].name}"):
+        document.write(Path("out"), queue_of({}))
+    assert not Path("out").exists()
+    captions = [record.caption for record in document.records]
     assert captions == [text for _, text in [*messy[: len(captions) - 15], *messy[45:]]]
     assert (30 < len(captions) < 45) == (kind != "parquet")
-    assert not read("out").document.damaged
     checked = simicl("check", pattern)
     assert checked.exit_code == 1 and "Error: 2 damaged shard(s)" in checked.stdout
 

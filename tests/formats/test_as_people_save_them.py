@@ -55,7 +55,7 @@ def cells(write):
 
 def chat(captions, speaker, names, text):
     turns = [
-        turn for caption in captions for turn in zip(names, ("<image> Well?", caption), strict=True)
+        turn for caption in captions for turn in zip(names, ("Describe it.", caption), strict=True)
     ]
     return [{speaker: name, text: said} for name, said in turns]
 
