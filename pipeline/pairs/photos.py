@@ -10,18 +10,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import file_digest
+from ..core.files import file_digest, text_digest
 from ..core.progress import tell
+from . import tones
+from .decoding import Content, UnreadableError, cause_of, decode, has_deep_colour, header, turn_of
 from .shard_files import read_member, shard_and_member
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".avif"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}
 UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
-# Pillow's plug-ins report damage with any of these.
-UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
+UNREADABLE = OSError  # all that opening a photo raises
 PIXELS_AT_ONCE = 100_000_000  # over all threads. A larger photo is decoded alone
 
 _pixels_changed = threading.Condition()
@@ -38,9 +39,6 @@ class Photo(NamedTuple):
         return self.folder / self.name
 
 
-Content = Path | bytes  # a photo's file, or what it holds
-
-
 def located(photo: Content) -> Content:
     """The bytes of a photo that lies inside a shard. Any other stays as it is."""
     place = isinstance(photo, Path) and shard_and_member(photo)
@@ -48,13 +46,32 @@ def located(photo: Content) -> Content:
 
 
 def photo_digest(photo: Content) -> str:
+    """Its key in the store. Only a deep or transparent photo is decoded for it."""
     photo = located(photo)
+    with suppress(Exception), header(photo) as stored:
+        if tones.is_plain(stored) and not has_deep_colour(stored):
+            return _file_digest(photo)
+    with suppress(UNREADABLE):
+        return digest_and_miniature(photo, 1)[0]
+    return _file_digest(photo)
+
+
+def digest_and_miniature(photo: Content, side: int) -> tuple[str, Image.Image]:
+    """The miniature is squashed into a square. The whole file is decoded, so damage is found."""
+    digest, (width, height) = _file_digest(photo), photo_size(photo)
+    with room_for(width * height):
+        picture = open_photo(photo, 8 * side)
+        miniature = picture.resize((side, side), Image.Resampling.BICUBIC)
+    return _key(digest, tones.ADJUSTED in picture.info), miniature
+
+
+def _file_digest(photo: Content) -> str:
     return file_digest(photo) if isinstance(photo, Path) else hashlib.sha256(photo).hexdigest()
 
 
-def _stored(photo: Content) -> Image.Image:
-    photo = located(photo)
-    return Image.open(photo if isinstance(photo, Path) else io.BytesIO(photo))
+def _key(digest: str, is_adjusted: bool) -> str:
+    """Under its file's hash, a store may hold the vector of an adjusted photo read as blank."""
+    return text_digest(f"adjusted {digest}") if is_adjusted else digest
 
 
 @contextmanager
@@ -75,27 +92,23 @@ def room_for(pixels: int) -> Iterator[None]:
 
 
 def open_photo(path: Content, least_side: int | None = None) -> Image.Image:
-    """Upright, 8-bit RGB, and white where it is transparent.
+    """Upright and in 8-bit RGB.
 
     With `least_side`, a JPEG is decoded at the smallest scale that is at least so large.
     """
-    with _stored(path) as stored:
-        if least_side:
-            stored.draft(None, (least_side, least_side))
-        ImageOps.exif_transpose(stored, in_place=True)
-        photo: Image.Image = stored
-    if photo.mode.startswith("I;16"):
-        photo = photo.point(lambda value: value / 257)  # convert() would clip at 255
-    if photo.has_transparency_data:
-        white = Image.new("RGBA", photo.size, "white")
-        photo = Image.alpha_composite(white, photo.convert("RGBA"))
-    return photo if photo.mode == "RGB" else photo.convert("RGB")
+    photo = decode(located(path), least_side)
+    try:
+        turn, photo = turn_of(photo), tones.as_rgb(photo)
+        return photo if turn is None else photo.transpose(turn)
+    except (MemoryError, ValueError) as error:
+        raise UnreadableError(cause_of(error)) from error
 
 
 def _unchanged(photo: Photo) -> Content:
     """Otherwise the store would keep another photo under this key for good."""
     with suppress(FileNotFoundError):
-        if photo_digest(content := located(photo.path)) == photo.sha256:
+        digest = _file_digest(content := located(photo.path))
+        if photo.sha256 in (digest, _key(digest, is_adjusted=True)):
             return content
     raise InputError(f"{photo.path} changed after it was read. Run the whole command again.")
 
@@ -111,20 +124,17 @@ def opened_in_groups(photos: Sequence[Photo]) -> Generator[list[Image.Image], No
         groups[-1][number] = width * height
     for group in groups:
         with room_for(sum(group.values())), ExitStack() as opened:
-            pictures = [open_photo(contents[number]) for number in group]
-            for picture in pictures:
-                opened.callback(picture.close)
+            pictures = []
+            for number in group:
+                try:
+                    pictures.append(open_photo(contents[number]))
+                except UnreadableError as error:
+                    raise InputError(f"{photos[number].path} cannot be read: {error}.") from error
+                opened.callback(pictures[-1].close)
             yield pictures
 
 
-def miniature(path: Content, side: int) -> Image.Image:
-    """Squashed into a square. It decodes the whole file, and so finds damage."""
-    width, height = photo_size(path)
-    with room_for(width * height):
-        return open_photo(path, 8 * side).resize((side, side), Image.Resampling.BICUBIC)
-
-
-def shrunk(path: Path, side: int) -> Image.Image:
+def shrunk(path: Content, side: int) -> Image.Image:
     """At most `side` pixels wide and high."""
     width, height = photo_size(path)
     with room_for(width * height):
@@ -135,14 +145,17 @@ def shrunk(path: Path, side: int) -> Image.Image:
 
 def as_jpeg(picture: Image.Image, quality: int) -> bytes:
     with io.BytesIO() as buffer:
-        picture.save(buffer, "JPEG", quality=quality)
+        picture.save(buffer, "JPEG", quality=quality, comment=b"", xmp=b"")
         return buffer.getvalue()
 
 
 def photo_size(path: Content) -> tuple[int, int]:
-    """From the header alone, so before any EXIF turn."""
-    with _stored(path) as stored:
+    """Before any EXIF turn. It comes from the header alone, where Pillow can read that."""
+    content = located(path)
+    with suppress(Exception), header(content) as stored:
         return stored.size
+    with room_for(PIXELS_AT_ONCE):
+        return decode(content).size
 
 
 def aspect_ratio(path: Path) -> float:

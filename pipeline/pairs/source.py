@@ -9,22 +9,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from PIL import UnidentifiedImageError
 
 from ..core.errors import InputError, bullet_list
 from ..core.files import read_record, read_table, row_last, write_record, write_table
 from ..core.processes import prefetched
 from ..core.progress import progress_bar
 from .copies import SIDE, Miniatures, originals
-from .photos import (
-    UNREADABLE,
-    UNSUPPORTED_SUFFIXES,
-    Content,
-    located,
-    miniature,
-    photo_digest,
-    suffix_of,
-)
+from .decoding import Content, DestroyedError, cause_of
+from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, digest_and_miniature, located, suffix_of
 from .shard_files import LARGEST_PHOTO, shard_of
 from .splits import check_split_size, splits_with_copies_together
 from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
@@ -97,7 +89,7 @@ class Source:
 
 
 class Inspection(NamedTuple):
-    digests: dict[str, str]  # the SHA-256 of each photo that opens
+    digests: dict[str, str]  # the key in the store of each photo that opens
     miniatures: Miniatures
     causes: dict[str, str]  # why each of the others does not
     destroyed: set[str]  # those of the others whose pixels are lost, for any program
@@ -105,7 +97,7 @@ class Inspection(NamedTuple):
     def add(self, name: str, look: "Look") -> None:
         if look.cause:
             self.causes[name] = look.cause
-            if suffix_of(name) not in UNSUPPORTED_SUFFIXES:
+            if look.destroyed:
                 self.destroyed.add(name)
         else:
             self.digests[name] = look.digest
@@ -124,18 +116,20 @@ class Look(NamedTuple):
     digest: str = ""
     miniature: bytes = b""
     cause: str = ""
+    destroyed: bool = False  # its pixels are lost, for any program
 
 
 def look_at(photo: Content, name: str) -> Look:
     try:
         if isinstance(photo := located(photo), Path) and photo.stat().st_size > LARGEST_PHOTO:
-            raise ValueError("larger than the limit of 1 GiB")
-        return Look(photo_digest(photo), miniature(photo, SIDE).tobytes())
-    except UnidentifiedImageError:
+            return Look(cause="larger than the limit of 1 GiB")
+        digest, miniature = digest_and_miniature(photo, SIDE)
+        return Look(digest, miniature.tobytes())
+    except DestroyedError as error:
+        return Look(cause=str(error), destroyed=True)
+    except (UNREADABLE, MemoryError) as error:
         advice = ". Convert it to JPEG" if suffix_of(name) in UNSUPPORTED_SUFFIXES else ""
-        return Look(cause=f"not a picture in a known format{advice}")
-    except UNREADABLE as error:
-        return Look(cause=str(error) or type(error).__name__)
+        return Look(cause=cause_of(error) + advice)
 
 
 def inspect_photos(source: Source) -> Inspection:
@@ -174,7 +168,8 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
         if values or name == "sha256":
             pairs[name] = pairs["image"].map(values)
     in_order = {pair.image: found.digests[pair.image] for pair in whole}
-    original = pairs["image"].map(originals(found.miniatures, in_order)).astype("str")
+    original_of = originals(found.miniatures, in_order, source.place.photo_folder)
+    original = pairs["image"].map(original_of).astype("str")
     pairs["duplicate_of"] = original.where(original != pairs["image"])
     if source.keep_copies_together and whole:
         splits = splits_with_copies_together(pairs, original)
