@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -219,8 +219,8 @@ def write_rows(path: Path, blocks: Iterable[tuple[Sequence[int], np.ndarray]]) -
 class DigestCache:
     """Files' SHA-256, computed again only when a file's size or times have changed."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, digest: Callable[[Path], str] = file_digest) -> None:
+        self._path, self._digest = path, digest
         try:
             self._known: dict[str, str] = read_record(path)
         except (OSError, InputError):
@@ -237,7 +237,7 @@ class DigestCache:
         ]
         new = {key: file for key, file in zip(keys, files, strict=True) if key not in self._known}
         with ThreadPoolExecutor() as pool:
-            self._known |= zip(new, pool.map(file_digest, new.values()), strict=True)
+            self._known |= zip(new, pool.map(self._digest, new.values()), strict=True)
         self._used |= {key: self._known[key] for key in keys}
         return [self._known[key] for key in keys]
 

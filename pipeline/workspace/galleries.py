@@ -14,7 +14,7 @@ from ..core.progress import tell
 from ..core.store_folder import mark_used, store_root
 from ..encoders.cached import CachedEncoder, same_encoding
 from ..formats.records import read_lines
-from ..pairs.photos import Photo
+from ..pairs.photos import Photo, photo_digest
 from ..pairs.source import Pair, Source, inspect_photos, prepare_photos
 from ..pairs.table import PAIRS_FILE, PairTable, Place
 from ..retrieval.collection import PhotoVectors
@@ -36,8 +36,10 @@ def folder_gallery(
     """Each photo's path and vector. Only files that are new or have changed are opened."""
     causes = {name: "may not be read" for name in images if not os.access(folder / name, os.R_OK)}
     readable = [name for name in images if name not in causes]
-    index = store_root() / "folders/digests" / f"{text_digest(str(folder.resolve()))[:32]}.json"
-    digests = DigestCache(index)
+    index = (
+        store_root() / "folders/digests" / f"{text_digest(f'keys of {folder.resolve()}')[:32]}.json"
+    )
+    digests = DigestCache(index, photo_digest)
     keys = digests.of(folder / name for name in readable)
     with suppress(OSError):  # as in a store that may only be read
         digests.save()

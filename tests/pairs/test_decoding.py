@@ -12,6 +12,7 @@ from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs import tones
 from pipeline.pairs.photos import open_photo, photo_digest, shrunk
 from pipeline.pairs.source import look_at, prepare_photos
+from pipeline.workspace.galleries import folder_gallery
 
 COLOUR = np.random.default_rng(0).integers(20, 240, (8, 12, 3), np.uint8).repeat(8, 0).repeat(8, 1)
 GREY, PICTURE = COLOUR[..., 0], Image.fromarray(COLOUR)
@@ -206,3 +207,4 @@ def test_an_adjusted_photo_is_not_served_the_vector_under_its_hash(tmp_path, tin
     encoder.photos.shards.add(hashes, {"pooled": np.full((4, 16), 7, np.float32)})
     vectors = encoder.photos.get(prepare_photos(tmp_path, names).photos(), "pooled")
     assert not (vectors == 7).any()
+    np.testing.assert_array_equal(folder_gallery(tmp_path, names, encoder)[1], vectors)
