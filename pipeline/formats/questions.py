@@ -8,11 +8,12 @@ import re
 from functools import lru_cache
 
 _PHOTO = "image|picture|photo|photograph|scene|drawing|snapshot|illustration|painting|screenshot"
-_DESCRIBE = "describe|description|descriptive|caption|summary|summari[sz]e|alt"
+_DESCRIBE = "describe|description|descriptive|caption|summary|summari[sz]e"
 # A request has one of these, and otherwise only _PLAIN words, none of which picks out a part.
 _CUE = re.compile(
-    rf"\b(?:{_DESCRIBE}|see|shown?|shows|depict|depicts|depicted|drawn|pictured|happening|going on"
-    r"|explain|explanation|interpretation|account|analy[sz]e|elaborate|tell me about|key elements"
+    rf"\b(?:{_DESCRIBE}|what (?:\w+ )?you (?:can )?see|shown?|shows|depict|depicts|depicted|drawn|pictured|happening|going on"
+    rf"|(?:explain|explanation|interpretation|account|analy[sz]e|elaborate|about) .*(?:{_PHOTO})"
+    r"|key elements"
     rf"|what(?: is| s) (?:this|it|in (?:the|this) (?:{_PHOTO})))\b"
 )
 _PLAIN = re.compile(
@@ -24,7 +25,7 @@ _PLAIN = re.compile(
     r"|interpretation|is|it|its|just|key|language|length|line|long|main|make|manner|me|more|much"
     r"|natural|now|of|offer|on|one|only|paragraph|pictured|please|possible|present|presented"
     r"|produce|provide|provided|relay|render|s|say|see|sentences?|share|short|shortly|show|shown"
-    r"|shows|simple|single|subsequent|succinct|tell|terse|text|that|the|think|this|thorough"
+    r"|shows|simple|single|subsequent|succinct|tell|terse|that|the|think|this|thorough"
     r"|thoroughly|three|to|two|use|using|very|visible|visual|what|with|words|would|write|you|your"
 )
 _NO_PREPOSITION = r"(?!(?:in|of|on|at|from|inside|within|behind|near)\b)"
@@ -50,7 +51,7 @@ _IN_OTHER_LANGUAGES = re.compile(
 
 @lru_cache(1024)
 def asks_for_a_description(question: str) -> bool:
-    words = re.findall(r"[^\W_]+", question.casefold())
+    words = re.findall(r"[^\W_]+", question.casefold().replace("alt text", "caption"))
     text = " ".join(words)
     if _NARROWED.search(text):
         return False

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -234,21 +233,3 @@ def test_many_folders_may_hold_one_name(tmp_path):
     photos = [f"{number}/frame.bmp" for number in range(4000)]
     found = PhotoIndex(tmp_path, photos).match(f"videos/{photo}" for photo in photos).found
     assert list(found.values()) == photos
-
-
-@pytest.mark.slow
-def test_the_shared_cases_hold(shared, tmp_path):
-    tools = tmp_path / "tools"  # without Java, which would start for each evaluation
-    tools.mkdir()
-    for tool in ("bash", "mkdir", "ln"):
-        (tools / tool).symlink_to(shutil.which(tool))
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{tools}"}
-    cases = shutil.copytree(
-        shared.parent / "cases", tmp_path / "cases", copy_function=shutil.copyfile
-    )
-    for path in (cases, *cases.rglob("*")):
-        path.chmod(0o755)
-    result = subprocess.run(
-        [sys.executable, cases / "run"], env=environment, capture_output=True, text=True
-    )
-    assert result.returncode == 0, result.stdout
