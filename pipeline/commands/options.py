@@ -12,7 +12,7 @@ from ..core.errors import InputError
 
 FILE_HELP = (
     "CSV, TSV, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or shards: "
-    "a .tar or Parquet with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
+    "a .tar or a table with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
 )
 CAPTIONER_HELP = "A trained captioner's folder, or a SmolVLM. By default SmolVLM-256M, untuned."
 BEAM = 3

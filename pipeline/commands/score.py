@@ -60,7 +60,7 @@ def score(
     from ..core.progress import tell
     from ..curation.findings import Models, find, is_wrong
     from ..formats.own_data import read_own_data
-    from ..formats.records import Hints, queue_of
+    from ..formats.records import COMPRESSIONS, Hints, queue_of
     from ..formats.shards import find_shards, is_written_as_a_file
     from ..pairs.caveats import language_notes
     from ..scoring.scorers import score_pairs, scoring_notes, standalone_settings
@@ -70,7 +70,8 @@ def score(
     into_a_folder = file.is_dir()
     if keep is not None:
         shards = find_shards(file, folder, hints)
-        ending = "" if shards or file.is_dir() else file.suffix
+        is_packed = file.suffix.lower() in COMPRESSIONS
+        ending = "" if shards or file.is_dir() else "".join(file.suffixes[-1 - is_packed :])
         cleaned = cleaned or output.with_name(f"{output.stem}.cleaned{ending}")
         into_a_folder = not is_written_as_a_file(file, cleaned) if shards else file.is_dir()
         options.check_copy(file, cleaned, into_a_folder, [output, gallery])

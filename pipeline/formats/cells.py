@@ -22,26 +22,29 @@ PHOTO_TOKEN = re.compile(
     r"|<\|?(?:__dj__|start_of_)?image(?:[_ -]?(?:\d+|pad|placeholder))?\|?>|\[IMG]",
     re.IGNORECASE,
 )
+_LIST_START = re.compile(r"""\s*\[\s*(["'{]|]\s*$)""")
 _LEADING_TOKEN = re.compile(r"\s*<(?:__dj__)?image>\s*")
 
 Row = Mapping[str, Any]
 
 
 def text_of(cell: Any, origin: str) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, exact_json.Number):
         cell = float(cell.text)
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
     if isinstance(cell, float) and cell.is_integer():  # pandas writes ids beside a gap so
         return str(int(cell))
-    if not isinstance(cell, str | int):
+    if not isinstance(cell, int):
         raise InputError(f"{origin}: expected text, not {str(cell)[:60]!r}.")
-    return str(cell).strip()
+    return str(cell)
 
 
 def items_of(cell: Any, origin: str = "") -> list[Any] | None:
     """Of a list, also one that JSON, Python or NumPy wrote into a cell of text."""
-    if isinstance(cell, str) and re.match(r"""\s*\[\s*(["'{]|]\s*$)""", cell):
+    if isinstance(cell, str) and _LIST_START.match(cell):
         if len(cell) > LONGEST_CELL:
             raise InputError(
                 f"{origin}: a cell has {len(cell):,} characters, and the limit is {LONGEST_CELL:,}."

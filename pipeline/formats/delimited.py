@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from ..core.files import write_text
+from .chat import TURNS_NAMES
 from .photo_names import PHOTO_ENDING
 from .records import (
     BYTE_ORDER_MARK,
@@ -18,6 +19,7 @@ from .records import (
     in_place_of,
     on_one_line,
     read_lines,
+    save,
 )
 from .tables import Columns, caption_columns, image_columns, read_table_rows
 
@@ -123,7 +125,7 @@ def read_delimited(path: Path, hints: Hints) -> Document:
             revised = columns.revised(by_name(row), queue)
             texts = [with_cells(row, changes) for changes in revised if revised != [{}]]
             parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
-        write_text(output, "".join(parts))
+        save(output, "".join(parts))
 
     def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
         return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
@@ -180,7 +182,8 @@ def _find_header(path: Path, lines: list[str], hints: Hints) -> Header:
             s: [c.strip() for c in next(csv.reader([line], delimiter=s), [])] for s in SEPARATORS
         }
         for separator, cells in splits.items():
-            if image_columns(cells, hints) and caption_columns(cells, hints):
+            captions = caption_columns(cells, hints)
+            if captions and (image_columns(cells, hints) or captions[0] in TURNS_NAMES):
                 return Header(number + 1, separator, cells)
         widest = max(splits, key=lambda s: sum(map(bool, splits[s])))
         if sum(map(bool, splits[widest])) < 2:

@@ -6,14 +6,22 @@ from itertools import dropwhile
 from pathlib import Path
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import write_text
 from ..core.params import existing_root
 from ..pairs.source import Pair, Source
 from ..pairs.splits import check_split_size
 from .dataset import FileLayout, children, refuse_empty_captions
 from .delimited import quoted, unquoted
 from .photo_names import PHOTO_ENDING, NameIndex
-from .records import Document, Hints, Record, RevisionQueue, in_place_of, on_one_line, read_lines
+from .records import (
+    Document,
+    Hints,
+    Record,
+    RevisionQueue,
+    in_place_of,
+    on_one_line,
+    read_lines,
+    save,
+)
 
 CAPTION_FILE = "Flickr8k.token.txt"
 SPLIT_LISTS = {
@@ -72,7 +80,7 @@ def read_token(path: Path, hints: Hints) -> Document:
                 is_plain = separator not in text and unquoted(text) == text
                 texts.append(name + separator + (text if is_plain else quoted(text)))
             parts[number - 1] = in_place_of(lines[number - 1], texts, lines[0])
-        write_text(output, mark + "".join(parts))
+        save(output, mark + "".join(parts))
 
     return Document(records, [path], write)
 

@@ -1,5 +1,6 @@
 """Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
 
+import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,6 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 from pydantic import BeforeValidator, StringConstraints, TypeAdapter, ValidationError
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import write_bytes
 from .cells import TEXT_KEYS, Row, text_of
 from .chat import TURNS_NAMES
 from .exact_json import Number, dumps, loads, style_of
@@ -18,9 +18,11 @@ from .records import (
     Document,
     Hints,
     RevisionQueue,
-    check_size,
+    content_of,
     in_place_of,
+    kind_of,
     read_lines,
+    save,
 )
 from .tables import Columns, caption_columns, image_columns, read_table_rows
 
@@ -51,11 +53,11 @@ class JsonFile(NamedTuple):
 
     def write_like(self, output: Path, content: Any) -> None:
         if content == self.content:
-            write_bytes(output, self.written)
+            save(output, self.written)
             return
         text = dumps(content, **style_of(self.written)) + "\n" * self.written.endswith(b"\n")
         mark = BYTE_ORDER_MARK * self.written.startswith(BYTE_ORDER_MARK.encode())
-        _write(output, mark + (text.replace("\n", "\r\n") if b"\r\n" in self.written else text))
+        save(output, mark + (text.replace("\n", "\r\n") if b"\r\n" in self.written else text))
 
     def validated(self, kind: type[Content], layout: str) -> Content:
         try:
@@ -70,8 +72,7 @@ class JsonFile(NamedTuple):
 
 
 def load_json(path: Path, hints: Hints | None = None) -> JsonFile:
-    check_size(path)
-    written = path.read_bytes()
+    written = content_of(path)
     try:
         return JsonFile(path, loads(written, partial(_is_read, hints or Hints())), written)
     except (ValueError, RecursionError) as error:
@@ -84,34 +85,39 @@ def _is_read(hints: Hints, key: str) -> bool:
 
 def is_json_lines(path: Path) -> bool:
     """Whatever its name says: a whole object on the first line, and more after it."""
-    check_size(path)
-    with path.open("rb") as file:
+    with io.BytesIO(content_of(path)) as file:
         first, second = (next((line for line in file if line.strip()), b"") for _ in range(2))
     first = first.strip(b"\xef\xbb\xbf \t\r\n")
-    is_named_so = path.suffix.lower() != ".json" and not first.startswith(b"[") and first != b"{"
+    is_named_so = kind_of(path) != ".json" and not first.startswith(b"[") and first != b"{"
     return is_named_so or (bool(second) and first.startswith(b"{") and first.endswith(b"}"))
+
+
+def parse_line(line: str | bytes, origin: str, hints: Hints) -> Any:
+    try:
+        return loads(line, partial(_is_read, hints))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{origin} is not valid JSON: {getattr(error, 'msg', error)}.") from error
+
+
+def revised_line(line: str, row: Row, changes: Sequence[Row], first_line: str) -> str:
+    style = style_of(line.strip().encode())
+    return in_place_of(line, [dumps({**row, **own}, **style) for own in changes], first_line)
 
 
 def read_json_lines(path: Path, hints: Hints) -> Document:
     mark, lines = read_lines(path)
-    rows, is_read = {}, partial(_is_read, hints)
-    for number, line in enumerate(lines, start=1):
-        try:
-            if line.strip():
-                rows[number] = loads(line, is_read)
-        except (ValueError, RecursionError) as error:
-            cause = getattr(error, "msg", error)
-            raise InputError(f"{path}, line {number} is not valid JSON: {cause}.") from error
+    rows = {
+        number: parse_line(line, f"{path}, line {number}", hints)
+        for number, line in enumerate(lines, start=1)
+        if line.strip()
+    }
 
     def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
         parts = list(lines)
         for (number, row), changes in zip(rows.items(), revised, strict=True):
             if changes != [{}]:
-                line = lines[number - 1]
-                style = style_of(line.strip().encode())
-                texts = [dumps(row | own, **style) for own in changes]
-                parts[number - 1] = in_place_of(line, texts, lines[0])
-        _write(output, mark + "".join(parts))
+                parts[number - 1] = revised_line(lines[number - 1], row, changes, lines[0])
+        save(output, mark + "".join(parts))
 
     origins = [f"{path}, line {number}" for number in rows]
     return _document(path, origins, list(rows.values()), hints, write)
@@ -226,7 +232,3 @@ def _document(
         columns, zip(origins, rows, strict=True), lambda numbers: (rows[n] for n in numbers)
     )
     return Document(records, [path], write_revised, columns=columns.names, other_cells=cells)
-
-
-def _write(path: Path, text: str) -> None:
-    write_bytes(path, text.encode(errors="backslashreplace"))  # JSON's own escape for half an emoji

@@ -1,21 +1,19 @@
 """A user's caption file and photo folder, read into pairs, with all that is wrong with them."""
 
-import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from pathlib import Path
 
 from pydantic import Field
 
 from ..core.errors import InputError, bullet_list
 from ..core.params import LOCAL_FILE, existing_root
 from ..pairs.source import SKIP_ADVICE, Pair, Source, inspect_photos, prepare_pairs
-from ..pairs.splits import draw_split
 from ..pairs.table import PairTable, Place
 from .dataset import FileLayout
+from .own_splits import complete_splits, leads_outside, with_folders_as_splits
 from .photo_names import Matches, PhotoIndex
 from .reading import read_document
 from .records import (
@@ -35,9 +33,6 @@ EMPTY, BROKEN, CONFLICTS = "empty caption(s)", "broken photo(s)", "conflict(s) o
 REMOTE = "photo(s) given by an address, which simicl does not fetch"
 _ADDRESS = re.compile(r"\w{2,}://|data:")
 MOST_LISTED_PROBLEMS = 100  # `simicl check` lists every one
-SPLIT_NAMES = {"train": "train", "training": "train", "restval": "train"}
-SPLIT_NAMES |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
-SPLIT_NAMES |= {"test": "test", "testing": "test"}
 
 
 @dataclass(frozen=True)
@@ -131,7 +126,7 @@ def read_own_data(
             unusable[row] = kind
             skippable[kind].setdefault(name, f"{place} {ambiguous.get(name, '')}".strip())
 
-    usable, split_notes = _with_folders_as_splits(
+    usable, split_notes = with_folders_as_splits(
         {n: r for n, r in enumerate(records) if n not in unusable}
     )
     splits, conflicts = complete_splits([*usable.values()], seed)
@@ -174,73 +169,13 @@ def _read_with_photos(
     return document, photos.match(record.image for record in document.records), photos.photos
 
 
-def _leads_outside(name: str) -> bool:
-    return os.path.isabs(name) or os.path.normpath(name).partition(os.sep)[0] == ".."  # noqa: PTH117 (quicker)
-
-
 def _outside_notes(photos: Sequence[str]) -> list[str]:
-    if not (outside := list(filter(_leads_outside, photos))):
+    if not (outside := list(filter(leads_outside, photos))):
         return []
     return [
         f"{len(outside)} photo(s), such as {outside[0]}, lie outside the photo folder. "
         "They are read, and a page may show them."
     ]
-
-
-def _with_folders_as_splits(records: dict[int, Record]) -> tuple[dict[int, Record], list[str]]:
-    """Where the file gives no splits, and the photos lie in train/ and in val/ or test/."""
-
-    def folder_of(name: str) -> str:
-        folders = () if _leads_outside(name) else PurePosixPath(name.casefold()).parts[:-1]
-        return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), "")
-
-    if any(record.split for record in records.values()):
-        return records, []
-    folders = {name: folder_of(name) for name in {record.image for record in records.values()}}
-    if "train" not in (named := set(folders.values()) - {""}) or len(named) < 2:
-        return records, []
-    placed = {row: record._replace(split=folders[record.image]) for row, record in records.items()}
-    return placed, ["The splits follow the names of the photos' folders."]
-
-
-class Placement(NamedTuple):
-    split: str
-    given: str
-    group: str
-
-
-def complete_splits(records: Sequence[Record], seed: int) -> tuple[dict[str, Placement], list[str]]:
-    """Each photo's split, and the file's conflicts. A group of photos moves as one.
-
-    A held-out split that the file lacks altogether is drawn from its training photos.
-    """
-    conflicts = []
-    grouped: dict[str, Record] = {}
-    for record in (record for record in records if record.group):
-        if (first := grouped.setdefault(record.image, record)).group != record.group:
-            conflicts.append(f"{record.origin}: {record.image} is in two groups ({first.origin})")
-    unit = {r.image: r.image for r in records} | {i: f"group {r.group}" for i, r in grouped.items()}
-
-    given: dict[str, tuple[str, str]] = {}
-    for record in (record for record in records if record.split):
-        if (split := SPLIT_NAMES.get(record.split.casefold())) is None:
-            conflicts.append(
-                f"{record.origin}: the split {record.split!r} is not train, val or test"
-            )
-            continue
-        earlier, origin = given.setdefault(unit[record.image], (split, record.origin))
-        if earlier != split:
-            conflicts.append(
-                f"{record.origin}: {unit[record.image]} is in two splits, "
-                f"{split} and {earlier} ({origin})"
-            )
-
-    named, placements = {split for split, _ in given.values()}, {}
-    for photo, key in unit.items():
-        drawn, (own, _) = draw_split(key, seed), given.get(key, ("", ""))
-        split = drawn if not own or (own == "train" and drawn not in named) else own
-        placements[photo] = Placement(split, own, key if photo in grouped else "")
-    return placements, conflicts
 
 
 class CaptionFile(FileLayout):
@@ -264,9 +199,6 @@ class CaptionFile(FileLayout):
         if any(pair.given == "test" for pair in source.pairs):
             return source.only("test")
         return replace(source, pairs=[pair._replace(split="test") for pair in source.pairs])
-
-    def other_cells(self, name: str, rows: Collection[int]) -> Mapping[int, Mapping[str, str]]:
-        return self._data(name).document.other_cells(rows)
 
     def _source(self, name: str, data: OwnData) -> Source:
         source = data.source(self.skip_broken)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..core.errors import InputError, first_line
 from ..core.files import atomic_file
-from ..pairs.parquet_batches import batches_of, open_table
+from ..pairs.table_files import batches_of, is_arrow, open_table, schema_of
 from .cells import Row
 from .records import Document, Hints, RevisionQueue, check_unchanged, version_of
 from .tables import Columns, read_table_rows
@@ -68,6 +68,11 @@ def write_like(
     if all(revision is None for revision in revisions):
         with source.open("rb") as unchanged:
             shutil.copyfileobj(unchanged, file)
+        return
+    if is_arrow(source):
+        with pa.ipc.new_stream(file, schema_of(source)) as stream:
+            for batch, kept in (both for both in batches if both[1]):
+                stream.write_batch(_with_changes(batch, kept))
         return
     with open_table(source) as table:
         schema, about = table.schema_arrow, table.metadata

@@ -11,7 +11,8 @@ _PHOTO = "image|picture|photo|photograph|scene|drawing|snapshot|illustration|pai
 _DESCRIBE = "describe|description|descriptive|caption|summary|summari[sz]e"
 # A request has one of these, and otherwise only _PLAIN words, none of which picks out a part.
 _CUE = re.compile(
-    rf"\b(?:{_DESCRIBE}|what (?:\w+ )?you (?:can )?see|shown?|shows|depict|depicts|depicted|drawn|pictured|happening|going on"
+    rf"\b(?:{_DESCRIBE}|what (?:\w+ )?you (?:can )?see|shown?|shows"
+    r"|depict|depicts|depicted|drawn|pictured|happening|going on"
     rf"|(?:explain|explanation|interpretation|account|analy[sz]e|elaborate|about) .*(?:{_PHOTO})"
     r"|key elements"
     rf"|what(?: is| s) (?:this|it|in (?:the|this) (?:{_PHOTO})))\b"
@@ -28,7 +29,7 @@ _PLAIN = re.compile(
     r"|shows|simple|single|subsequent|succinct|tell|terse|that|the|think|this|thorough"
     r"|thoroughly|three|to|two|use|using|very|visible|visual|what|with|words|would|write|you|your"
 )
-_NO_PREPOSITION = r"(?!(?:in|of|on|at|from|inside|within|behind|near)\b)"
+_NO_PREPOSITION = r"(?!(?:in|of|on|at|from|inside|within|behind|near|s)\b)"
 # Such as "Describe this chest X-ray." and "Write a caption for the satellite image in French."
 _OF_THE_WHOLE = re.compile(
     r"\b(?:describe|caption|(?:description|caption|summary) (?:of|for)) "
@@ -38,11 +39,12 @@ _OF_THE_WHOLE = re.compile(
 _NARROWED = re.compile(
     r"\b(?:yes|no|true|false|correct|whether|which|why|how many|options?|choose|rate|score|json"
     r"|region|box|coordinates?|left|right|top|bottom|part|count|translate|ocr|word)\b"
-    r"|^(?:is|does|do|are|did) |\b\d+ \d+\b|\bone word\b"
+    r"|^(?:is|does|do|are|did) |\b\d+ \d+\b"
 )
 _IN_OTHER_LANGUAGES = re.compile(
     r"(?:beschreib|d[ée]cri[srv]|describ[ae]|descri[vb]|descrev|beschrijf|опиши)\w* "
-    r"(?:\w+ ){0,2}(?:bild|foto|photo|imagen?|imagem|immagine|afbeelding|изображение|фото|картинку)"
+    r"(?:(?!the |this )\w+ ){1,2}"
+    r"(?:bild|foto|photo|imagen?|imagem|immagine|afbeelding|изображение|фото|картинку)"
     r"(?: \w+){0,3}"
     r"|\w{0,6}描述\w{0,5}(?:图片|图像|照片|圖片|图)(?:的?内容)?"
     r"|この(?:画像|写真)(?:を|について)\w{0,4}説明\w*"

@@ -12,7 +12,7 @@ from .folder import read_folder
 from .json_rows import JsonFile, is_json_lines, load_json, read_json_lines, read_json_rows
 from .karpathy import is_karpathys, read_karpathy
 from .parquet import read_parquet
-from .records import Document, Hints, check_size
+from .records import Document, Hints, check_size, kind_of
 
 # By what their content looks like. Any other JSON is taken for rows.
 JSON_FORMATS: dict[Callable[[Any], bool], Callable[[JsonFile, Hints], Document]] = {
@@ -49,12 +49,12 @@ def read_document(path: Path, hints: Hints) -> Document:
         return read_folder(path, hints, read_document)
     if not path.is_file():
         raise InputError(f"There is no caption file {path}.")
-    if path.suffix.lower() not in FORMATS:
+    if kind_of(path) not in FORMATS or path.suffix.lower() != kind_of(path) == ".parquet":
         raise InputError(
             f"{path} is of no kind that simicl reads. Save it as {', '.join(FORMATS)}."
         )
     check_size(path)
-    document = FORMATS[path.suffix.lower()](path, hints)
+    document = FORMATS[kind_of(path)](path, hints)
     if not document.records:
         raise InputError(f"{path} holds no captions.")
     return document

@@ -1,19 +1,26 @@
 """What every format is read into, and how a file's text is read."""
 
+import bz2
+import gzip
+import io
+import lzma
+import zlib
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, count, groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.errors import InputError, bullet_list
+from ..core.files import write_bytes
 from ..pairs.source import Inspection
 from .photo_names import PhotoIndex
 
 LARGEST_FILE = 2**30
 LONGEST_CAPTION = 10_000
+COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 BYTE_ORDER_MARK = "\ufeff"
 
 # By a pair's row, the captions that take its place: none drops it. Other pairs stay as they are.
@@ -117,6 +124,35 @@ def check_size(file: Path) -> None:
         raise InputError(f"{file} is larger than the limit of 1 GiB. Split it into parts.")
 
 
+def kind_of(path: Path) -> str:
+    """Its ending, before that of any compression."""
+    return (Path(path.stem) if path.suffix.lower() in COMPRESSIONS else path).suffix.lower()
+
+
+def content_of(path: Path) -> bytes:
+    check_size(path)
+    if not (compression := COMPRESSIONS.get(path.suffix.lower())):
+        return path.read_bytes()
+    try:
+        with compression.open(path) as file:
+            # Measured first, so that a small file that unpacks to a vast one takes no memory.
+            file.seek(LARGEST_FILE)
+            if file.read(1):
+                raise InputError(f"{path} unpacks to more than the limit of 1 GiB. Split it.")
+            file.seek(0)
+            return bytes(file.read())
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} cannot be unpacked: {error}") from error
+
+
+def save(path: Path, content: str | bytes) -> None:
+    """Compressed as its name says."""
+    if isinstance(content, str):  # the escape is JSON's own for half an emoji
+        content = content.encode(errors="backslashreplace")
+    compression = COMPRESSIONS.get(path.suffix.lower())
+    write_bytes(path, compression.compress(content) if compression else content)
+
+
 def version_of(file: Path) -> object:
     return ((stat := file.stat()).st_size, stat.st_mtime_ns) if file.exists() else None
 
@@ -141,13 +177,11 @@ def check_record(record: Record) -> None:
 
 def read_lines(path: Path) -> tuple[str, list[str]]:
     """The file's byte-order mark, if it has one, and its lines with their own endings."""
-    check_size(path)
+    content = content_of(path)
     try:
-        with path.open(encoding="utf-8", newline="") as file:
-            lines = file.readlines()
+        lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="").readlines()
     except UnicodeDecodeError as error:
-        valid = path.read_bytes().decode(errors="replace").partition("\ufffd")[0]
-        line = valid.count("\n") + 1
+        line = content.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from error
     if lines and lines[0].startswith(BYTE_ORDER_MARK):
         return BYTE_ORDER_MARK, [lines[0][1:], *lines[1:]]

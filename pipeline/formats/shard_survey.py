@@ -17,7 +17,7 @@ from ..core.store_folder import mark_used, note_name, store_root, take_lease
 from ..pairs.shard_files import is_tar
 from ..pairs.source import Look, look_at
 from ..pairs.tar_files import DAMAGE
-from . import parquet_shard, tar_shard
+from . import base64_shard, table_shard, tar_shard
 from .records import LONGEST_CAPTION, Hints, Record, Sample
 
 VERSION = 2  # raise it when a shard would be read otherwise
@@ -31,7 +31,9 @@ class Survey(NamedTuple):
 
 
 def format_of(shard: Path) -> ModuleType:
-    return tar_shard if is_tar(shard) else parquet_shard
+    if shard.suffix.lower() == ".jsonl":
+        return base64_shard
+    return tar_shard if is_tar(shard) else table_shard
 
 
 def survey_file(shard: Path, hints: Hints) -> Path:

@@ -19,12 +19,12 @@ from ..core.files import atomic_file, atomic_folder
 from ..core.progress import progress_bar
 from ..pairs.copies import Miniatures
 from ..pairs.photos import PHOTO_SUFFIXES, suffix_of
-from ..pairs.shard_files import is_tar
+from ..pairs.shard_files import TABLE_ENDINGS, is_tar
 from ..pairs.source import Inspection
+from ..pairs.table_files import schema_of
 from ..pairs.tar_files import DAMAGE
-from . import parquet_shard, tar_shard
+from . import base64_shard, table_shard, tar_shard
 from .folder import METADATA_FILES
-from .parquet_shard import names_files, picture_column
 from .records import (
     Document,
     Hints,
@@ -34,8 +34,10 @@ from .records import (
     joined_cells,
     version_of,
 )
+from .saved_dataset import copy_description, description_files
 from .shard_survey import format_of, survey
 from .sidecars import SIDECAR_SUFFIXES
+from .table_shard import names_files, picture_column
 from .tar_shard import side_table
 
 DAMAGE_NOTE = "Left out the rest of a damaged shard"
@@ -58,9 +60,11 @@ def find_shards(source: Path, photo_folder: Path, hints: Hints) -> list[Path]:
         candidates, closed = _candidates_under(source) if is_alone else ([], [])
         shards = _without_side_tables(candidates, hints)
         return shards + closed if shards else []  # a closed folder counts as a damaged shard
-    if source.is_file() and not is_tar(source):
+    is_base64 = source.suffix.lower() == ".jsonl" and source.is_file()
+    is_base64 = is_base64 and base64_shard.holds_pictures(source, hints)
+    if source.is_file() and not (is_tar(source) or is_base64):
         with suppress(*DAMAGE):
-            is_table = is_alone and source.suffix.lower() == ".parquet"
+            is_table = is_alone and source.suffix.lower() in TABLE_ENDINGS
             if is_table and _holds_pictures(source, hints) and not names_files(source, hints):
                 return [source]
         return []
@@ -71,11 +75,12 @@ def find_shards(source: Path, photo_folder: Path, hints: Hints) -> list[Path]:
 
 
 def _is_candidate(path: Path) -> bool:
-    return is_tar(path) or path.suffix.lower() == ".parquet"
+    is_a_cache = path.match("cache-*.arrow")  # which `datasets` leaves beside the data
+    return is_tar(path) or (path.suffix.lower() in TABLE_ENDINGS and not is_a_cache)
 
 
 def _holds_pictures(path: Path, hints: Hints) -> bool:
-    return picture_column(pq.read_schema(path), hints) is not None
+    return picture_column(schema_of(path), hints) is not None
 
 
 def _expanded(pattern: Path) -> list[Path]:
@@ -137,6 +142,8 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
             bar.update()
     _refuse_useless(source, records, inspection, list(damaged.values()))
 
+    descriptions = description_files(folder, shards)
+
     def write_one(shard: Path, file: IO[bytes], queue: RevisionQueue, side: Path | None) -> None:
         check_unchanged(shard, versions[shard])
         revisions = list(islice(queue, counts[shard]))
@@ -144,7 +151,7 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
             if is_tar(shard):
                 tar_shard.write_revised(shard, hints, file, revisions, side)
             else:
-                parquet_shard.write_revised(shard, hints, file, revisions)
+                format_of(shard).write_revised(shard, hints, file, revisions)
         except DAMAGE as error:
             if getattr(error, "errno", None):  # the system's own, such as a full disk
                 raise
@@ -167,6 +174,8 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
                 shutil.copymode(shard, copy)
                 _write_statistics(shard, copy)
                 bar.update()
+            for own in descriptions if source.is_dir() else ():
+                copy_description(own, new / own.relative_to(folder))
 
     sides = [side for shard in shards for side in (side_table(shard), _statistics(shard))]
     return Document(
@@ -178,12 +187,12 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
         damaged=list(damaged.values()),
         columns=_column_names(next(shard for shard in shards if counts[shard]), hints),
         other_cells=joined_cells([(counts[s], partial(_other_cells, s, hints)) for s in shards]),
-        side_files=[side for side in sides if side.exists()],
+        side_files=[side for side in sides if side.exists()] + descriptions,
     )
 
 
 def _column_names(shard: Path, hints: Hints) -> list[str]:
-    return [] if is_tar(shard) else parquet_shard.columns_of(shard, hints).names
+    return table_shard.columns_of(shard, hints).names if format_of(shard) is table_shard else []
 
 
 def _other_cells(shard: Path, hints: Hints, wanted: Collection[int]) -> dict[int, dict[str, str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
+from ..pairs.shard_files import BASE64_START
 from .cells import (
     Row,
     as_written,
@@ -23,6 +24,7 @@ from .cells import (
 from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES, Chat, holds_turns
 from .records import (
     ANSWER,
+    LARGEST_FILE,
     LONGEST_CAPTION,
     SEVERAL_PHOTOS,
     TEXT_ONLY,
@@ -41,6 +43,7 @@ CAPTION_NAMES = ["text", "comment", "description", "sentence", "sentences", "tit
 CAPTION_NAMES += ["alttext", "prompt", "raw"]
 FLAGS = ["is_rejected", "is_precanned"]  # VizWiz's
 NO_CAPTION_CELL = "caption: is missing"
+INLINE = "data:"  # the name of a picture that the row holds as base64
 _CAPTION = re.compile(r"captions?\d*")
 
 
@@ -196,9 +199,9 @@ class Columns:
 
 def _name_of(photo: Any, origin: str) -> str:
     if isinstance(photo, dict):
-        photo = photo.get("path") or photo.get("url") or ("data:" if photo.get("bytes") else None)
+        photo = photo.get("path") or photo.get("url") or (INLINE if photo.get("bytes") else None)
     name = text_of(photo, origin).removeprefix("file://")
-    return name.partition(",")[0] if name.startswith("data:") else name
+    return INLINE if BASE64_START.match(name[:200].encode(errors="replace")) else name
 
 
 def flag_of(row: Row) -> str:
@@ -219,12 +222,14 @@ def read_table_rows(
     fetch: Callable[[list[int]], Iterable[Row]],
 ) -> tuple[list[Record], OtherCells]:
     """`rows` has each row's origin. `fetch` gives the whole rows of some rising numbers."""
-    records, starts = list[Record](), array("q")
+    records, starts, length = list[Record](), array("q"), 0
     for origin, row in rows:
         starts.append(len(records))
         for record in columns.records(row, origin):
             check_record(record)  # at once, since a small file may repeat a huge cell
             records.append(record)
+            if (length := length + len(record.caption)) > LARGEST_FILE:
+                raise InputError(f"{origin}: the captions pass the limit of 1 GiB. Split the file.")
 
     def other_cells(wanted: Collection[int]) -> dict[int, dict[str, str]]:
         by_number = defaultdict(list)

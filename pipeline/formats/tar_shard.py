@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ..core.progress import tell
-from ..pairs.parquet_batches import batches_of
+from ..pairs.table_files import batches_of
 from ..pairs.tar_files import DAMAGE, Archive, Member
 from . import exact_json
 from .cells import Row

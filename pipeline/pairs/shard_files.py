@@ -1,9 +1,12 @@
-"""Photos inside shards: SHARD.tar/MEMBER, or SHARD.parquet/COLUMN/ROW with rows counted from 0.
+"""Photos inside shards: SHARD.tar/MEMBER, SHARD.parquet/COLUMN/ROW or SHARD.jsonl/LINE.
 
+Rows and lines are counted from 0, and an Arrow file is named into as a Parquet file is.
 Such a name is a path like any other photo's, so the rest of simicl need not know the difference.
 """
 
+import base64
 import bisect
+import json
 import re
 import tempfile
 import threading
@@ -17,14 +20,20 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from .parquet_batches import batches_of
+from .table_files import batches_of, is_arrow, mapped_table
 from .tar_files import DAMAGE, MOST_IN_MEMORY, Archive, Member
 from .tar_files import LARGEST_PHOTO as LARGEST_PHOTO
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
+TABLE_ENDINGS = (".parquet", ".arrow")
+# A data: address, or the bare start of a JPEG, a PNG or a WebP.
+BASE64_START = re.compile(
+    rb"data:[\w\\/.+-]*;base64,|(?=(?:\\?/9j\\?/|iVBORw0KGgo|UklGR)[^.\s\"]{60})"
+)
 ROWS_AT_ONCE = 100  # of a table with pictures
 _AFTER_A_SHARD = re.compile(
-    "|".join(f"(?<={re.escape(ending)})/" for ending in (*TAR_ENDINGS, ".parquet")), re.IGNORECASE
+    "|".join(f"(?<={re.escape(ending)})/" for ending in (*TAR_ENDINGS, *TABLE_ENDINGS, ".jsonl")),
+    re.IGNORECASE,
 )
 
 _reading = threading.Lock()
@@ -39,6 +48,15 @@ def picture_in(cell: Any) -> bytes | None:
     cell = next(iter(cell), None) if isinstance(cell, list) else cell
     picture: bytes | None = cell.get("bytes") if isinstance(cell, dict) else cell
     return picture
+
+
+def picture_in_line(line: bytes) -> bytes | None:
+    """Of a line of JSON that holds just one."""
+    found = re.findall(rb'"(?:' + BASE64_START.pattern + rb')([^"]*)"', line)
+    with suppress(ValueError):
+        (text,) = set(found)
+        return base64.b64decode(json.loads(b'"' + text + b'"'))
+    return None
 
 
 def shard_and_member(path: Path) -> tuple[Path, str] | None:
@@ -61,6 +79,12 @@ def read_member(shard: Path, member: str) -> bytes:
                 tar, members = _tar(shard, version)
                 return tar.read(members[member])
             column, _, row = member.rpartition("/")
+            if is_arrow(shard):
+                return picture_in(_arrow(shard, version)[column][int(row)].as_py()) or b""
+            if shard.suffix.lower() == ".jsonl":
+                with shard.open("rb") as file:
+                    file.seek(_line_starts(shard, version)[int(row)])
+                    return picture_in_line(file.readline()) or b""
             group = bisect.bisect(starts := _row_group_starts(shard, version), int(row)) - 1
             return _row_group(shard, version, group, column).read(int(row) - starts[group])
     except (KeyError, IndexError, ValueError, *DAMAGE) as error:
@@ -87,6 +111,17 @@ class _Pictures:
 @lru_cache(3)
 def _tar(shard: Path, version: object) -> tuple[Archive, dict[str, Member]]:
     return (tar := Archive(shard)), {member.name: member for member in tar.members}
+
+
+@lru_cache(3)
+def _arrow(shard: Path, version: object) -> Any:
+    return mapped_table(shard)
+
+
+@lru_cache(3)
+def _line_starts(shard: Path, version: object) -> list[int]:
+    with shard.open("rb") as file:
+        return list(accumulate(map(len, file), initial=0))
 
 
 @lru_cache(3)

@@ -24,6 +24,16 @@ def test_scores_the_worst_pairs_a_cleaned_file_and_a_gallery(score, simicl, flic
     assert worst["caption"] in (flickr / "g.html").read_text(encoding="utf-8")
 
 
+def test_the_easiest_share_keeps_the_users_columns(score, flickr):
+    given = pd.read_csv("captions.csv").assign(licence=[f"CC {n}" for n in range(60)])
+    given.to_csv("captions.csv", index=False)
+    score("--keep", 0.5)
+    easiest = pd.read_parquet("scores.parquet").nsmallest(30, "difficulty")["row"]
+    assert (flickr / "scores.cleaned.csv").read_text() == given.loc[sorted(easiest)].to_csv(
+        index=False
+    )
+
+
 def test_missing_and_broken_photos_stop_it_together_unless_skipped(score, add_rows, flickr):
     (flickr / "images/photo05.jpg").write_text("broken")
     add_rows("absent.jpg,Gone")

@@ -57,7 +57,7 @@ def messy(numbered):
     captions[18:25] = captions[19:26]
     shutil.copy(images[2], images[40])
     captions[40] = captions[2]
-    Path(images[55]).write_bytes(b"no picture")
+    Path(images[55]).write_bytes(b"<html>Not found</html>")
     pd.DataFrame({"image": images, "caption": captions}).to_csv("pairs.csv", index=False)
     return [(Path(image).read_bytes(), text) for image, text in zip(images, captions, strict=True)]
 

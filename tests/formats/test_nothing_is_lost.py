@@ -1,9 +1,10 @@
 """With no revision the output is the input, and with one drop nothing else changes."""
 
+import base64
 import csv
+import gzip
 import io
 import json
-import os
 import subprocess
 import sys
 import tarfile
@@ -12,6 +13,7 @@ from decimal import Decimal
 from functools import partial
 from pathlib import Path
 
+import datasets
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -84,7 +86,7 @@ def contents(path):
     if path.suffix == ".parquet":
         table = pq.read_table(path)
         return table.to_pylist(), table.schema.types, pq.read_metadata(path).metadata.get(b"by")
-    return path.read_bytes()
+    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
 
 
 # Each writes rows of a number, a caption and another cell, and returns what simicl is given.
@@ -113,6 +115,16 @@ def as_json(build, name="a.json", **style):
 def chat(row):
     turns = [{"from": "human", "value": "<image>"}, {"from": "gpt", "value": row.pop("caption")}]
     return row | {"conversations": turns, "score": "EXACT"}
+
+
+def inline(row):
+    picture = base64.b64encode(png(int(row["image"][0]))).decode()
+    return chat(row) | {"image": f"data:image/png;base64,{picture}"}
+
+
+def as_gzip(folder, rows):
+    (folder / "a.csv.gz").write_bytes(gzip.compress(as_csv(folder, rows).read_bytes()))
+    return folder / "a.csv.gz"
 
 
 def coco(rows):
@@ -170,6 +182,8 @@ FORMATS = {
     "compact": as_json(lambda rows: {"n": "EXACT", "data": rows}, separators=(",", ":")),
     "keyed": as_json(lambda rows: {row.pop("image"): row for row in rows}, indent=1),
     "chat": as_json(lambda rows: list(map(chat, rows))),
+    "base64": as_json(lambda rows: list(map(inline, rows)), "a.jsonl"),
+    "gzip": as_gzip,
     "coco": as_json(coco),
     "karpathy": as_json(karpathy),
     "parquet": as_parquet,
@@ -204,7 +218,7 @@ def test_the_output_is_what_would_have_been_saved_without_the_dropped_row(
 
     document.write(same := source.with_name(f"same-{source.name}"), queue_of({}))
     assert contents(same) == contents(source)
-    assert source.is_dir() or same.read_bytes() == source.read_bytes()
+    assert source.is_dir() or kind == "gzip" or same.read_bytes() == source.read_bytes()
     document.write(less := source.with_name(f"less-{source.name}"), queue_of({at: []}))
     expected = saved(rows[:at] + rows[at + 1 :])
     if kind == "json" and expected.read_bytes().isascii():  # it stays as unescaped as it was
@@ -332,15 +346,15 @@ def test_a_photo_stays_if_a_kept_row_names_it_in_another_column(tmp_path, cell):
     source = write_files(
         tmp_path / "in", files | {"metadata.jsonl": "\n".join(map(json.dumps, rows))}
     )
-    assert sorted(os.listdir(revised(source, {1: [], 2: []}))) == [
+    assert sorted(contents(revised(source, {1: [], 2: []}))) == [
         "0.png",
         "1.png",
         "metadata.jsonl",
-    ]  # noqa: PTH208
+    ]
 
 
 def pairs_in(shard):
-    return [(located(shard.parent / p.image), p.caption) for p in read(shard).usable.pairs]
+    return [(located(own_folder(shard) / p.image), p.caption) for p in read(shard).usable.pairs]
 
 
 @pytest.mark.parametrize("mode", ["w", "w:gz"])
@@ -352,7 +366,7 @@ def test_linked_members_are_read_and_outlive_their_target(tmp_path, mode):
         "set/c.png": Path("b.png"),
     }
     files |= {"set/a.txt": "A", "set/b.txt": "B", "set/c.txt": ["set/b.txt"]}
-    files |= {"set/d.png": Path("/etc/hostname"), "set/d.txt": "D"}
+    files |= {"set/d.png": Path("../../outside.png"), "set/d.txt": "D"}
     document = read(shard := write_tar(tmp_path / "a.tar", files, mode)).document
     assert [record.caption for record in document.records] == ["A", "B", "B", "D"]
     assert "no file in the tar" in document.inspection.causes["a.tar/set/d.png"]
@@ -389,6 +403,34 @@ def test_dots_part_samples_only_where_each_has_its_caption(tmp_path):
         ("d.1.png", "", ""),
     ]
     assert set(data.document.other_cells([0])[0]) == {".mask.png", ".mask.json"}
+
+
+def test_a_saved_data_set_comes_back_and_loads(tmp_path):
+    rows = {"image": [{"bytes": png(n), "path": None} for n in range(3)], "text": [*"ABC"]}
+    one = datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image())
+    datasets.DatasetDict({"train": one, "test": one}).save_to_disk(source := tmp_path / "in")
+    assert pairs_in(source)[:3] == [(png(n), text) for n, text in enumerate("ABC")]
+    read(source).document.write(tmp_path / "out", queue_of({3: [], 4: ["New"]}))
+    before, after = (datasets.load_from_disk(tmp_path / name) for name in ("in", "out"))
+    assert [list(after[split]["text"]) for split in ("test", "train")] == [[*"ABC"], ["New", "C"]]
+    assert after["train"].features == one.features
+    assert after["train"]._fingerprint != before["train"]._fingerprint
+
+
+def test_a_picture_in_base64_is_found_again_and_a_named_one_is_not_called_missing(tmp_path):
+    rows = [inline({"image": f"{n}.png", "caption": text}) for n, text in enumerate("AB")]
+    rows += [rows[0] | {"image": rows[1]["image"].partition(",")[2]}, rows[0] | {"image": "a.png"}]
+    lines = "\n\n".join(map(json.dumps, rows)).replace("/", "\\/")
+    data = read(source := write_files(tmp_path, {"a.jsonl": lines}) / "a.jsonl")
+    assert pairs_in(source)[:3] == [(png(0), "A"), (png(1), "B"), (png(1), "A")]
+    assert [*data.document.inspection.causes] == ["a.jsonl/6"] and not data.unusable
+
+
+def test_a_packed_file_that_is_cut_off_is_refused(tmp_path):
+    source = as_gzip(tmp_path, [(n, "A dog", n) for n in range(99)])
+    source.write_bytes(source.read_bytes()[:-9])
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        read_document(source, Hints())
 
 
 def test_side_tables_are_inputs(tmp_path):

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.core.errors import InputError
-from pipeline.formats import own_data
+from pipeline.formats import own_splits
 from pipeline.formats.own_data import CaptionFile
 from pipeline.formats.photo_names import PhotoIndex
 from pipeline.formats.records import Record
@@ -22,7 +22,7 @@ def find_photos(names, folder, present):
 
 
 def complete_splits(records, seed):
-    placements, conflicts = own_data.complete_splits(records, seed)
+    placements, conflicts = own_splits.complete_splits(records, seed)
     return {photo: placement.split for photo, placement in placements.items()}, conflicts
 
 

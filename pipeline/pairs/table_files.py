@@ -1,4 +1,4 @@
-"""A Parquet file's rows in batches of a bounded size. A small file may unpack to a vast table."""
+"""A Parquet or Arrow file's rows in bounded batches. A small file may unpack to a vast table."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +12,20 @@ from ..core.errors import InputError
 BYTES_AT_ONCE = 2**26
 LARGEST_ROW = 2**28  # of one column, on average over a row group
 MOST_REPEATED = 2**30  # bytes that one large cell may come to in a row group
-LARGE_CELL = 2**20
+LARGE_CELL = 2**16
+
+
+def is_arrow(path: Path) -> bool:
+    return path.suffix.lower() == ".arrow"
+
+
+def mapped_table(path: Path) -> pa.Table:
+    """An Arrow stream, as `datasets` saves it. Its cells stay on the disk."""
+    return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+
+
+def schema_of(path: Path) -> pa.Schema:
+    return mapped_table(path).schema if is_arrow(path) else pq.read_schema(path)
 
 
 def open_table(path: Path, dictionaries: Sequence[str] | None = None) -> pq.ParquetFile:
@@ -26,6 +39,10 @@ def batches_of(
     columns: Sequence[str] | None = None,
     groups: Sequence[int] | None = None,
 ) -> Iterator[pa.RecordBatch]:
+    if is_arrow(path):
+        whole = mapped_table(path)
+        yield from (whole if columns is None else whole.select(columns)).to_batches(most_rows)
+        return
     try:
         with open_table(path) as table:
             for group in range(table.num_row_groups) if groups is None else groups:

@@ -1,4 +1,4 @@
-"""A Parquet table with the pictures inside, as `datasets` and img2dataset write it."""
+"""A Parquet or Arrow table with the pictures inside, as `datasets` and img2dataset write it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ..pairs.parquet_batches import batches_of
 from ..pairs.photos import PHOTO_SUFFIXES
 from ..pairs.shard_files import ROWS_AT_ONCE, picture_in
+from ..pairs.table_files import batches_of, schema_of
 from .cells import Row
 from .parquet import Kept, write_like
 from .records import Hints, Sample
@@ -40,7 +39,7 @@ def picture_column(schema: pa.Schema, hints: Hints) -> str | None:
 
 def names_files(path: Path, hints: Hints) -> bool:
     """Whether its first row names a photo that lies beside it, or one that it does not hold."""
-    names = image_columns(pq.read_schema(path).names, hints)
+    names = image_columns(schema_of(path).names, hints)
     first = next(batches_of(path, 1, names), None) if names else None
     for cell in first.to_pylist()[0].values() if first else ():
         cell = cell[0] if isinstance(cell, list) and cell else cell
@@ -51,7 +50,7 @@ def names_files(path: Path, hints: Hints) -> bool:
 
 
 def columns_of(shard: Path, hints: Hints) -> Columns:
-    if not (pictures := picture_column(schema := pq.read_schema(shard), hints)):
+    if not (pictures := picture_column(schema := schema_of(shard), hints)):
         raise pa.ArrowInvalid("it has no column of pictures")
     return Columns(shard, schema.names, replace(hints, image_column=pictures))
 
