@@ -131,7 +131,7 @@ def read_delimited(path: Path, hints: Hints) -> Document:
         return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
 
     named = ((f"{path}, line {row.line}", by_name(row)) for row in rows)
-    records, cells = read_table_rows(columns, named, whole_rows)
+    records, cells = read_table_rows(lambda _: columns, named, whole_rows)
     notes = [f"Took {titles} line(s) at the top of {path.name} for a title."] if titles else []
     return Document(records, [path], write, notes, columns=columns.names, other_cells=cells)
 

@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -225,10 +226,20 @@ def _document(
             raise InputError(f"{origin} is not an object with a photo and a caption.")
     columns = Columns(path, [*dict.fromkeys(str(name) for row in rows for name in row)], hints)
 
+    @cache
+    def columns_with(keys: tuple[str, ...]) -> Columns:
+        """Files that were joined may have different names for the photo and the caption."""
+        if not set(keys).issuperset(columns.names):
+            with suppress(InputError):
+                return Columns(path, [str(key) for key in keys if key != "question_id"], hints)
+        return columns
+
     def write_revised(output: Path, queue: RevisionQueue) -> None:
-        write(output, [columns.revised(row, queue) for row in rows])
+        write(output, [columns_with((*row,)).revised(row, queue) for row in rows])
 
     records, cells = read_table_rows(
-        columns, zip(origins, rows, strict=True), lambda numbers: (rows[n] for n in numbers)
+        lambda row: columns_with((*row,)),
+        zip(origins, rows, strict=True),
+        lambda numbers: (rows[n] for n in numbers),
     )
     return Document(records, [path], write_revised, columns=columns.names, other_cells=cells)

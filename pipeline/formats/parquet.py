@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
 from typing import IO, Any
@@ -42,7 +43,7 @@ def read_parquet(path: Path, hints: Hints) -> Document:
         used = [name for name in names if name in columns.used]
         rows = (row for batch in batches_of(path, ROWS_AT_ONCE, used) for row in batch.to_pylist())
         named = ((f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
-        records, cells = read_table_rows(columns, named, lambda numbers: rows_at(path, numbers))
+        records, cells = read_table_rows(lambda _: columns, named, partial(rows_at, path))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}") from error
     return Document(records, [path], write, columns=columns.names, other_cells=cells)

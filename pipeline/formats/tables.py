@@ -217,7 +217,7 @@ def _revised_items(items: list[Any], revisions: Sequence[Sequence[str] | None]) 
 
 
 def read_table_rows(
-    columns: Columns,
+    columns_of: Callable[[Row], Columns],
     rows: Iterable[tuple[str, Row]],
     fetch: Callable[[list[int]], Iterable[Row]],
 ) -> tuple[list[Record], OtherCells]:
@@ -225,7 +225,7 @@ def read_table_rows(
     records, starts, length = list[Record](), array("q"), 0
     for origin, row in rows:
         starts.append(len(records))
-        for record in columns.records(row, origin):
+        for record in columns_of(row).records(row, origin):
             check_record(record)  # at once, since a small file may repeat a huge cell
             records.append(record)
             if (length := length + len(record.caption)) > LARGEST_FILE:
@@ -236,7 +236,7 @@ def read_table_rows(
         for at in sorted(wanted):
             by_number[bisect(starts, at) - 1].append(at)
         return {
-            at: columns.other_cells(row, at - starts[number])
+            at: columns_of(row).other_cells(row, at - starts[number])
             for number, row in zip(by_number, fetch([*by_number]), strict=True)
             for at in by_number[number]
         }

@@ -13,7 +13,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError
 from ..pairs.photos import suffix_of
 from ..pairs.tar_files import Archive, Member
 from . import exact_json
@@ -33,7 +32,8 @@ class TarSample:
         self, key: str, members: dict[str, Member], tar: Archive, shard: Path, hints: Hints
     ) -> None:
         """`members` is by ending, in lower case."""
-        self.key, self.members, self._tar, self._shard = key, members, tar, shard
+        self.key, self.members, self._tar = key, members, tar
+        self.fault = ""  # why its caption cannot be read
         pictures = sorted((e for e in members if _is_picture(e, hints)), key=len)
         if (named := f".{hints.image_column}".lower()) in pictures:
             pictures = [named]
@@ -48,8 +48,11 @@ class TarSample:
         self.row: dict[str, Any] = self.about | {NAME: names}
         if self.text_ending and (text := self._text(members[self.text_ending])) is not None:
             self.row[TEXT], hints = text, replace(hints, caption_column=TEXT)
-        elif not self.about and ".json" in members:
-            self._text(members[".json"])  # which says why, if it cannot be had at all
+        elif ".json" in members and (text := self._text(members[".json"])) and self.picture:
+            try:
+                exact_json.loads(text, lambda name: bool(caption_columns([name], hints)))
+            except (ValueError, RecursionError) as error:
+                self.fault = f"{members['.json'].path} is not valid JSON: {error}"
         self.columns = _columns(shard, tuple(map(str, self.row)), hints)
         has_text = any(name in self.row for name in self.columns.captions)
         self.is_pair = bool(self.picture) or (has_text and not _NO_CAPTION.fullmatch(key))
@@ -60,10 +63,9 @@ class TarSample:
         cause = self._tar.obstacle(member)
         if not cause and self._tar.chain(member)[-1].header.size <= LARGEST_TEXT:
             return self._tar.read(member).decode("utf-8-sig", errors="replace")
-        if not self.picture:  # it is no caption, and so is copied unread
-            return None
-        cause = cause or "larger than the limit of 16 MiB for a caption's file"
-        raise InputError(f"{self._shard}: {member.path} is {cause}.")
+        if self.picture:  # without which it is no caption, and is copied unread
+            self.fault = f"{member.path} is {cause or 'larger than the limit of 16 MiB'}"
+        return None
 
     def whole_row(self) -> Row:
         """With a cell for each further file."""

@@ -36,19 +36,24 @@ class Copy(NamedTuple):
 
 def read_samples(shard: Path, hints: Hints) -> Iterator[Sample]:
     with closing(Archive(shard)) as tar:
+        damage = tar.damage
         for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+            if sample.fault:
+                damage = damage or sample.fault
+                continue
             records = sample.columns.records(sample.row, f"{shard}, sample {sample.key}")
             cause = tar.obstacle(sample.picture) if sample.picture else ""
             picture = tar.read(sample.picture) if sample.picture and not cause else None
             yield Sample(records, picture, cause)
-        if tar.damage:
-            raise tarfile.ReadError(tar.damage)
+        if damage:
+            raise tarfile.ReadError(damage)
 
 
 def rows_of(shard: Path, hints: Hints) -> Iterator[tuple[Columns, Row]]:
     with closing(Archive(shard)) as tar:
         for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
-            yield sample.columns, sample.whole_row()
+            if not sample.fault:
+                yield sample.columns, sample.whole_row()
 
 
 def write_revised(

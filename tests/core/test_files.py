@@ -86,12 +86,15 @@ with atomic_folder(pathlib.Path({str(tmp_path / "out")!r})) as folder:
     assert [path.name for path in tmp_path.iterdir()] == ["other"]
 
 
-def test_a_file_is_hashed_again_only_when_it_has_changed(tmp_path, monkeypatch):
+def test_a_file_is_hashed_again_only_when_it_has_changed(tmp_path):
     photo, hashed, digest = tmp_path / "photo", [], files.file_digest
-    monkeypatch.setattr(files, "file_digest", lambda path: hashed.append(path) or digest(path))
+
+    def counted(path):
+        hashed.append(path)
+        return digest(path)
 
     def in_a_new_run():
-        (found,) = (cache := files.DigestCache(tmp_path / "digests.json")).of([photo])
+        (found,) = (cache := files.DigestCache(tmp_path / "digests.json", counted)).of([photo])
         cache.save()
         return found
 

@@ -433,6 +433,24 @@ def test_a_packed_file_that_is_cut_off_is_refused(tmp_path):
         read_document(source, Hints())
 
 
+@pytest.mark.parametrize("text", ['{"caption": "A', '{"caption": "A", "caption": "B"}', Path("x")])
+def test_a_caption_that_cannot_be_read_is_damage_and_no_empty_one(tmp_path, text):
+    files = {"a.png": png(0), "a.json": text, "b.png": png(1), "b.json": '{"caption": "B"}'}
+    document = read(write_tar(tmp_path / "a.tar", files)).document
+    assert [record.caption for record in document.records] == ["B"]
+    with pytest.raises(InputError, match=r"a\.json is"):
+        document.write(tmp_path / "b.tar", queue_of({}))
+
+
+def test_joined_files_keep_their_own_keys(tmp_path):
+    rows = ['{"image": "a", "caption": "A"}', '{"file_name": "b", "text": "B"}']
+    rows.append('{"question_id": 1, "query": "Hi", "response": "C"}')
+    (source := tmp_path / "a.jsonl").write_text(text := "\n".join(rows))
+    found = [(*r[:2], r.no_pair) for r in read_document(source, Hints()).records]
+    assert found == [("a", "A", ""), ("b", "B", ""), ("", "C", "text-only")]
+    assert revised(source, {1: ["New"]}).read_text() == text.replace("B", "New")
+
+
 def test_side_tables_are_inputs(tmp_path):
     write_tar(tmp_path / "0.tar", {"a.png": png(0), "a.txt": "A"})
     write_files(tmp_path, {"0.parquet": "", "0_stats.json": ""})
