@@ -231,7 +231,8 @@ def _document(
         """Files that were joined may have different names for the photo and the caption."""
         if not set(keys).issuperset(columns.names):
             with suppress(InputError):
-                return Columns(path, [str(key) for key in keys if key != "question_id"], hints)
+                own = Columns(path, [str(key) for key in keys if key != "question_id"], hints)
+                return columns if own.captions == ["prompt"] else own  # whose answer is lacking
         return columns
 
     def write_revised(output: Path, queue: RevisionQueue) -> None:

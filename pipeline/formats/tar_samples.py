@@ -53,7 +53,7 @@ class TarSample:
                 exact_json.loads(text, lambda name: bool(caption_columns([name], hints)))
             except (ValueError, RecursionError) as error:
                 self.fault = f"{members['.json'].path} is not valid JSON: {error}"
-        self.columns = _columns(shard, tuple(map(str, self.row)), hints)
+        self.columns = _columns(shard, tuple(dict.fromkeys(map(str, self.row))), hints)
         has_text = any(name in self.row for name in self.columns.captions)
         self.is_pair = bool(self.picture) or (has_text and not _NO_CAPTION.fullmatch(key))
         if not pictures and self.columns.is_chat(self.row):
