@@ -79,7 +79,7 @@ def clean(
     import pandas as pd
 
     from ..curation.cleaning import find_in_file
-    from ..curation.decisions import decided, read_decisions, revisions_of
+    from ..curation.decisions import decided, edits_of, read_decisions, revisions_of
     from ..curation.findings import Models
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
@@ -122,12 +122,14 @@ def clean(
         data.source(skip_broken=True)  # which says why: most likely --images is another folder
     check_outputs(data.inputs())
     listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
-    chosen, of_decisions = read_decisions(decisions, listed) if decisions else ({}, [])
+    chosen, of_decisions = (
+        read_decisions(decisions, listed, data.document.other_cells) if decisions else ({}, [])
+    )
 
     proposed, notes = find_in_file(data, models)
     notes = [*data.usable.notes, *notes, *of_decisions]
     found = decided(proposed, chosen)
-    edits = {row: caption for row, (_, caption) in chosen.items() if caption}
+    edits = edits_of(chosen)
     data.document.write(output, queue_of(revisions := revisions_of(found, edits)))
     if findings:
         export_table(findings, found)

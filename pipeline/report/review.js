@@ -1,97 +1,33 @@
-"use strict";
+// The list of pairs, and what the mouse and the keys do to it.
+
 // Only one page of pairs is in the document at a time, so thousands cost no more than fifty.
 const PAIRS_ON_A_PAGE = 50;
-const OUTCOMES = { keep: "kept", review: "kept", drop: "dropped", move: "moved" };
-
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const pictures = new Map(data.pictures);
-const storageKey = `simicl-review-${data.id}`;
-const decisions = { ...data.decisions };
+const KEYS = { k: "keep", d: "drop", m: "move", e: "edit", f: "correct", s: "suggest", c: "clear" };
+const pairOfRow = new Map(data.pairs.map((pair) => [pair.row, pair]));
 const undoable = [];
 let shown = data.pairs;
 let current = 0;
+let editing = null; // { pair, field }. Only Cancel or Escape ever discards its text
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children); // as text, never as markup
-  return made;
-}
+const articleOf = (pair) => document.querySelector(`article[data-row="${pair?.row}"]`);
+const pageStart = () => current - (current % PAIRS_ON_A_PAGE);
 
-function withStorage(use) {
-  try {
-    use(localStorage);
-  } catch {
-    byId("unsaved").hidden = false;
-  }
-}
-
-function figure(name, label) {
-  const picture = pictures.get(name);
-  const image = picture
-    ? Object.assign(new Image(), { src: `data:image/jpeg;base64,${picture}`, alt: name })
-    : element("div", "no-photo quiet", "no picture");
-  return element("figure", "", image, element("figcaption", "", label));
-}
-
-function markedCaption(pair) {
-  const parts = pair.caption.split(/([\p{L}\p{N}_]+(?:['\u2019-][\p{L}\p{N}_]+)*)/u);
-  return parts.map((part) => {
-    const rank = pair.words.indexOf(part);
-    return rank < 0 ? part : element("mark", rank ? "" : "first", part);
-  });
-}
-
-function suggestion(pair, position) {
-  const button = element("button", "suggest", "Use it");
-  button.title = "Key: S";
-  button.setAttribute("aria-pressed", decisions[pair.row]?.caption === pair.suggestion);
-  button.onclick = () => act("suggest", position);
-  const label = element("span", "quiet", "Model-written, and may be wrong: ");
-  return element("p", "suggestion", label, element("bdi", "", pair.suggestion), " ", button);
-}
-
-function card(pair, position) {
-  const decision = decisions[pair.row];
-  const photos = element("div", "photos", figure(pair.image, pair.image));
-  if (pair.moved_to) {
-    photos.append(figure(pair.moved_to, `belongs to ${pair.moved_to}`));
-  } else if (pair.duplicate_of && pair.duplicate_of !== pair.image) {
-    photos.append(figure(pair.duplicate_of, `copy of ${pair.duplicate_of}: ${pair.other_caption}`));
-  }
-  const outcome = decision?.action ?? pair.action;
-  const author = decision?.caption === pair.suggestion ? "the model's" : "your";
-  const state = decision
-    ? `You decided: ${OUTCOMES[outcome]}${decision.caption ? `, with ${author} caption` : ""}.`
-    : `It is ${OUTCOMES[outcome]} unless you decide otherwise.`;
-  const buttons = ["keep", "drop", ...(pair.moved_to ? ["move"] : []), "edit"].map((action) => {
-    const button = element("button", action, action[0].toUpperCase() + action.slice(1));
-    button.setAttribute("aria-pressed", decision?.action === action);
-    button.onclick = () => act(action, position);
-    return button;
-  });
-  const caption = decision?.caption ? [decision.caption] : markedCaption(pair);
-  const text = element(
-    "div",
-    "text",
-    element("p", "reason", pair.reason),
-    Object.assign(element("p", "caption", ...caption), { dir: "auto" }),
-    ...(pair.suggestion ? [suggestion(pair, position)] : []),
-    element("p", "quiet", `Row ${pair.row}, doubt ${pair.doubt.toFixed(2)}. ${state}`),
-    element("div", "buttons", ...buttons),
-  );
-  const article = element("article", position === current ? "current" : "", photos, text);
-  Object.assign(article.dataset, { row: pair.row, outcome });
-  article.tabIndex = -1;
-  article.onclick = (event) => event.target.closest("button, textarea") || choose(position);
-  return article;
-}
-
+// A card that has not changed stays in the document, and so keeps any selected text.
 function draw() {
-  const start = current - (current % PAIRS_ON_A_PAGE);
+  const start = pageStart();
   const page = shown.slice(start, start + PAIRS_ON_A_PAGE);
-  const cards = page.map((pair, offset) => card(pair, start + offset));
-  byId("pairs").replaceChildren(...(cards.length ? cards : ["No pair is in doubt."]));
+  const list = byId("pairs");
+  const rows = page.map((pair) => pair.row).join();
+  if (list.dataset.rows !== rows) list.replaceChildren(...(page.length ? page.map(card) : ["No pair to show."]));
+  list.dataset.rows = rows;
+  for (const pair of page) {
+    const [article, fresh] = [articleOf(pair), card(pair)];
+    if (pair !== editing?.pair && article.innerHTML !== fresh.innerHTML) {
+      article.lastChild.replaceWith(fresh.lastChild);
+      article.dataset.outcome = fresh.dataset.outcome;
+    }
+    article.classList.toggle("current", pair === shown[current]);
+  }
   byId("page").textContent = page.length ? `${start + 1} to ${start + page.length} of ${shown.length}` : "";
   byId("previous").disabled = start === 0;
   byId("next").disabled = start + PAIRS_ON_A_PAGE >= shown.length;
@@ -101,115 +37,171 @@ function draw() {
     `${data.pairs.length} of ${byId("progress").dataset.total} pairs in doubt, ${decided} decided`;
 }
 
+function rememberPlace() {
+  const draft = editing && { row: editing.pair.row, text: editing.field.value };
+  const filters = { code: byId("reason").value, undecided: byId("undecided").checked };
+  store("-place", { row: shown[current]?.row, draft, ...filters }, "sessionStorage");
+}
+
 function choose(position, scrolls = true) {
   current = Math.max(0, Math.min(position, shown.length - 1));
   draw();
-  const article = document.querySelector(".current");
-  article?.focus({ preventScroll: true });
+  rememberPlace();
+  const article = articleOf(shown[current]);
+  if (!editing) article?.focus({ preventScroll: true });
+  document.documentElement.style.scrollPaddingTop = `${document.querySelector("header").offsetHeight}px`;
   if (scrolls) article?.scrollIntoView({ block: "nearest" });
 }
 
-function record(pair, decision) {
-  if (decision) decisions[pair.row] = decision;
-  else delete decisions[pair.row];
-  withStorage((storage) => storage.setItem(storageKey, JSON.stringify(decisions)));
+function isOnScreen(pair) {
+  const box = articleOf(pair)?.getBoundingClientRect();
+  const top = document.querySelector("header").getBoundingClientRect().bottom;
+  return box && Math.min(box.bottom, innerHeight) - Math.max(box.top, top) > 0.6 * Math.min(box.height, innerHeight - top);
 }
 
-function decide(position, action, caption, advances) {
-  const pair = shown[position];
+// A decided pair stays in the list until the filter changes, so that nothing jumps.
+function filter() {
+  const [code, undecided] = [byId("reason").value, byId("undecided").checked];
+  shown = data.pairs.filter((pair) => (code === "*" || pair.code === code) && !(undecided && decisions[pair.row]));
+}
+
+function show(pair) {
+  if (!shown.includes(pair)) {
+    [byId("reason").value, byId("undecided").checked] = ["*", false];
+    filter();
+  }
+  choose(shown.indexOf(pair));
+}
+
+function decide(pair, decision) {
   undoable.push([pair, decisions[pair.row]]);
-  record(pair, { action, caption });
-  choose(position + advances, advances);
+  record(pair, decision);
 }
 
-function act(action, position, byKey = false) {
-  const pair = shown[position];
-  if (!pair || (action === "move" && !pair.moved_to) || (action === "suggest" && !pair.suggestion)) return;
-  if (action === "edit") edit(position);
-  else if (action === "suggest") decide(position, "keep", pair.suggestion, byKey);
-  else decide(position, action, action === "drop" ? "" : (decisions[pair.row]?.caption ?? ""), byKey);
+function reword(pair, caption) {
+  const action = outcomeOf(pair) === "move" ? "move" : "keep";
+  decide(pair, { action, caption: caption === pair.caption ? "" : caption });
 }
 
-function edit(position) {
-  choose(position);
-  const pair = shown[position];
-  const field = element("textarea", "", decisions[pair.row]?.caption || pair.caption);
-  Object.assign(field, { rows: 3, dir: "auto", maxLength: 10000, ariaLabel: "Caption" });
-  const save = () => {
-    const caption = field.value.replace(/\s+/g, " ").trim();
-    if (caption) decide(position, "keep", caption === pair.caption ? "" : caption, true);
-  };
-  const buttons = [["Save", save], ["Cancel", () => choose(position)]].map(([label, onclick]) =>
-    Object.assign(element("button", label.toLowerCase(), label), { onclick }),
-  );
-  field.onkeydown = (event) => {
-    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    buttons[event.key === "Enter" ? 0 : 1].click();
-  };
-  document.querySelector(".current .caption").replaceWith(field);
-  document.querySelector(".current .buttons").replaceChildren(...buttons);
+function edit(pair, text = decisions[pair.row]?.caption || pair.caption) {
+  show(pair);
+  const field = editor(articleOf(pair), text);
+  editing = { pair, field };
+  field.oninput = rememberPlace;
   field.focus();
   field.setSelectionRange(field.value.length, field.value.length);
+}
+
+// Whatever closes the editor saves what was typed. `decides` also takes an unchanged caption.
+function finishEditing(decides = false) {
+  if (!editing) return;
+  const { pair, field } = editing;
+  const caption = field.value.trim();
+  const before = decisions[pair.row]?.caption || pair.caption;
+  const isChanged = caption !== before.replace(/\r\n?/g, "\n").trim();
+  if (caption && (isChanged || decides)) reword(pair, isChanged ? caption : before);
+  editing = null;
+  choose(current, false);
+}
+
+function act(action, pair, advances) {
+  const offered = { correct: pair.suggestion, suggest: pair.written };
+  if ((action === "move" && !pair.moved_to) || (action in offered && !offered[action])) return;
+  if (action === "cancel") editing = null;
+  finishEditing(action === "save");
+  if (action === "edit") return edit(pair);
+  if (action in offered) reword(pair, offered[action]);
+  else if (action === "clear" && decisions[pair.row]) decide(pair, undefined);
+  else if (action in OUTCOMES) decide(pair, { action, caption: decisions[pair.row]?.caption ?? "" });
+  const goesOn = advances && action !== "clear" && action !== "cancel";
+  choose(shown.indexOf(pair) + goesOn, goesOn);
 }
 
 function undo() {
   if (!undoable.length) return;
   const [pair, before] = undoable.pop();
   record(pair, before);
-  choose(shown.includes(pair) ? shown.indexOf(pair) : current);
+  show(pair);
 }
 
-// As formats/delimited.py writes a cell, so that a spreadsheet runs none as a formula.
-function cell(value) {
-  const guarded = String(value).replace(/(^|[;\t\r\n])(?=['"]*[=+\-@])/g, "$1'");
-  return `"${guarded.replaceAll('"', '""')}"`;
+// The letter on the key, or where that is not Latin, the one in its place on a US keyboard.
+function letterOf({ key, code }) {
+  const isForeign = /^[^\p{Script=Latin}\p{ASCII}]+$/u.test(key) || ["Process", "Unidentified"].includes(key);
+  return (isForeign ? code.replace(/^Key/, "") : key).toLowerCase();
 }
 
-function download() {
-  const rows = data.pairs
-    .filter((pair) => decisions[pair.row])
-    .sort((a, b) => a.row - b.row)
-    .map(({ row, image, check }) => [row, image, decisions[row].action, decisions[row].caption, check]);
-  const lines = ["row,image,action,caption,check", ...rows.map((row) => row.map(cell).join(","))];
-  const file = new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" });
-  Object.assign(element("a", ""), { href: URL.createObjectURL(file), download: "decisions.csv" }).click();
+function typeOn(event) {
+  if (event.isComposing || event.ctrlKey || event.metaKey) return;
+  const isEnter = event.key === "Enter" && !event.shiftKey && !event.target.closest("button");
+  if (isEnter || event.key === "Escape") {
+    event.preventDefault();
+    act(isEnter ? "save" : "cancel", editing.pair, true);
+  } else if (event.key.length === 1 ? event.key !== " " || !event.target.closest("button") : event.key === "Backspace") {
+    editing.field.focus(); // wherever a click has put the focus, the letters go on into the caption
+  }
 }
 
 document.onkeydown = (event) => {
-  if (event.target.closest("textarea, select") || event.altKey) return;
-  const commands = {
-    arrowdown: () => choose(current + 1),
-    arrowup: () => choose(current - 1),
-    k: () => act("keep", current, true),
-    d: () => act("drop", current, true),
-    m: () => act("move", current, true),
-    e: () => act("edit", current),
-    s: () => act("suggest", current, true),
-    u: undo,
-  };
-  const key = event.key.toLowerCase();
-  const command = event.ctrlKey || event.metaKey ? { z: undo }[key] : commands[key];
-  if (command) {
-    event.preventDefault();
-    command();
-  }
+  if (editing) return typeOn(event);
+  const key = letterOf(event);
+  const step = { arrowdown: 1, arrowup: -1 }[key];
+  const isUndo = key === (event.ctrlKey || event.metaKey ? "z" : "u");
+  const isOurs = isUndo || (!event.ctrlKey && !event.metaKey && (step || key in KEYS));
+  if (!isOurs || event.altKey || event.target.closest("select") || !shown.length) return;
+  event.preventDefault();
+  if (event.repeat && !step) return; // a key that is held down must not decide on unseen pairs
+  if (isUndo) undo();
+  else if (!isOnScreen(shown[current])) {
+    const visible = shown.slice(pageStart(), pageStart() + PAIRS_ON_A_PAGE).find(isOnScreen);
+    choose(visible ? shown.indexOf(visible) : current);
+  } else if (step) choose(current + step);
+  else act(KEYS[key], shown[current], true);
 };
 
-const counts = new Map();
-for (const { reason } of data.pairs) counts.set(reason, (counts.get(reason) ?? 0) + 1);
-byId("reason").append(
-  new Option(`Every reason (${data.pairs.length})`, "*"),
-  ...[...counts].map(([reason, count]) => new Option(`${reason || "none"} (${count})`, reason)),
-);
-byId("reason").onchange = ({ target: { value } }) => {
-  shown = data.pairs.filter((pair) => value === "*" || pair.reason === value);
-  choose(0);
+byId("pairs").onclick = ({ target }) => {
+  const pair = pairOfRow.get(Number(target.closest("article")?.dataset.row));
+  const action = target.closest("button")?.dataset.action;
+  if (pair && action) act(action, pair, action === "save");
+  else if (pair && !editing) choose(shown.indexOf(pair), false);
 };
-const turnPage = (pages) => choose(current - (current % PAIRS_ON_A_PAGE) + pages * PAIRS_ON_A_PAGE);
-byId("previous").onclick = () => turnPage(-1);
-byId("next").onclick = () => turnPage(1);
-byId("undo").onclick = undo;
-byId("download").onclick = download;
-withStorage((storage) => Object.assign(decisions, JSON.parse(storage.getItem(storageKey))));
-draw();
+
+const afterEditing = (command) => () => {
+  finishEditing();
+  command();
+};
+byId("reason").onchange = byId("undecided").onchange = afterEditing(() => {
+  filter();
+  choose(0);
+});
+byId("previous").onclick = afterEditing(() => choose(pageStart() - PAIRS_ON_A_PAGE));
+byId("next").onclick = afterEditing(() => choose(pageStart() + PAIRS_ON_A_PAGE));
+byId("undo").onclick = afterEditing(undo);
+byId("download").onclick = afterEditing(download);
+let redrawing; // another tab may change thousands of entries at once
+window.onstorage = window.onfocus = () => {
+  clearTimeout(redrawing);
+  redrawing = setTimeout(() => {
+    recall();
+    draw();
+  }, 50);
+};
+
+function start() {
+  const byCode = new Map();
+  for (const { code, reason } of data.pairs) {
+    byCode.set(code, { reason: reason || "nothing was found", count: (byCode.get(code)?.count ?? 0) + 1 });
+  }
+  const options = [...byCode].map(([code, { reason, count }]) => new Option(`${reason} (${count})`, code));
+  byId("reason").append(new Option(`Every reason (${data.pairs.length})`, "*"), ...options);
+
+  const place = stored("-place", "sessionStorage") ?? {};
+  byId("reason").value = byCode.has(place.code) ? place.code : "*";
+  byId("undecided").checked = place.undecided;
+  history.scrollRestoration = "manual";
+  recall();
+  filter();
+  choose(shown.indexOf(pairOfRow.get(place.row)));
+  if (pairOfRow.has(place.draft?.row)) edit(pairOfRow.get(place.draft.row), place.draft.text);
+  rememberPlace();
+}
+start();

@@ -12,72 +12,118 @@ import pandas as pd
 from ..core.files import text_digest, write_text
 from ..core.progress import progress_bar
 from ..curation import reasons
-from ..curation.decisions import pair_check
-from ..formats.records import OtherCells
+from ..curation.decisions import Decision, occurrence, pair_check
+from ..formats.records import LONGEST_CAPTION, OtherCells
 from ..pairs.photos import UNREADABLE, as_jpeg, shrunk
 
 MOST_PAIRS = 10_000
 FEW_PHOTOS, LARGE_SIDE, SMALL_SIDE = 600, 420, 220  # many photos get smaller pictures
-MARKED_IN_A_CAPTION, MARKED_IN_A_SENTENCE = 2, 5  # words
-WITHOUT_A_PHOTO = [
-    r.text for r in (reasons.MISSING, reasons.BROKEN, reasons.AMBIGUOUS, reasons.UNREADABLE)
-]
+MARKED_WORDS = {"sentence": 5, "detail": 2, "rival": 1}  # by the reason's code
+WITHOUT_A_PHOTO = ["missing", "broken", "ambiguous", "unreadable"]
+LONGEST_CELL = 1000
+SCRIPTS = ["review_decisions.js", "review_cards.js", "review.js"]
+COLUMNS = ["row", "image", "caption", "doubt", "action", "code", "reason", "words", "check"]
+COLUMNS += ["occurrence", "duplicate_of", "moved_to", "suggestion", "repeats"]
 
 
 def write_review(
     path: Path,
     title: str,
     findings: pd.DataFrame,
-    decisions: Mapping[int, tuple[str, str]],
+    decisions: Mapping[int, Decision],
     photo_folder: Path,
     other_cells: OtherCells = lambda rows: {},
     suggest: Callable[[list[str]], Mapping[str, str]] | None = None,
+    top: int | None = None,
 ) -> list[str]:
     """Returns a note if it leaves pairs out. The page starts from `decisions`.
 
-    `suggest` writes a caption for each of some photos.
+    `suggest` writes a caption for each of some photos. The `top` most doubted pairs are shown
+    whatever their action.
     """
-    findings = findings.assign(check=list(map(pair_check, findings["image"], findings["caption"])))
-    is_decided = findings["row"].isin(list(decisions))
-    doubted = findings[(findings["action"] != reasons.KEEP) | is_decided]
-    doubted = doubted.sort_values("doubt", ascending=False, kind="stable")
-    undecided = doubted.index[~is_decided[doubted.index]]
-    shown = doubted.drop(undecided[MOST_PAIRS:])
-    notes = []
-    if left_out := len(doubted) - len(shown):
-        notes.append(f"The page leaves out the {left_out} least doubted of {len(doubted)} pairs.")
+    findings = _with_identities(findings, decisions)
+    shown, notes = _choose(findings, decisions, top)
+    rows = findings.set_index("row")[["image", "caption"]]
+    repeated = rows.loc[shown["repeats"].dropna().unique()]
+    own = shown["image"][~shown["code"].isin(WITHOUT_A_PHOTO)]
+    others = [shown["duplicate_of"], shown["moved_to"], repeated["image"]]
+    names = sorted(pd.concat([own, *others]).dropna().unique())
+    pictures = {
+        name: own for name, own in zip(names, _pictures(photo_folder, names), strict=True) if own
+    }
 
-    own = shown["image"][~shown["reason"].isin(WITHOUT_A_PHOTO)]
-    names = sorted(pd.concat([own, shown["duplicate_of"], shown["moved_to"]]).dropna().unique())
-    first_captions = findings.drop_duplicates("image").set_index("image")["caption"]
-    marked = {reasons.SENTENCE.text: MARKED_IN_A_SENTENCE, reasons.DETAIL.text: MARKED_IN_A_CAPTION}
-    suggestions = suggest(sorted(own.unique())) if suggest and len(own) else {}
-    shown = shown.assign(
-        suggestion=shown["image"].map(suggestions.get),
-        words=[w[: marked.get(r, 0)] for w, r in zip(shown["words"], shown["reason"], strict=True)],
-        other_caption=shown["duplicate_of"].map(first_captions),
+    # A caption of the whole photo is no answer to a question about it.
+    described = shown["image"].where(
+        shown["image"].isin(list(pictures)) & (shown["code"] != "answer")
     )
+    written = suggest(sorted(described.dropna().unique())) if suggest and described.count() else {}
+    counts = shown["code"].map(MARKED_WORDS).fillna(shown["suggestion"].notna().astype(int))
+    unshown = findings[~findings["row"].isin(shown["row"]) & (findings["action"] != reasons.DROP)]
+    homes = unshown["moved_to"].fillna(unshown["image"])
+    shown = shown[COLUMNS].assign(
+        written=described.map(written.get),
+        words=[list(own[: int(count)]) for own, count in zip(shown["words"], counts, strict=True)],
+        other_caption=shown["duplicate_of"].map(rows.groupby("image")["caption"].first()),
+    )
+    cells = other_cells(sorted({*shown["row"].tolist(), *repeated.index.tolist()}))
+    given = {row: own._asdict() for row, own in sorted(decisions.items())}
     data = {
         "id": text_digest(" ".join(findings["check"]))[:32],
         "pairs": shown.astype(object).where(shown.notna(), None).to_dict("records"),
-        "pictures": list(zip(names, _pictures(photo_folder, names), strict=True)),
-        "decisions": {
-            row: {"action": action, "caption": edit} for row, (action, edit) in decisions.items()
+        "repeated": repeated.to_dict("index"),
+        "cells": {
+            row: [(name, _cut(cell)) for name, cell in own.items() if cell]
+            for row, own in cells.items()
         },
+        # For each photo that a caption moves to, how many it has that the page does not show.
+        "unshown": list(homes[homes.isin(shown["moved_to"])].value_counts().to_dict().items()),
+        "pictures": list(pictures.items()),
+        "given": given,
+        "given_id": text_digest(repr(given))[:16],
+        "longest_caption": LONGEST_CAPTION,
     }
-    script = Path(__file__).with_name("review.js").read_text(encoding="utf-8")
+    script = "".join(Path(__file__).with_name(own).read_text(encoding="utf-8") for own in SCRIPTS)
     source = Path(__file__).with_name("review.html").read_text(encoding="utf-8")
     page = jinja2.Template(source, autoescape=True).render(
         title=title,
         total=len(findings),
         notes=notes,
         data=data,
-        has_suggestions=bool(suggestions),
+        has_corrections=shown["suggestion"].notna().any(),
+        has_written=bool(written),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     write_text(path, page)
     return notes
+
+
+def _with_identities(findings: pd.DataFrame, decisions: Mapping[int, Decision]) -> pd.DataFrame:
+    """With what a decision needs to find its pair again, and with the moves that were decided."""
+    same = findings.groupby(["image", "caption"], sort=False)["row"]
+    targets = {row: own.moved_to for row, own in decisions.items() if own.moved_to}
+    return findings.assign(
+        check=list(map(pair_check, findings["image"], findings["caption"])),
+        occurrence=list(map(occurrence, same.cumcount(), same.transform("size"))),
+        moved_to=findings["row"].map(targets).astype("str").fillna(findings["moved_to"]),
+    )
+
+
+def _choose(
+    findings: pd.DataFrame, decisions: Mapping[int, Decision], top: int | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The pairs of the page, the most doubted first, and a note on any that do not fit on it."""
+    ranked = findings.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
+    is_decided = ranked["row"].isin(list(decisions))
+    is_top = (ranked.index < (top or 0)) & ranked["doubt"].notna()
+    doubted = ranked[(ranked["action"] != reasons.KEEP) | is_decided | is_top]
+    left_out = doubted.index[~is_decided[doubted.index]][MOST_PAIRS:]
+    note = f"The page leaves out the {len(left_out)} least doubted of {len(doubted)} pairs."
+    return doubted.drop(left_out), [note] if len(left_out) else []
+
+
+def _cut(cell: str) -> str:
+    return cell if len(cell) <= LONGEST_CELL else f"{cell[:LONGEST_CELL]}…"
 
 
 def _pictures(folder: Path, names: list[str]) -> list[str | None]:

@@ -4,112 +4,266 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from pipeline.curation import reasons
-from pipeline.curation.decisions import read_decisions
+from pipeline.curation.decisions import Decision, read_decisions
 from pipeline.curation.findings import typed
 from pipeline.report import review
 
 HOSTILE = "</script><img src=x onerror=\"document.title='ran'\"> a red {{ 7*7 }} 犬"
 NAMES = ["a.png", "=it's <b>.png", "__proto__"]
+KEEP, DROP = Decision("keep"), Decision("drop")
 
 
-def findings(tmp_path, more=0):
-    for name in NAMES:
-        Image.new("RGB", (90, 60), "red").save(tmp_path / name, "PNG")
+def pair(image, caption, doubt, action, code, **more):
+    own = {"image": image, "caption": caption, "doubt": doubt, "action": action, "code": code}
+    return own | {"reason": code and f"some words for {code}"} | more
+
+
+def findings(*more):
+    """The page shows the rows 4, 2, 3 and 1, and then `more`."""
     rows = [
-        (NAMES[0], "Fine", 0.0, *reasons.FINE, [], None, None),
-        (NAMES[0], "A copy", 0.2, *reasons.COPY, [], NAMES[2], None),
-        (NAMES[1], HOSTILE, 0.9, *reasons.DETAIL, ["red", "img", "src"], None, None),
-        (NAMES[2], "Shifted", 0.8, *reasons.SHIFTED, [], None, NAMES[0]),
-        ("absent.png", "Gone", 1.0, *reasons.MISSING, [], None, None),
-        *[(NAMES[0], "Weak", 0.1, *reasons.WEAK, [], None, None)] * more,
+        pair(NAMES[0], "Fine", 0.15, "keep", ""),
+        pair(NAMES[0], "A copy", 0.2, "review", "copy", duplicate_of=NAMES[2]),
+        pair(NAMES[1], HOSTILE, 0.9, "review", "detail", words=["red", "img", "src"]),
+        pair(NAMES[2], "Shifted", 0.8, "move", "shifted", moved_to=NAMES[0]),
+        pair("absent.png", "Gone", 1.0, "drop", "missing"),
     ]
-    columns = ["image", "caption", "doubt", "action", "reason", "words", "duplicate_of", "moved_to"]
-    return typed(pd.DataFrame(rows, columns=columns).reset_index(names="row"))
+    return typed(pd.DataFrame([*rows, *more]).reset_index(names="row"))
+
+
+def weak(count):
+    return [pair(NAMES[0], f"Weak {number}", 0.1, "review", "weak") for number in range(count)]
+
+
+class Page:
+    def __init__(self, browser, folder):
+        self.browser, self.folder = browser, folder
+
+    def open(self, table=None, decisions=None, **options):
+        self.table, path = findings() if table is None else table, self.folder / "r.html"
+        review.write_review(path, "<i>mine", self.table, decisions or {}, self.folder, **options)
+        self.browser.get(path.as_uri())
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def one(self, selector, row=None):
+        return self.all(selector if row is None else f"[data-row='{row}'] {selector}")[0]
+
+    def outcomes(self):
+        script = "return [...document.querySelectorAll('article')].map((a) => ({...a.dataset}))"
+        return {int(own["row"]): own["outcome"] for own in self.browser.execute_script(script)}
+
+    def press(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    def wait(self, condition):
+        WebDriverWait(self.browser, 60, 0.02).until(lambda _: condition())
+
+    def downloaded(self):
+        (file := self.folder / "decisions.csv").unlink(missing_ok=True)
+        self.one("#download").click()
+        self.wait(lambda: file.exists() and file.stat().st_size)
+        return read_decisions(file, self.table).by_row
 
 
 @pytest.fixture
 def page(browser, tmp_path):
-    class Page:
-        def open(self, table, decisions=None, suggest=None):
-            path = tmp_path / "r.html"
-            review.write_review(path, "<i>mine", table, decisions or {}, tmp_path, suggest)
-            browser.get((tmp_path / "r.html").as_uri())
-
-        def all(self, selector):
-            return browser.find_elements("css selector", selector)
-
-        def outcomes(self):
-            cards = self.all("article")
-            return {
-                int(c.get_attribute("data-row")): c.get_attribute("data-outcome") for c in cards
-            }
-
-        def press(self, *keys):
-            ActionChains(browser).send_keys(*keys).perform()
-
-    return Page()
+    for name in NAMES:
+        Image.new("RGB", (90, 60), "red").save(tmp_path / name, "PNG")
+    return Page(browser, tmp_path)
 
 
-def test_it_shows_the_worst_first_with_photos_marks_and_text_as_text(page, browser, tmp_path):
-    page.open(findings(tmp_path))
-    assert page.outcomes() == {4: "drop", 2: "review", 3: "move", 1: "review"}
-    assert list(page.outcomes()) == [4, 2, 3, 1]
-    assert browser.title == "Review of <i>mine" and page.all(".caption")[1].text == HOSTILE
+def test_it_shows_the_worst_first_with_photos_marks_and_text_as_text(page, browser):
+    page.open()
+    assert list(page.outcomes().items()) == [(4, "drop"), (2, "review"), (3, "move"), (1, "review")]
+    assert browser.title == "Review of <i>mine" and page.one(".caption", 2).text == HOSTILE
     assert [mark.text for mark in page.all("mark.first")] == ["red"] and len(page.all("mark")) == 2
     assert [image.get_property("naturalWidth") for image in page.all("img")] == [90] * 5
-    Select(page.all("#reason")[0]).select_by_value(reasons.SHIFTED.text)
+    Select(page.one("#reason")).select_by_value("shifted")
     assert list(page.outcomes()) == [3] and len(page.all("img")) == 2
 
 
-def test_decisions_by_key_and_mouse_survive_a_reload_and_download(page, browser, tmp_path):
-    page.open(table := findings(tmp_path))
+def test_decisions_by_key_and_mouse_survive_a_reload_and_download(page, browser):
+    page.open()
     page.press("k", "d", "d", "u", "u", "e")
-    page.all("textarea")[0].clear()
-    page.all("textarea")[0].send_keys('=A "kind" dog;=1, wet', Keys.ENTER)
-    page.press("m")
-    page.all("[data-row='1'] .drop")[0].click()
-    expected = {4: "keep", 2: "keep", 3: "move", 1: "drop"}
-    assert page.outcomes() == expected
+    page.one("textarea").clear()
+    page.one("textarea").send_keys('=A "kind" dog;=1,', Keys.SHIFT, Keys.ENTER, Keys.NULL, "wet")
+    page.press(Keys.ENTER, "m")
+    page.one(".drop", 1).click()
     browser.refresh()
-    assert page.outcomes() == expected and "4 decided" in page.all("#progress")[0].text
-
-    page.all("#download")[0].click()
-    WebDriverWait(browser, 60).until(lambda _: (tmp_path / "decisions.csv").exists())
-    decisions = read_decisions(tmp_path / "decisions.csv", table).by_row
-    assert decisions == {
-        1: ("drop", ""),
-        2: ("keep", '=A "kind" dog;=1, wet'),
-        3: ("move", ""),
-        4: ("keep", ""),
-    }
-
-    page.open(other := table.assign(caption="Another file"))
-    assert "0 decided" in page.all("#progress")[0].text
-    page.open(other, {0: ("drop", "")})
-    assert page.outcomes()[0] == "drop"
+    edited, moved = Decision("keep", '=A "kind" dog;=1,\nwet'), Decision("move", "", NAMES[0])
+    assert page.downloaded() == {1: DROP, 2: edited, 3: moved, 4: KEEP}
+    page.open(findings().assign(caption="Another file"))
+    assert "0 decided" in page.one("#progress").text
 
 
-def test_thousands_are_paged_and_those_left_out_are_counted(page, tmp_path, monkeypatch):
+def test_typing_goes_on_after_a_click_a_selection_or_a_reload(page, browser):
+    page.open()
+    page.one(".edit", 1).click()
+    page.press(" of a")
+    page.one("img", 1).click()
+    page.press(" d")
+    page.one("img", 2).click()
+    page.press("og")
+    browser.refresh()
+    drag = ActionChains(browser, 0).click_and_hold(page.one("textarea"))
+    drag.move_to_element(page.one(".state", 1)).release().perform()
+    page.press(Keys.END, " and kid")
+    assert page.downloaded() == {1: Decision("keep", "A copy of a dog and kid")}
+    page.press("e", "s", Keys.ESCAPE)
+    assert page.one(".caption", 1).text == "A copy of a dog and kid"
+
+
+def test_an_edit_keeps_a_move_and_outlasts_a_drop(page):
+    page.open()
+    page.one(".edit", 3).click()
+    page.press("!", Keys.ENTER)
+    assert page.downloaded() == {3: Decision("move", "Shifted!", NAMES[0])}
+    page.one(".drop", 3).click()
+    page.open(decisions=page.downloaded())
+    page.one(".keep", 3).click()
+    assert page.downloaded() == {3: Decision("keep", "Shifted!")}
+
+
+def test_a_key_never_decides_on_a_pair_that_is_off_the_screen(page, browser):
+    page.open(findings(*weak(60)))
+    browser.execute_script("scrollTo(0, 6000)")
+    page.press("d")
+    assert "0 decided" in page.one("#progress").text
+    row = int(page.one(".current").get_attribute("data-row"))
+    browser.refresh()
+    box = browser.execute_script(
+        "return arguments[0].getBoundingClientRect()", page.one(".current")
+    )
+    assert row > 15 and 0 < box["top"] < box["bottom"] <= browser.execute_script(
+        "return innerHeight"
+    )
+    page.press("d")
+    assert page.downloaded() == {row: DROP}
+
+
+def test_an_older_tab_keeps_and_shows_a_newer_tabs_decisions(page, browser):
+    page.open()
+    older = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    page.open()
+    page.one(".drop", 2).click()
+    browser.close()
+    browser.switch_to.window(older)
+    page.wait(lambda: page.outcomes()[2] == "drop")
+    page.one(".keep", 4).click()
+    browser.refresh()
+    assert page.downloaded() == {2: DROP, 4: KEEP}
+
+
+def test_the_given_decisions_overrule_the_browsers_but_lose_no_later_work(page, browser):
+    page.open()
+    page.press("k", "k")
+    assert page.downloaded() == {4: KEEP, 2: KEEP}
+    page.one(".drop", 1).click()
+    page.open(decisions={2: DROP})  # the user has changed one line, and deleted the other
+    assert page.downloaded() == {1: DROP, 2: DROP}
+    page.one(".clear", 2).click()
+    browser.refresh()
+    assert page.downloaded() == {1: DROP}
+
+
+def test_the_undecided_can_be_filtered_and_a_decision_cleared(page):
+    page.open()
+    page.press("k", "d", "d", Keys.ARROW_UP, "c")
+    page.one("#undecided").click()
+    assert page.outcomes() == {3: "move", 1: "review"}
+    page.press("u")
+    assert page.outcomes()[3] == "drop"
+
+
+def test_text_can_be_selected_and_copied(page, browser):
+    page.open()
+    caption = page.one(".caption", 3)
+    start = ActionChains(browser, 0).move_to_element_with_offset(
+        caption, 2 - caption.size["width"] // 2, 0
+    )
+    start.click_and_hold().move_by_offset(150, 0).release().perform()
+    browser.execute_script("document.oncopy = () => { document.title = getSelection() }")
+    ActionChains(browser).key_down(Keys.CONTROL).send_keys("c").key_up(Keys.CONTROL).perform()
+    assert browser.title == "Shifted"
+
+
+def test_it_shows_other_cells_the_repeated_row_and_pairs_without_a_doubt_or_picture(page):
+    more = [pair(NAMES[0], "Fine!", 0.1, "drop", "repeated", repeats=0)]
+    more += [
+        pair("", "Yes", None, "review", "answer"),
+        pair("x", "A", None, "review", "unreadable"),
+    ]
+    page.open(
+        findings(*more), other_cells=lambda rows: {row: {"<i>ask": f"<b>{row}?"} for row in rows}
+    )
+    assert page.all("[data-row='5'] figcaption")[1].text.split("\n") == [
+        "It repeats row 0, a.png:",
+        *["Fine", "<i>ask", "<b>0?"],
+    ]
+    assert page.one("dd", 6).text == "<b>6?" and page.one(".no-photo", 7).text == "no picture"
+    assert page.one(".state", 6).text == "Row 6. It is kept unless you decide otherwise."
+
+
+def test_it_says_what_overruling_a_move_does_to_the_neighbours(page):
+    chain = [
+        pair(f"{n}.png", f"Of {n + 1}", 0.1, "move", "shifted", moved_to=f"{n + 1}.png")
+        for n in range(3)
+    ]
+    page.open(findings(*chain))
+    assert "a.png keeps only its other captions" in page.one(".neighbours", 3).text
+    said = page.one(".neighbours", 6).text
+    assert "2.png is left with no caption" in said and "gets the caption of row 5" in said
+    page.one(".keep", 5).click()
+    assert "row 5" not in page.one(".neighbours", 6).text
+
+
+def test_keys_work_on_any_layout(page, browser):
+    page.open()
+    for key, code in (("л", "KeyK"), ("d", "KeyH"), (".", "KeyE"), ("δ", "KeyD")):  # two of Dvorak
+        event = {"type": "keyDown", "key": key, "code": code}
+        browser.execute_cdp_cmd("Input.dispatchKeyEvent", event)
+    assert page.downloaded() == {4: KEEP, 2: DROP, 3: DROP}
+
+
+def test_thousands_are_paged_and_those_left_out_are_counted(page, monkeypatch):
     monkeypatch.setattr(review, "MOST_PAIRS", 5000)
-    page.open(findings(tmp_path, more=5006))
-    assert "leaves out the 10 least doubted of 5010" in page.all(".note")[0].text
-    assert len(page.all("article")) == 50
-    page.all("#next")[0].click()
+    page.open(findings(*weak(5006)))
+    assert "leaves out the 10 least doubted of 5010" in page.one(".note").text
+    assert len(page.outcomes()) == 50
+    page.one("#next").click()
     page.press(Keys.ARROW_UP)
-    assert page.all("#page")[0].text == "1 to 50 of 5000"
+    assert page.one("#page").text == "1 to 50 of 5000"
 
 
-def test_a_suggestion_is_marked_and_used_only_by_a_decision(page, browser, tmp_path):
-    page.open(table := findings(tmp_path), suggest=lambda names: {n: f"<b>Of {n}" for n in names})
-    assert page.all(".suggestion")[0].text.startswith(
+def test_the_most_doubted_are_added_whatever_their_action(page):
+    page.open(findings(*weak(1), pair(NAMES[0], "Surely fine", 0.0, "keep", "")), top=5)
+    assert list(page.outcomes()) == [4, 2, 3, 1, 0, 5]
+    page.open(findings().assign(action="keep"))
+    assert page.one("#pairs").text == "No pair to show."
+
+
+def test_a_correction_and_a_models_caption_are_used_only_by_a_decision(page):
+    more = [
+        pair(
+            NAMES[0],
+            "A red, bored cat",
+            2,
+            "review",
+            "rival",
+            words=["red", "cat"],
+            suggestion="Blue",
+        )
+    ]
+    more += [
+        pair(NAMES[0], "A<br>cat", 1.5, "review", "markup", words=["<br>"], suggestion="A cat")
+    ]
+    page.open(findings(*more), suggest=lambda names: {name: f"<b>Of {name}" for name in names})
+    assert [mark.text for mark in page.all("mark")][:2] == ["red", "<br>"]
+    assert page.one(".written", 2).text.startswith(
         f"Model-written, and may be wrong: <b>Of {NAMES[1]}"
     )
-    assert len(page.all(".suggestion")) == 3 and "0 decided" in page.all("#progress")[0].text
-    page.press("s", Keys.ARROW_DOWN, "s")  # the first has no photo
-    page.all("[data-row='1'] .suggest")[0].click()
-    assert "with the model's caption" in page.all("[data-row='1']")[0].text
-    page.all("#download")[0].click()
-    WebDriverWait(browser, 60).until(lambda _: (tmp_path / "decisions.csv").exists())
-    expected = {1: ("keep", f"<b>Of {NAMES[0]}"), 2: ("keep", f"<b>Of {NAMES[1]}")}
-    assert read_decisions(tmp_path / "decisions.csv", table).by_row == expected
+    page.press("f", "s", "f", "s")  # the third has neither
+    assert "with the model's caption" in page.one(".state", 6).text
+    assert page.downloaded() == {5: Decision("keep", "Blue"), 6: Decision("keep", "<b>Of a.png")}
