@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from .core.errors import InputError
+from .core.guest import as_guest
 from .core.progress import tell
 from .curation.cleaning import find_in_pairs
 from .curation.findings import Models
@@ -22,6 +23,7 @@ from .scoring import scorers
 __all__ = ["BabyStepSampler", "InputError", "clean_pairs", "score_pairs"]
 
 
+@as_guest()
 def score_pairs(
     images: Iterable[str | PathLike[str]],
     captions: Iterable[str],
@@ -46,6 +48,7 @@ def score_pairs(
     return scores
 
 
+@as_guest()
 def clean_pairs(
     images: Iterable[str | PathLike[str] | None],
     captions: Iterable[str | None],

@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +91,50 @@ def test_the_documented_example_trains_a_tiny_blip(table, tiny_siglip, tmp_path,
     saved = torch.load("checkpoint.pt")
     assert saved["sampler"] == names["sampler"].state_dict()
     assert -saved["sampler"]["pacing"]["best"] < np.log(10) - 0.02
+
+
+GUEST = """
+import csv, ctypes, logging, os, random, signal, sys, warnings
+import numpy, pandas, torch, transformers
+from PIL import Image, ImageFile, PngImagePlugin
+
+def state():
+    return {
+        "environment": dict(os.environ),
+        "warnings": list(warnings.filters),
+        "threads": torch.get_num_threads(),
+        "tf32": [torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32],
+        "torch": [torch.is_grad_enabled(), torch.are_deterministic_algorithms_enabled()],
+        "random": [torch.get_rng_state().tolist(), random.getstate(), str(numpy.random.get_state())],
+        "pillow": [Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK],
+        "csv": csv.field_size_limit(),
+        "logs": [transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled(), list(logging.root.handlers)],
+        "signals": [signal.getsignal(own) for own in (signal.SIGINT, signal.SIGTERM)],
+    }
+
+def assert_unchanged():
+    assert not (changed := [key for key, value in state().items() if value != before[key]]), changed
+
+def spy(library, name, find=ctypes.CDLL.__getattr__):
+    assert name != "mallopt"
+    return find(library, name)
+
+ctypes.CDLL.__getattr__ = spy
+torch.set_num_threads(2)
+before = state()
+from simicl import api
+assert_unchanged()
+model, *photos = sys.argv[1:]
+for call in (api.score_pairs, api.clean_pairs):
+    assert len(call(photos, [f"A square {n}" for n in range(len(photos))], model=model)) == 6
+    assert_unchanged()
+"""
+
+
+def test_importing_and_calling_change_nothing_global(flickr, tiny_siglip):
+    photos = sorted((flickr / "images").iterdir())[:6]
+    command = [sys.executable, "-c", GUEST, tiny_siglip, *photos]
+    # Not all of our environment, to which libraries have added.
+    environment = {name: os.environ.get(name, "") for name in ("PATH", "HOME", "SIMICL_CACHE")}
+    run = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert run.returncode == 0, run.stderr

@@ -12,6 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from .errors import InputError
+from .guest import is_guest
 from .processes import local_rank
 from .progress import tell
 
@@ -36,8 +37,9 @@ def best_device() -> torch.device:
             "CPU is used. Install a build of PyTorch that supports the card."
         )
         return torch.device("cpu")
-    torch.cuda.set_device(gpu)
-    torch.backends.cudnn.allow_tf32 = False  # cuDNN's default, which rounds fp32 as fp16 does
+    if not is_guest():
+        torch.cuda.set_device(gpu)
+        torch.backends.cudnn.allow_tf32 = False  # cuDNN's default, which rounds fp32 as fp16 does
     return torch.device("cuda", gpu)
 
 
@@ -72,7 +74,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 def keep_freed_memory() -> None:
     """Stop glibc from handing each freed tensor to the kernel and faulting it in again."""
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and not is_guest():
         trim_threshold, top_pad, mmap_threshold = -1, -2, -3  # from malloc.h
         for option, size in ((trim_threshold, 2**30), (top_pad, 2**26), (mmap_threshold, 2**25)):
             ctypes.CDLL(None).mallopt(option, size)

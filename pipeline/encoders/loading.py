@@ -12,6 +12,7 @@ from transformers import AutoTokenizer
 from transformers.utils import logging
 
 from ..core.errors import InputError, first_line
+from ..core.guest import is_guest
 from ..core.hardware import best_device
 from .store import Arrays
 
@@ -28,12 +29,18 @@ LOADING_ERRORS = (
 
 @contextmanager
 def reading(checkpoint: object, kind: str) -> Iterator[None]:
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     except LOADING_ERRORS as error:
         raise InputError(f"{checkpoint} cannot be loaded ({kind}): {first_line(error)}") from error
+    finally:
+        if is_guest():
+            logging.set_verbosity(verbosity)
+            if had_bars:
+                logging.enable_progress_bar()
 
 
 def load_model(
@@ -69,7 +76,9 @@ def overflow_of(folder: Path, limit: int) -> Callable[[Sequence[str]], list[bool
     """Whether each caption has more than `limit` tokens."""
     with reading(folder, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(folder)
-    return lambda captions: [len(own) > limit for own in tokenizer(list(captions)).input_ids]
+    return lambda captions: [
+        len(own) > limit for own in tokenizer(list(captions), verbose=False).input_ids
+    ]
 
 
 def photo_arrays(pooled: torch.Tensor, patches: torch.Tensor) -> Arrays:

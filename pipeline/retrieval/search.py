@@ -108,14 +108,10 @@ class Searcher:
                 [self.retriever.embed_either(query, True) for _ in range(calibration.samples)]
             )
             if calibration.penalty:
-                if calibration.scale:  # 0.1's folders draw it after each query's samples
+                if gallery.spread is None:
                     torch.manual_seed(0)
-                if gallery.spread is None or not calibration.scale:
-                    gallery.spread = (
-                        spread(partial(self.retriever.embed_either, gallery.inputs, True))
-                        .cpu()
-                        .numpy()
-                    )
+                    sample = partial(self.retriever.embed_either, gallery.inputs, True)
+                    gallery.spread = spread(sample).cpu().numpy()
                 offsets += calibration.penalty * gallery.spread
 
         def are_twins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
