@@ -22,6 +22,7 @@ LOADING_ERRORS = (
     TypeError,
     RuntimeError,
     EOFError,
+    MemoryError,
     SafetensorError,
     UnpicklingError,
 )
