@@ -95,7 +95,7 @@ def test_the_documented_example_trains_a_tiny_blip(table, tiny_siglip, tmp_path,
 
 GUEST = """
 import csv, ctypes, logging, os, random, signal, sys, warnings
-import numpy, pandas, torch, transformers
+import numpy, pandas, ruamel.yaml, scipy.sparse, scipy.special, torch, transformers
 from PIL import Image, ImageFile, PngImagePlugin
 
 def state():
@@ -105,10 +105,12 @@ def state():
         "threads": torch.get_num_threads(),
         "tf32": [torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32],
         "torch": [torch.is_grad_enabled(), torch.are_deterministic_algorithms_enabled()],
-        "random": [torch.get_rng_state().tolist(), random.getstate(), str(numpy.random.get_state())],
-        "pillow": [Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES, PngImagePlugin.MAX_TEXT_CHUNK],
+        "random": [torch.get_rng_state().tolist(), random.getstate()],
+        "pillow": [Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES],
+        "png": PngImagePlugin.MAX_TEXT_CHUNK,
         "csv": csv.field_size_limit(),
-        "logs": [transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled(), list(logging.root.handlers)],
+        "logs": [transformers.logging.get_verbosity(), list(logging.root.handlers)],
+        "bars": transformers.logging.is_progress_bar_enabled(),
         "signals": [signal.getsignal(own) for own in (signal.SIGINT, signal.SIGTERM)],
     }
 

@@ -1,7 +1,6 @@
 """A photo's pixels as its file stores them, whatever is wrong with its metadata."""
 
 import io
-import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -9,20 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageChops, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageChops, ImageFile
 
 from . import tones
+from .photo_errors import CUT_OFF, DestroyedError, UnreadableError, cause_of
+from .tiffs import TIFFS, is_misread_tiff, read_tiff
 
 Content = Path | bytes  # a photo's file, or what it holds
 
 PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
-TIFFS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 METADATA_MARKERS = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # APP0 and APP14 say what the colours are
 COMMON_FRAMES, START_OF_SCAN, END_OF_JPEG = (0xC0, 0xC1, 0xC2), 0xDA, b"\xff\xd9"
 MOST_LOST = 0.02  # the share of a JPEG's pixels, at its very end, that nobody would miss
-MOST_TIFF_BYTES = 2**29  # decoded, of a TIFF that Pillow cannot read
-CUT_OFF = "the file is truncated"
 TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -38,14 +36,6 @@ _ERROR_PAGE = re.compile(
     rb"(?is)\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body|title|h1|error)\b"
     rb'|\s*\{\s*"errors?"|\s*(\d{3}\W*)?(not found|forbidden|access denied)'
 )
-
-
-class UnreadableError(OSError):
-    """simicl cannot read the photo, though another program, user or machine might."""
-
-
-class DestroyedError(UnreadableError):
-    """Its pixels are lost, for any program."""
 
 
 def header(content: Content) -> ImageFile.ImageFile:
@@ -64,22 +54,11 @@ def decode(content: Content, least_side: int | None = None) -> Image.Image:
             if _blames_the_machine(error):
                 raise
             failure = error.with_traceback(None)  # which would keep the half-decoded pixels
-        data = content.read_bytes() if isinstance(content, Path) else content
-        return _second_try(data, least_side, failure)
+        return _second_try(_bytes_of(content), least_side, failure)
     except UnreadableError:
         raise
     except Exception as error:  # decoders raise errors of every kind
         raise UnreadableError(cause_of(error)) from error
-
-
-def cause_of(error: BaseException) -> str:
-    if isinstance(error, MemoryError):
-        return "too large for the memory that is left"
-    if isinstance(error, Image.DecompressionBombError):
-        return f"larger than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels"
-    if isinstance(error, UnidentifiedImageError):
-        return "not a picture in a known format"
-    return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
 def turn_of(picture: Image.Image) -> Image.Transpose | None:
@@ -98,6 +77,8 @@ def _load(content: Content, least_side: int | None = None) -> Image.Image:
     with header(content) as stored:
         if least_side:
             stored.draft(None, (least_side, least_side))
+        if is_misread_tiff(stored):
+            return read_tiff(_bytes_of(content))
         if stored.mode in ("I", "F") and stored.tile and stored.tile[0].codec_name == "libtiff":
             _respell(stored, r"(?<=\d)B", "N")  # libtiff has put the bytes in our order already
         is_deep_colour = has_deep_colour(stored)
@@ -109,29 +90,37 @@ def _load(content: Content, least_side: int | None = None) -> Image.Image:
     return stored
 
 
+def _bytes_of(content: Content) -> bytes:
+    return content.read_bytes() if isinstance(content, Path) else content
+
+
 def has_deep_colour(stored: ImageFile.ImageFile) -> bool:
     """16 bits in each channel, of which Pillow keeps the high 8. Ask before it is loaded."""
-    return bool(stored.tile and re.match(r"\(?'?RGB[AX]?;16", str(stored.tile[0].args)))
+    return bool(stored.tile and re.match(r"\(?'?(RGB[AX]?|LA);16", str(stored.tile[0].args)))
 
 
 def _respell(stored: ImageFile.ImageFile, old: str, new: str) -> None:
     """Changes the raw mode, which tells the decoder how to unpack a pixel."""
     for number, tile in enumerate(stored.tile):
         mode, *rest = tile.args if isinstance(tile.args, tuple) else [tile.args]
-        stored.tile[number] = tile._replace(args=(re.sub(old, new, str(mode)), *rest))
+        mode = re.sub(old, new, str(mode))
+        stored.tile[number] = tile._replace(args=(mode, *rest) if rest else mode)
 
 
 def _with_low_bytes(high: Image.Image, content: Content) -> Image.Image:
     """For 14 bits or fewer in 16, whose high bytes alone are nearly black."""
-    with header(content) as low:
-        _respell(low, r"16[BLN]", "16L" if "16B" in str(low.tile[0].args) else "16B")
-        if low.format == "PNG":  # its decoder takes the raw mode alone
-            low.tile = [tile._replace(args=tile.args[0]) for tile in low.tile]  # type: ignore[index]
-        values = np.asarray(high)[..., :3].astype(np.uint16) << 8 | np.asarray(low)[..., :3]
-    picture = tones.of_values(values)
+    with header(content) as stored:
+        if "LA" in (mode := str(stored.tile[0].args)):
+            _respell(stored, ".+", "RGBA")
+            low = np.asarray(stored)[..., [1, 1, 1, 3]]
+        else:
+            _respell(stored, r"16[BLN]", "16L" if "16B" in mode else "16B")
+            low = np.asarray(stored)
+    values = np.asarray(high).astype(np.uint16) << 8 | low
+    picture = tones.of_values(values[..., :3])
     if high.mode == "RGBA":
-        picture.putalpha(high.getchannel("A"))
-    picture.info = high.info | {tones.ADJUSTED: True}
+        picture.putalpha(tones.of_values(values[..., 3]))
+    picture.info |= high.info
     return picture
 
 
@@ -143,7 +132,7 @@ def _second_try(data: bytes, least_side: int | None, failure: Exception) -> Imag
     if data.startswith(JPEG):
         return _bare_jpeg(data, least_side)
     if data.startswith(TIFFS):
-        return _any_tiff(data)
+        return read_tiff(data)
     if data.startswith((b"GIF87a", b"GIF89a")):
         return _load_or_condemn(data)
     if _ERROR_PAGE.match(data[:4096].removeprefix(b"\xef\xbb\xbf")):
@@ -211,24 +200,3 @@ def _bare_jpeg(data: bytes, least_side: int | None) -> Image.Image:
     if exif := next((own[4:] for _, own in segments if own[4:10] == b"Exif\0\0"), None):
         picture.info["exif"] = exif
     return picture
-
-
-def _any_tiff(data: bytes) -> Image.Image:
-    """Pillow lacks many kinds, such as colour in floating point, or more than four bands."""
-    import tifffile
-
-    first_page = int.from_bytes(data[4:8], "little" if data[:2] == b"II" else "big")
-    if data[:4] in TIFFS[:2] and first_page >= len(data):
-        raise DestroyedError(CUT_OFF)
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
-        page = file.pages.first
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-        if max(ends, default=0) > len(data):
-            raise DestroyedError(CUT_OFF)
-        if page.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB):
-            raise UnreadableError("a kind of TIFF that simicl cannot read")
-        if page.nbytes > MOST_TIFF_BYTES or math.prod(page.shape) == 0:
-            raise UnreadableError("a TIFF that is empty, or decodes to over 512 MiB")
-        planes = page.asarray(squeeze=False)[:, 0]  # planes, height, width, samples
-    bands = np.concatenate(planes[:3], -1)
-    return tones.of_values(bands[..., :3] if bands.shape[-1] >= 3 else bands[..., 0])

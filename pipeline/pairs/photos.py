@@ -16,8 +16,10 @@ from ..core.errors import InputError, bullet_list
 from ..core.files import file_digest, text_digest
 from ..core.progress import tell
 from . import tones
-from .decoding import Content, UnreadableError, cause_of, decode, has_deep_colour, header, turn_of
+from .decoding import Content, decode, has_deep_colour, header, turn_of
+from .photo_errors import UnreadableError, cause_of
 from .shard_files import read_member, shard_and_member
+from .tiffs import is_misread_tiff
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".avif"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}
@@ -49,7 +51,7 @@ def photo_digest(photo: Content) -> str:
     """Its key in the store. Only a deep or transparent photo is decoded for it."""
     photo = located(photo)
     with suppress(Exception), header(photo) as stored:
-        if tones.is_plain(stored) and not has_deep_colour(stored):
+        if tones.is_plain(stored) and not (has_deep_colour(stored) or is_misread_tiff(stored)):
             return _file_digest(photo)
     with suppress(UNREADABLE):
         return digest_and_miniature(photo, 1)[0]

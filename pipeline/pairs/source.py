@@ -15,7 +15,8 @@ from ..core.files import read_record, read_table, row_last, write_record, write_
 from ..core.processes import prefetched
 from ..core.progress import progress_bar
 from .copies import SIDE, Miniatures, originals
-from .decoding import Content, DestroyedError, cause_of
+from .decoding import Content
+from .photo_errors import DestroyedError, cause_of
 from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, digest_and_miniature, located, suffix_of
 from .shard_files import LARGEST_PHOTO, shard_of
 from .splits import check_split_size, splits_with_copies_together

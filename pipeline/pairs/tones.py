@@ -59,7 +59,9 @@ def of_values(values: np.ndarray) -> Image.Image:
     for top in range(0, len(values), STRIP):
         own = np.nan_to_num(values[top : top + STRIP].astype(float), nan=black).clip(black, white)
         levels[top : top + STRIP] = np.rint((own - black) / (white - black) * 255)
-    return Image.fromarray(levels)
+    picture = Image.fromarray(levels)
+    picture.info[ADJUSTED] = True
+    return picture
 
 
 def _is_deep(picture: Image.Image) -> bool:

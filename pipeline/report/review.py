@@ -62,7 +62,7 @@ def write_review(
     homes = unshown["moved_to"].fillna(unshown["image"])
     shown = shown[COLUMNS].assign(
         written=described.map(written.get),
-        words=[list(own[: int(count)]) for own, count in zip(shown["words"], counts, strict=True)],
+        words=[own[: int(count)] for own, count in zip(shown["words"], counts, strict=True)],
         other_caption=shown["duplicate_of"].map(rows.groupby("image")["caption"].first()),
     )
     cells = other_cells(sorted({*shown["row"].tolist(), *repeated.index.tolist()}))

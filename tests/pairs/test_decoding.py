@@ -40,7 +40,8 @@ def chunk(kind, content):
 
 def deep_colour_png(values):
     rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
-    about = struct.pack(">2I5B", *values.shape[1::-1], 16, 2, 0, 0, 0)
+    kind = {2: 4, 3: 2, 4: 6}[values.shape[-1]]
+    about = struct.pack(">2I5B", *values.shape[1::-1], 16, kind, 0, 0, 0)
     body = chunk(b"IHDR", about) + chunk(b"IDAT", zlib.compress(rows))
     return PNG[:8] + body + chunk(b"IEND", b"")
 
@@ -79,6 +80,22 @@ def test_few_bits_in_16_show_as_8_bits_do(bits):
         np.testing.assert_allclose(np.asarray(open_photo(content), int)[1:, :, 1], GREY[1:], atol=1)
     seen = open_photo(deep_colour_png(deep(COLOUR, bits)))
     np.testing.assert_allclose(np.asarray(seen, int), COLOUR, atol=1)
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_deep_planes_bands_negatives_and_alpha_show_as_8_bits_do(bits):
+    colour, grey, opaque = deep(COLOUR, bits), deep(GREY, bits), deep(GREY | 255, bits)
+    contents = [
+        tiff(np.moveaxis(colour, -1, 0), photometric="rgb", planarconfig="separate"),
+        tiff(np.dstack([colour] * 2), photometric="minisblack", planarconfig="contig"),
+        tiff(opaque - grey, photometric="miniswhite"),
+        deep_colour_png(np.dstack([grey, opaque])),
+        deep_colour_png(np.dstack([colour, opaque])),
+    ]
+    for content in contents:
+        np.testing.assert_allclose(np.asarray(open_photo(content), int)[..., 0], GREY, atol=1)
+        assert photo_digest(content) == look_at(content, "a").digest
+    assert photo_digest(contents[2]) != hashlib.sha256(contents[2]).hexdigest()
 
 
 @pytest.mark.parametrize(
