@@ -7,7 +7,7 @@ IN_VENV := PATH="$(CURDIR)/$(VENV)/bin:$$PATH" PYTHONDONTWRITEBYTECODE=
 # One process for each core, up to four. A file's tests share fixtures, and so stay together.
 PYTEST := OMP_NUM_THREADS=1 pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-all lint cuda install lock
+.PHONY: demo test test-all results lint cuda install lock
 
 demo: $(INSTALLED)
 	$(IN_VENV) dvc repro
@@ -18,6 +18,9 @@ test: $(INSTALLED)
 test-all: $(INSTALLED)
 	$(IN_VENV) $(PYTEST)
 
+results: $(INSTALLED)
+	$(IN_VENV) SIMICL_REFRESH_RESULTS=1 pytest tests/stages/test_results.py
+
 cuda: $(INSTALLED)
 	$(IN_VENV) python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
 	$(IN_VENV) pytest tests/test_cuda.py
@@ -26,6 +29,7 @@ cuda: $(INSTALLED)
 	$(IN_VENV) python -m benchmarks.fine_tuning
 
 lint: $(INSTALLED)
+	mkdir -p $(VENV)/typing && ln -sfn ../../pipeline $(VENV)/typing/simicl
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy

@@ -42,6 +42,14 @@ noise:                           # wrong pairs on purpose, in the training split
 # captions, filter leaves out the pairs that are probably wrong, repair also moves their captions to
 # photos that fit, and conditioned takes the level of simi's score as an input.
 methods: [vanilla, random, simi, filter]
+# Your own methods, which run once `methods` lists them. Each needs a `score`, and may have an
+# `order` (easy-first, hard-first or none), `drop` (wrong, or a share of the hardest, such as 0.2),
+# and its own L, pacing and steps. For none, write `define: {}`.
+define:
+  clean-simi: {score: simi, drop: wrong}
+  # simi-5: {score: simi, L: 5}
+  # by-length: {score: length}                    # from plugins/example.py
+  # mine: {score: "column:clip_l14", easy: high}  # from a column of your caption file
 seeds: [0, 1, 2]                 # each method is trained once for each seed
 
 features:                        # what the captioner sees of a photo
@@ -78,7 +86,7 @@ score:                           # a model is a name on Hugging Face or a folder
   random:
     seed: 0                      # of the order, which all training seeds share
 
-curriculum:
+curriculum:                      # for each method that does not define its own
   L: 3                           # buckets; the paper chose 3 for Flickr30k and 5 for COCO
   pacing: baby-step              # merge when validation stalls; or fixed-step, linear or root,
   steps: 3000                    #   which start with 1/L of the pairs and have all after this step
@@ -129,6 +137,7 @@ evaluate:
 
 report:
   method: simi                   # whose test scores metrics/result.json holds
+  baseline: null                 # a method that all others are compared with, beside the controls
   unknown_share: 0.5             # a caption with more <unknown> than this is counted and reported
   check_references: true         # also name the validation and test captions that look wrong
 

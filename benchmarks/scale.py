@@ -92,8 +92,8 @@ def write_params(folder: Path) -> None:
 
 def measure(stage: str, folder: Path) -> tuple[float, float]:
     """Seconds and gigabytes. No Java is on the PATH, so METEOR is left out."""
-    command = [sys.executable, "-m", *f"stages.{stage}".split()]
-    environment = os.environ | {"PYTHONPATH": str(PROJECT), "PATH": ""}
+    command = [sys.executable, "-m", *f"simicl.stages.{stage}".split()]
+    environment = os.environ | {"PATH": ""}
     started, peak = time.perf_counter(), 0
     process = subprocess.Popen(command, cwd=folder, env=environment, stdout=sys.stderr)
     while process.poll() is None:

@@ -4,23 +4,35 @@ import os
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from .core.errors import InputError
 from .core.guest import as_guest
+from .core.plugins import pacing, scorer
 from .core.progress import tell
 from .curation.cleaning import find_in_pairs
 from .curation.findings import Models
 from .curation.reasons import MISSING
-from .curriculum.torch_sampler import BabyStepSampler
 from .formats.records import Record, check_record
 from .pairs.source import Pair, Source, prepare_pairs
 from .pairs.table import Place
 from .scoring import scorers
 
-__all__ = ["BabyStepSampler", "InputError", "clean_pairs", "score_pairs"]
+if TYPE_CHECKING:
+    from .curriculum.torch_sampler import BabyStepSampler
+
+__all__ = ["BabyStepSampler", "InputError", "clean_pairs", "pacing", "score_pairs", "scorer"]
+
+
+def __getattr__(name: str) -> Any:
+    """The sampler is imported on demand, so that a plug-in does not wait for torch."""
+    if name != "BabyStepSampler":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .curriculum.torch_sampler import BabyStepSampler
+
+    return BabyStepSampler
 
 
 @as_guest()

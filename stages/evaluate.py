@@ -7,31 +7,31 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from pipeline.captioning.hyperparameters import EvaluateSettings
-from pipeline.core.files import read_record, write_record, write_table
-from pipeline.core.progress import tell
-from pipeline.encoders.features import ImageFeatures
-from pipeline.evaluation.caption_metrics import Scores, score_captions
-from pipeline.evaluation.java_metrics import Meteor
-from pipeline.evaluation.references import References
-from pipeline.pairs.table import PairTable
+from simicl.captioning.hyperparameters import EvaluateSettings
+from simicl.core.files import read_record, write_record, write_table
+from simicl.core.progress import tell
+from simicl.encoders.features import ImageFeatures
+from simicl.evaluation.caption_metrics import Scores, score_captions
+from simicl.evaluation.java_metrics import Meteor
+from simicl.evaluation.references import References
+from simicl.pairs.table import PairTable
 
 from .workspace import (
     FEATURES,
     PREPARED,
     TEST_SET_INDEX,
     TEST_SETS,
+    Record,
     evaluation_folder,
     model_folder,
-    params,
     run,
 )
 
 if TYPE_CHECKING:
-    from pipeline.captioning.model_folder import Captions
+    from simicl.captioning.model_folder import Captions
 
 
-def record(
+def write_scores(
     captions: dict[str, str], table: PairTable, folder: Path, meteor: Meteor | None
 ) -> Scores:
     references = References(table.captions_by_image())
@@ -43,8 +43,8 @@ def record(
     return scores
 
 
-def evaluate(load: Callable[[], "Captions"], folder: Path) -> None:
-    settings = params(EvaluateSettings, "evaluate")
+def evaluate(load: Callable[[], "Captions"], record: Record, folder: Path) -> None:
+    settings = EvaluateSettings.model_validate(record["settings"])
     # Java starts first, and loads beside torch.
     with closing(Meteor()) if settings.java_metrics else nullcontext() as meteor:
         on_every_test_set(load(), settings.beam, folder, meteor)
@@ -55,7 +55,7 @@ def on_every_test_set(trained: "Captions", beam: int, folder: Path, meteor: Mete
         return trained.caption(ImageFeatures(features), list(table.captions_by_image()), beam)
 
     table = PairTable.load(PREPARED).only("test")
-    scores = record(caption(table, FEATURES), table, folder, meteor)
+    scores = write_scores(caption(table, FEATURES), table, folder, meteor)
     for note in scores.notes():
         tell(note)
 
@@ -63,17 +63,17 @@ def on_every_test_set(trained: "Captions", beam: int, folder: Path, meteor: Mete
         table = PairTable.load(TEST_SETS / name)
         captions = caption(table, TEST_SETS / name / "features")
         for domain, part in ({"": table} | table.by_domain()).items():
-            record(captions, part, folder / name / domain, meteor)
+            write_scores(captions, part, folder / name / domain, meteor)
 
 
-def main(method: str, seed: int) -> None:
+def main(record: Record, method: str, seed: str) -> None:
     def load() -> "Captions":
-        from pipeline.captioning.model_folder import load_captioner
+        from simicl.captioning.model_folder import load_captioner
 
-        return load_captioner(model_folder(method, seed))
+        return load_captioner(model_folder(method, int(seed)))
 
-    evaluate(load, evaluation_folder(method, seed))
+    evaluate(load, record, evaluation_folder(method, int(seed)))
 
 
 if __name__ == "__main__":
-    run(main)
+    run("evaluate", main)

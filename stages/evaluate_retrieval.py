@@ -1,12 +1,11 @@
 """Choose on validation, then make the retrieval paper's table and analyses on test."""
 
-from pipeline.core.files import read_record, write_json, write_record
-from pipeline.pairs.table import PairTable
-from pipeline.retrieval.collection import Collection, PhotoVectors, photo_vectors
-from pipeline.retrieval.hyperparameters import RetrievalSettings, VseEvaluateSettings
+from simicl.core.files import read_record, write_json, write_record
+from simicl.pairs.table import PairTable
+from simicl.retrieval.collection import Collection, PhotoVectors, photo_vectors
+from simicl.retrieval.hyperparameters import RetrievalSettings, VseEvaluateSettings
 
 from .workspace import (
-    FINGERPRINTS,
     METRICS,
     PREPARED,
     RETRIEVAL_EVALUATION,
@@ -14,6 +13,7 @@ from .workspace import (
     RETRIEVAL_TRAINED,
     TEST_SET_INDEX,
     TEST_SETS,
+    Record,
     run,
 )
 
@@ -29,12 +29,12 @@ def other_domains(encoder: str | None) -> dict[str, Collection]:
 
 def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     # Imported here, so that the stage ends at once when it is switched off.
-    from pipeline.core.hardware import keep_freed_memory, make_repeatable
-    from pipeline.report.retrieval import summary_text, uncertainty_metrics, write_study
-    from pipeline.retrieval.confidence import save_calibrations
-    from pipeline.retrieval.retriever import Retriever
-    from pipeline.retrieval.study import AVERAGED, choose, run_study
-    from pipeline.retrieval.training import validation_score
+    from simicl.core.hardware import keep_freed_memory, make_repeatable
+    from simicl.report.retrieval import summary_text, uncertainty_metrics, write_study
+    from simicl.retrieval.confidence import save_calibrations
+    from simicl.retrieval.retriever import Retriever
+    from simicl.retrieval.study import AVERAGED, choose, run_study
+    from simicl.retrieval.training import validation_score
 
     table, vectors = PairTable.load(PREPARED), PhotoVectors.load(RETRIEVAL_TRAINED / "vectors")
     validation, test = (Collection.of(table.only(s).pairs, vectors) for s in ("val", "test"))
@@ -56,11 +56,10 @@ def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     print(f"\n{summary_text(study, choices)}\n")
 
 
-def main() -> None:
+def main(record: Record) -> None:
     trained = RetrievalSettings.model_validate(read_record(RETRIEVAL_TRAINED / "settings.json"))
     if trained.enabled:
-        record = read_record(FINGERPRINTS / "evaluate_retrieval.json")
-        evaluate(trained, VseEvaluateSettings.model_validate(record))
+        evaluate(trained, VseEvaluateSettings.model_validate(record["settings"]))
         return
     for folder in (RETRIEVAL_MODEL, RETRIEVAL_EVALUATION):
         write_record(folder / "off.json", {})
@@ -69,4 +68,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run("evaluate_retrieval", main)

@@ -1,18 +1,19 @@
 """Write every photo's pooled vector and patch grid, and any pretrained captioner's tokens."""
 
-from pipeline.core.processes import is_worker, rank, world_size
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.checkpoints import BOTTOM_UP
-from pipeline.encoders.features import FeatureSettings, extract_features
-from pipeline.pairs.table import PairTable
+from simicl.core.files import files_digest, write_record
+from simicl.core.processes import is_worker, rank, world_size
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.checkpoints import BOTTOM_UP
+from simicl.encoders.features import FeatureSettings, captioner_files, extract_features
+from simicl.pairs.table import PairTable
 
-from .workspace import FEATURES, PREPARED, params, pretrained_captioner, run, run_workers
+from .workspace import FEATURES, FOR_CAPTIONER, PREPARED, Record, run, run_workers
 
 
-def main() -> None:
-    table, settings = PairTable.load(PREPARED), params(FeatureSettings, "features")
-    captioner = pretrained_captioner()
+def main(record: Record) -> None:
+    table, captioner = PairTable.load(PREPARED), record["captioner"]
+    settings = FeatureSettings.model_validate(record["settings"])
     if is_worker():  # which only fills the store
         photos = table.share(rank(), world_size()).photos()
         if settings.encoder != BOTTOM_UP:
@@ -23,7 +24,8 @@ def main() -> None:
     if settings.encoder != BOTTOM_UP or captioner:
         run_workers("features")
     extract_features(table, settings, FEATURES, captioner)
+    write_record(FEATURES / FOR_CAPTIONER, {"sha256": files_digest(captioner_files(FEATURES))})
 
 
 if __name__ == "__main__":
-    run(main)
+    run("features", main)

@@ -5,24 +5,22 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pipeline.core.files import read_record
-from pipeline.core.progress import tell
-from pipeline.curation.noise import NoiseSettings, caption_sources, with_wrong_details
-from pipeline.encoders.cached import GRIDS_WANTED, CachedEncoder
-from pipeline.pairs.table import PairTable
+from simicl.core.progress import tell
+from simicl.curation.noise import NoiseSettings, caption_sources, with_wrong_details
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.table import PairTable
 
-from .workspace import FINGERPRINTS, PREPARED, TRAINING, params, run
+from .workspace import PREPARED, TRAINING, Record, embed_with_grids, run
 
 
 def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) -> np.ndarray:
+    embed_with_grids(table, name)
     photo_of_pair = table.pairs["sha256"].factorize()[0]
     vectors = CachedEncoder(name).photos.get([*dict.fromkeys(table.photos())], "pooled")
     return caption_sources(table.pairs, settings, lambda rows: vectors[photo_of_pair[rows]])
 
 
-def main() -> None:
-    GRIDS_WANTED.add(params(str, "features", "encoder"))
-    record = read_record(FINGERPRINTS / "noise.json")
+def main(record: Record) -> None:
     settings = NoiseSettings.model_validate(record["settings"])
     table = PairTable.load(PREPARED).only("train")
     true = table.pairs["caption"]
@@ -40,4 +38,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run("noise", main)

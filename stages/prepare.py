@@ -1,17 +1,19 @@
 """Check that every photo opens, and write the one table of pairs."""
 
-from pipeline.core.errors import bullet_list
-from pipeline.core.progress import tell
-from pipeline.formats.layouts import DatasetEntry
-from pipeline.pairs.caveats import sets_of_copies
-from pipeline.pairs.source import Source, prepare_pairs
+from simicl.core.errors import bullet_list
+from simicl.core.params import section
+from simicl.core.progress import tell
+from simicl.formats.layouts import DatasetEntry
+from simicl.pairs.caveats import sets_of_copies
+from simicl.pairs.source import Source, prepare_pairs
 
-from .workspace import DRAWN_PHOTOS, LISTED, PREPARED, params, run
+from .workspace import DRAWN_PHOTOS, LISTED, PREPARED, Record, run
 
 
-def main() -> None:
-    name = params(str, "dataset")
-    params(dict[str, DatasetEntry], "datasets")[name].draw_photos(DRAWN_PHOTOS)
+def main(record: Record) -> None:
+    name = record["dataset"]
+    for entry in section(record, dict[str, DatasetEntry], "drawn").values():
+        entry.draw_photos(DRAWN_PHOTOS)
     table = prepare_pairs(Source.load(LISTED))
     table.check_splits(f"datasets.{name}")  # skipping broken photos may have emptied one
     table.save(PREPARED)
@@ -26,4 +28,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run("prepare", main)

@@ -1,46 +1,75 @@
-"""Score the training pairs with one method's scorer."""
+"""Score the training pairs for one method: with a scorer of simicl's, a plug-in or a column."""
 
 import time
 from pathlib import Path
 
-from pipeline.core.files import read_record, row_last, write_record, write_table
-from pipeline.core.methods import METHODS
-from pipeline.core.processes import is_worker, rank, world_size
-from pipeline.core.progress import tell
-from pipeline.encoders.cached import GRIDS_WANTED
-from pipeline.pairs.table import PairTable
-from pipeline.scoring.scorer import Teacher
-from pipeline.scoring.scorers import ScoreSettings, score_pairs, scoring_notes
+import pandas as pd
 
-from .workspace import TRAINING, cost_file, params, run, run_workers, scores_file, teacher_file
+from simicl.core.files import read_record, read_table, row_last, write_record, write_table
+from simicl.core.methods import COSINE_SCORERS
+from simicl.core.plugins import SCORER, load_plugins
+from simicl.core.processes import is_worker, rank, world_size
+from simicl.core.progress import tell
+from simicl.pairs.table import PairTable
+from simicl.scoring.own import as_scores, column_scores, plugin_scores
+from simicl.scoring.scorer import Teacher
+from simicl.scoring.scorers import SCORERS, ScoreSettings, score_pairs, scoring_notes
+
+from .workspace import (
+    TRAINING,
+    Record,
+    column_file,
+    cost_file,
+    embed_with_grids,
+    run,
+    run_workers,
+    scores_file,
+    teacher_file,
+)
 
 
-def main(name: str) -> None:
-    GRIDS_WANTED.add(params(str, "features", "encoder"))
-    started, method, teacher = time.perf_counter(), METHODS[name], None
-    training, settings = PairTable.load(TRAINING), params(ScoreSettings, "score").of(method.scorer)
+def built_in(record: Record, method: str, table: PairTable) -> tuple[pd.DataFrame, list[str]]:
+    scorer, teacher = record["score"], None
+    settings = ScoreSettings.model_validate(record["settings"]).of(scorer)
+    if settings.models():
+        run_workers("score", method)
+    if scorer in COSINE_SCORERS:
+        embed_with_grids(table, *settings.models())
+    if SCORERS[scorer].teacher:
+        folders = read_record(teacher_file(scorer))
+        teacher = Teacher(Path(folders["model"]), Path(folders["features"]))
+    return score_pairs(scorer, table, settings, teacher), scoring_notes(scorer, table, settings)
+
+
+def users_own(record: Record, method: str, table: PairTable) -> tuple[pd.DataFrame, list[str]]:
+    notes = []
+    if "plugin" in record:
+        plugin = load_plugins([Path(record["plugin"]["file"])])[SCORER, record["score"]]
+        scores = plugin_scores(plugin, table)
+    else:
+        cells = read_table(column_file(method)).set_index("row").loc[table.pairs["row"]]
+        scores = column_scores(record["column"], cells)
+        if table.pairs["swapped"].any():
+            notes.append(f"The scores of {method} are of the captions as they were before `noise`.")
+    if scores.min() == scores.max():
+        notes.append(f"Warning: {method} gives all pairs one score, so its order is the file's.")
+    return as_scores(table, scores, record["easy"]), notes
+
+
+def main(record: Record, method: str) -> None:
+    started, training = time.perf_counter(), PairTable.load(TRAINING)
     if is_worker():  # which only fills the store
         if len((own := training.share(rank(), world_size())).pairs):
-            score_pairs(method.scorer, own, settings)
+            built_in(record, method, own)
         return
-    if settings.models():
-        run_workers("score", name)
-    if method.teacher:
-        record = read_record(teacher_file(name))
-        teacher = Teacher(Path(record["model"]), Path(record["features"]))
-    scores = score_pairs(method.scorer, training, settings, teacher)
-    notes = scoring_notes(method.scorer, training, settings)
-    if method.leaves_pairs_out:
-        from pipeline.curation.repair import with_findings  # SciPy, which the others need not load
-
-        (encoder,) = settings.models()
-        scores, of_findings = with_findings(scores, training, encoder, method.strategy == "repair")
-        notes += of_findings
+    scores, notes = (built_in if record["score"] in SCORERS else users_own)(
+        record, method, training
+    )
     for note in notes:
         tell(note)
-    write_table(scores_file(name), row_last(scores))
-    write_record(cost_file(name), {"seconds": time.perf_counter() - started, "notes": notes})
+    write_table(scores_file(method), row_last(scores))
+    write_record(cost_file(method), {"seconds": time.perf_counter() - started, "notes": notes})
 
 
 if __name__ == "__main__":
-    run(main)
+    run("score", main)

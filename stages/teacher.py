@@ -1,18 +1,18 @@
 """Name the vanilla model that bootstrap scores with, so that DVC sees when it changes."""
 
-from pipeline.core.files import files_digest, read_record, write_record
+from simicl.core.files import files_digest, write_record
 
-from .workspace import FEATURES, TEACHING_SEED, model_folder, run, teacher_file
+from .workspace import FEATURES, Record, model_folder, run, teacher_file
 
 
-def main() -> None:
-    record = {}
-    if (seed := read_record(TEACHING_SEED)["seed"]) is not None:
-        folder = model_folder("vanilla", seed)
-        record = {"model": folder.as_posix(), "features": FEATURES.as_posix()}
-        record["sha256"] = files_digest(folder.iterdir())
-    write_record(teacher_file("bootstrap"), record)
+def main(record: Record) -> None:
+    teacher = {}
+    if record["seed"] is not None:
+        folder = model_folder("vanilla", record["seed"])
+        teacher = {"model": folder.as_posix(), "features": FEATURES.as_posix()}
+        teacher["sha256"] = files_digest(folder.iterdir())
+    write_record(teacher_file("bootstrap"), teacher)
 
 
 if __name__ == "__main__":
-    run(main)
+    run("teacher", main)

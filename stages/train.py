@@ -1,73 +1,67 @@
-"""Train a captioner on one method's curriculum, with one seed."""
+"""Train a captioner on one method's plan, with one seed."""
 
-from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
-from pipeline.captioning.model_folder import Captions
-from pipeline.captioning.self_critical import train_self_critically
-from pipeline.captioning.training import Recipe, train_captioner
-from pipeline.core.files import write_table
-from pipeline.core.processes import rank
-from pipeline.curriculum.plan import Curriculum
-from pipeline.encoders.features import ImageFeatures
-from pipeline.evaluation.references import References
-from pipeline.pairs.table import PAIRS_FILE, PairTable
-from pipeline.pairs.vocabulary import VocabularySettings
-from pipeline.training.checkpoint import Checkpoint, course_key
-from pipeline.training.distributed import process_group
+from simicl.captioning.hyperparameters import ModelSettings, TrainSettings
+from simicl.captioning.model_folder import Captions
+from simicl.captioning.self_critical import train_self_critically
+from simicl.captioning.training import Recipe, train_captioner
+from simicl.core.files import write_table
+from simicl.core.processes import rank
+from simicl.curriculum.plan import Plan
+from simicl.encoders.features import ImageFeatures
+from simicl.evaluation.references import References
+from simicl.pairs.table import PAIRS_FILE, PairTable
+from simicl.pairs.vocabulary import VocabularySettings
+from simicl.training.checkpoint import Checkpoint, run_key
+from simicl.training.distributed import process_group
 
 from .workspace import (
     CHECKPOINTS,
     FEATURES,
+    FOR_CAPTIONER,
     PREPARED,
+    Record,
     compute_settings,
-    curriculum_folder,
     curve_file,
     model_folder,
-    params,
+    plan_folder,
+    record_file,
     run,
     run_workers,
 )
 
 
-def main(method: str, seed: int) -> None:
-    if run_workers("train", method, seed):
+def main(record: Record, method: str, seed_text: str) -> None:
+    if run_workers("train", method, seed_text):
         return
-    recipe = Recipe(
-        params(VocabularySettings, "vocabulary"),
-        params(ModelSettings, "model"),
-        params(TrainSettings, "train"),
-    )
-    inputs = [PREPARED / PAIRS_FILE, *FEATURES.iterdir(), *curriculum_folder(method).iterdir()]
-    curriculum, features = Curriculum.load(curriculum_folder(method)), ImageFeatures(FEATURES)
+    model = ModelSettings.model_validate(record["model"])
+    settings = TrainSettings.model_validate(record["train"])
+    inputs = [record_file("train"), PREPARED / PAIRS_FILE, FEATURES / FOR_CAPTIONER]
+    inputs += plan_folder(method).iterdir()
+    plan, features, seed = Plan.load(plan_folder(method)), ImageFeatures(FEATURES), int(seed_text)
     validation = References(PairTable.load(PREPARED).only("val").captions_by_image())
     checkpoints: list[Checkpoint] = []
 
     def checkpoint() -> Checkpoint:
-        key = course_key((recipe, seed, len(checkpoints)), inputs)
+        key = run_key(f"seed {seed}, part {len(checkpoints)}", inputs)
         checkpoints.append(Checkpoint(CHECKPOINTS, key, compute_settings().checkpoint_seconds))
         return checkpoints[-1]
 
     trained: Captions
     with process_group():
-        if recipe.model.is_pretrained:
-            from pipeline.captioning.fine_tuning import fine_tune  # seconds of imports
+        if model.is_pretrained:
+            from simicl.captioning.fine_tuning import fine_tune  # seconds of imports
 
             trained, curve = fine_tune(
-                curriculum, features, validation, recipe.model, recipe.train, seed, checkpoint()
+                plan, features, validation, model, settings, seed, checkpoint()
             )
         else:
-            trained, curve = train_captioner(
-                curriculum, features, validation, recipe, seed, checkpoint()
+            recipe = Recipe(
+                VocabularySettings.model_validate(record["vocabulary"]), model, settings
             )
-            if recipe.train.self_critical_steps:
+            trained, curve = train_captioner(plan, features, validation, recipe, seed, checkpoint())
+            if settings.self_critical_steps:
                 trained, curve = train_self_critically(
-                    trained,
-                    curve,
-                    curriculum,
-                    features,
-                    validation,
-                    recipe.train,
-                    seed,
-                    checkpoint(),
+                    trained, curve, plan, features, validation, settings, seed, checkpoint()
                 )
     if rank() == 0:
         trained.save(model_folder(method, seed))
@@ -77,4 +71,4 @@ def main(method: str, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run("train", main)

@@ -1,33 +1,34 @@
 """Train VSE++ or the adapter, and the paper's baseline, which has no dropout on the text side."""
 
-from pipeline.core.files import files_digest, read_record, write_record, write_table
-from pipeline.core.progress import tell
-from pipeline.encoders.checkpoints import is_vgg
-from pipeline.pairs.table import PAIRS_FILE, PairTable
-from pipeline.retrieval.collection import Collection, photo_vectors
-from pipeline.retrieval.hyperparameters import RetrievalSettings
+from simicl.core.files import files_digest, write_record, write_table
+from simicl.core.progress import tell
+from simicl.encoders.checkpoints import is_vgg
+from simicl.pairs.table import PAIRS_FILE, PairTable
+from simicl.retrieval.collection import Collection, photo_vectors
+from simicl.retrieval.hyperparameters import RetrievalSettings
 
 from .workspace import (
     CHECKPOINTS,
     FEATURES,
-    FINGERPRINTS,
     PREPARED,
     RETRIEVAL_TRAINED,
     TRAINING,
+    Record,
     compute_settings,
+    record_file,
     run,
     teacher_file,
 )
 
-TAUGHT_METHODS = ["simi-vse", "uncertainty"]
+TAUGHT_SCORERS = ["simi-vse", "uncertainty"]
 
 
 def train(settings: RetrievalSettings) -> None:
     # Imported here, so that the stage ends at once when it is switched off.
-    from pipeline.core.hardware import make_repeatable
-    from pipeline.encoders.vgg import Vgg, weights_file
-    from pipeline.retrieval.training import fit, new_retriever
-    from pipeline.training.checkpoint import Checkpoint, course_key
+    from simicl.core.hardware import make_repeatable
+    from simicl.encoders.vgg import Vgg, weights_file
+    from simicl.retrieval.training import fit, new_retriever
+    from simicl.training.checkpoint import Checkpoint, run_key
 
     table = PairTable.load(PREPARED)
     vectors = photo_vectors(table, settings.encoder, FEATURES)
@@ -41,9 +42,9 @@ def train(settings: RetrievalSettings) -> None:
     models = {"model": settings.model}
     if settings.train.baseline:
         models["baseline"] = settings.model.model_copy(update={"text_dropout": 0.0})
-    inputs = [PREPARED / PAIRS_FILE, TRAINING / PAIRS_FILE]
+    inputs = [record_file("train_retrieval"), PREPARED / PAIRS_FILE, TRAINING / PAIRS_FILE]
     inputs += (RETRIEVAL_TRAINED / "vectors").iterdir()
-    keys = {name: course_key((model, settings.train), inputs) for name, model in models.items()}
+    keys = {name: run_key(name, inputs) for name in models}
     seconds = compute_settings().checkpoint_seconds
     checkpoints = {name: Checkpoint(CHECKPOINTS, key, seconds) for name, key in keys.items()}
     for name, model in models.items():
@@ -56,8 +57,7 @@ def train(settings: RetrievalSettings) -> None:
         checkpoint.discard()
 
 
-def main() -> None:
-    record = read_record(FINGERPRINTS / "train_retrieval.json")
+def main(record: Record) -> None:
     settings, teacher = RetrievalSettings.model_validate(record["settings"]), {}
     write_record(RETRIEVAL_TRAINED / "settings.json", record["settings"])
     if settings.enabled:
@@ -67,9 +67,9 @@ def main() -> None:
         teacher["sha256"] = files_digest(model.iterdir())
     else:
         tell("Retrieval is switched off.")
-    for method in TAUGHT_METHODS:
-        write_record(teacher_file(method), teacher)
+    for scorer in TAUGHT_SCORERS:
+        write_record(teacher_file(scorer), teacher)
 
 
 if __name__ == "__main__":
-    run(main)
+    run("train_retrieval", main)

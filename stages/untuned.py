@@ -2,31 +2,29 @@
 
 from typing import TYPE_CHECKING
 
-from pipeline.captioning.hyperparameters import PretrainedSettings
-from pipeline.core.files import read_record, write_record
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.features import ImageFeatures
+from simicl.captioning.hyperparameters import PretrainedSettings
+from simicl.core.files import write_record
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.features import ImageFeatures
 
 from .evaluate import evaluate
-from .workspace import FEATURES, FINGERPRINTS, UNTUNED, run
+from .workspace import FEATURES, UNTUNED, Record, run
 
 if TYPE_CHECKING:
-    from pipeline.captioning.model_folder import Captions
+    from simicl.captioning.model_folder import Captions
 
 
-def main() -> None:
-    record = read_record(FINGERPRINTS / "untuned.json")
-
+def main(record: Record) -> None:
     def load() -> "Captions":
-        from pipeline.captioning.pretrained import PretrainedCaptioner
+        from simicl.captioning.pretrained import PretrainedCaptioner
 
         base = CachedVlm.as_recorded(ImageFeatures(FEATURES).token_recipe)
-        return PretrainedCaptioner(base, PretrainedSettings.model_validate(record))
+        return PretrainedCaptioner(base, PretrainedSettings.model_validate(record["model"]))
 
-    if record:
-        evaluate(load, UNTUNED)
-    write_record(UNTUNED / "untuned.json", record)
+    if record["model"]:
+        evaluate(load, record, UNTUNED)
+    write_record(UNTUNED / "untuned.json", record["model"])
 
 
 if __name__ == "__main__":
-    run(main)
+    run("untuned", main)

@@ -1,19 +1,23 @@
-"""What the stages share: the workspace's paths, its parameters, and how a stage is run."""
+"""What the stages share: the workspace's paths, and how a stage is run."""
 
+import gc
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import typer
+from simicl.core.errors import InputError
+from simicl.core.files import read_record
+from simicl.core.params import main_workspace, read_params, section
+from simicl.core.processes import ComputeSettings, is_worker
+from simicl.core.progress import tell
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.checkpoints import pinned
+from simicl.pairs.table import PairTable
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import read_record
-from pipeline.core.params import Section, main_workspace, read_params, section
-from pipeline.core.processes import ComputeSettings, is_worker
-from pipeline.core.progress import tell
+Record = dict[str, Any]
 
 FINGERPRINTS = Path("data/fingerprints")
 LISTED = FINGERPRINTS / "dataset"  # the pairs as the caption file has them
@@ -22,30 +26,36 @@ PREPARED = Path("data/prepared")
 DRAWN_PHOTOS = PREPARED / "photos"
 TRAINING = Path("data/training")
 FINDINGS = Path("data/findings")
+FINDINGS_COST = Path("data/costs/_findings.json")  # no method's name begins so
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
+# In those two folders: a hash of what the captioner reads. `train` and `evaluate` depend on it, and
+# so not on the other features.
+FOR_CAPTIONER = "for_captioner.json"
 UNTUNED = Path("data/untuned")  # laid out as an evaluation folder
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
 REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
-
-# Under data/models/vanilla, so that the folder exists for `teacher` when vanilla is not trained.
-TEACHING_SEED = Path("data/models/vanilla/teaching.json")
+PLOT_TEMPLATE = REPORT.with_name("curves.vl.json")
 
 # These are no stage's outputs, and outlast a queued experiment.
 CHECKPOINTS = main_workspace() / "data/checkpoints"
 DIGESTS = main_workspace() / "data/digests.json"
 
 
-def scorer_file(method: str) -> Path:
-    return FINGERPRINTS / "scorers" / f"{method}.json"
+def record_file(stage: str, method: str = "") -> Path:
+    return FINGERPRINTS / (f"{stage}/{method}.json" if method else f"{stage}.json")
 
 
-def teacher_file(method: str) -> Path:
-    return Path(f"data/teachers/{method}/teacher.json")
+def column_file(method: str) -> Path:
+    return FINGERPRINTS / "columns" / f"{method}.parquet"
+
+
+def teacher_file(scorer: str) -> Path:
+    return Path(f"data/teachers/{scorer}/teacher.json")
 
 
 def scores_file(method: str) -> Path:
@@ -58,6 +68,10 @@ def cost_file(method: str) -> Path:
 
 def curriculum_folder(method: str) -> Path:
     return Path(f"data/curricula/{method}")
+
+
+def plan_folder(method: str) -> Path:
+    return Path(f"data/plans/{method}")
 
 
 def model_folder(method: str, seed: int) -> Path:
@@ -73,27 +87,18 @@ def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
     return Path(f"data/evaluations/{method}/seed{seed}", test_set)
 
 
-def params(kind: type[Section], *keys: str) -> Section:
-    """The part of params.yaml under `keys`, validated as `kind`."""
-    return section(_read_params(), kind, *keys)
-
-
-def pretrained_captioner() -> str | None:
-    """The name of the model whose image tokens the features include."""
-    return read_record(FINGERPRINTS / "features.json").get("captioner")
+def embed_with_grids(table: PairTable, encoder: str) -> None:
+    """If `features` needs this encoder's grids too, so that no photo is embedded twice."""
+    if encoder == read_record(record_file("features"))["settings"]["encoder"]:
+        CachedEncoder(encoder).grids.fill(table.photos())
 
 
 def compute_settings() -> ComputeSettings:
-    """No stage depends on these: they change how it runs, and not what it computes."""
-    return params(ComputeSettings, "compute") if "compute" in _read_params() else ComputeSettings()
+    """These are in no record: they change how a stage runs, and not what it computes."""
+    return section({"compute": {}} | read_params(), ComputeSettings, "compute")
 
 
-@cache
-def _read_params() -> Any:
-    return read_params()
-
-
-def run_workers(stage: str, *arguments: object) -> bool:
+def run_workers(stage: str, *arguments: str) -> bool:
     """Runs the stage again under torchrun, unless one process is asked for or this is a worker."""
     settings = compute_settings()
     if is_worker() or (settings.processes == 1 and not settings.launcher):
@@ -102,14 +107,26 @@ def run_workers(stage: str, *arguments: object) -> bool:
         *(sys.executable, "-m", "torch.distributed.run", "--standalone"),
         *("--local-addr=127.0.0.1", f"--nproc-per-node={settings.processes}"),
     ]
-    if subprocess.run([*launcher, "-m", f"stages.{stage}", *map(str, arguments)]).returncode:
+    if subprocess.run([*launcher, "-m", f"simicl.stages.{stage}", *arguments]).returncode:
         raise InputError(f"A worker of {stage} failed. Its message is above torchrun's.")
     return True
 
 
-def run(main: Callable[..., None]) -> None:
+def call(stage: str, main: Callable[..., None], *arguments: str) -> None:
+    """With the stage's record, which is all that it sees of params.yaml and of the hub."""
+    if stage == "fingerprint":  # which writes the records
+        return main()
+    method = arguments[0] if stage in ("score", "curriculum") else ""
+    record = read_record(record_file(stage, method))
+    with pinned(record.get("commits", {})):
+        return main(record, *arguments)
+
+
+def run(stage: str, main: Callable[..., None]) -> None:
+    warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF and large photos, which we handle
     try:
-        typer.run(main)
+        call(stage, main, *sys.argv[1:])
     except (InputError, OSError) as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    gc.freeze()  # or Python would sweep all of torch's objects once more as it ends

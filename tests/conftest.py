@@ -33,28 +33,6 @@ def java():
         unavailable("needs Java")
 
 
-@pytest.fixture
-def browser(tmp_path):
-    """Headless Chromium, which reaches no host and saves downloads in `tmp_path`."""
-    from selenium import webdriver
-
-    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
-    options, driver = webdriver.ChromeOptions(), shutil.which("chromedriver")
-    options.binary_location = next(filter(None, programs), "")
-    if not (options.binary_location and driver):
-        unavailable("needs Chromium and chromedriver")
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-quic", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", "--window-size=1200,1600"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    for flag in flags:
-        options.add_argument(flag)
-    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
-        yield opened
-
-
 @pytest.fixture(autouse=True)
 def own_store(tmp_path, monkeypatch):
     monkeypatch.setenv("SIMICL_CACHE", str(tmp_path / "store"))

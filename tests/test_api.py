@@ -11,9 +11,9 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from simicl.api import BabyStepSampler, InputError, score_pairs
 from torch.utils.data import DataLoader
 
+from simicl.api import BabyStepSampler, InputError, score_pairs
 from tests.tiny_models import SMALL
 
 DOCS = Path(__file__).parents[1] / "docs/python.md"

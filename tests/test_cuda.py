@@ -13,7 +13,7 @@ from pipeline.captioning.fine_tuning import fine_tune
 from pipeline.captioning.hyperparameters import PretrainedSettings
 from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
 from pipeline.core.hardware import best_device
-from pipeline.curriculum.plan import Curriculum
+from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
 from pipeline.scoring.scorers import score_pairs, standalone_settings
@@ -71,7 +71,7 @@ def test_a_pretrained_captioner_has_the_cpus_loss_and_learns(
     changes = {"warmup_steps": 2, "learning_rate": 0.01, "max_steps": 12, "patience": 12}
     settings = TRAIN.model_copy(update=changes)
     trained, curve = fine_tune(
-        Curriculum(pairs), features, validation, PretrainedSettings(), settings, 0
+        Plan.of(pairs), features, validation, PretrainedSettings(), settings, 0
     )
     assert curve["loss"].iloc[-1] < curve["loss"].iloc[0]
     on_gpu = trained.negative_log_likelihoods(pairs, features)

@@ -56,6 +56,7 @@ class Batch:
     lengths: np.ndarray  # (captions,) in tokens
     image_of_caption: np.ndarray  # (captions,)
     weight: float = 1.0  # of its loss, where it is one rank's part of a larger batch
+    token_weights: Tensor | None = None  # (tokens,) of its pair; None where all are 1
 
     @classmethod
     def collate(
@@ -65,6 +66,7 @@ class Batch:
         device: torch.device,
         region_mask: np.ndarray | None = None,
         levels: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
     ) -> Self:
         captions = [caption for group in captions_of_image for caption in group]
         lengths = np.array([len(caption) + 1 for caption in captions])
@@ -80,4 +82,5 @@ class Batch:
             by_image=Grouping.of_sizes(image_lengths, device, ROW_MULTIPLE),
             lengths=lengths,
             image_of_caption=np.repeat(np.arange(len(regions)), list(map(len, captions_of_image))),
+            token_weights=None if weights is None else to_device(weights.repeat(lengths), device),
         )

@@ -11,7 +11,7 @@ from ..core.hardware import best_device
 from ..encoders.features import ImageFeatures
 from ..encoders.vlm import Tree, Vlm
 from .hyperparameters import PretrainedSettings
-from .training_set import levels_of, pairs_by_row
+from .training_set import levels_of, pairs_by_row, weights_of
 
 # In one pass, padding included. Training keeps about 2 MB for each, in fp32 at SmolVLM-256M's size.
 TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 4096}
@@ -27,6 +27,7 @@ class Forest:
     pairs: list[int]
     places: np.ndarray  # (targets, 2): the tree and the place in it whose state predicts each
     targets: np.ndarray  # the pairs' tokens, end to end
+    weights: np.ndarray | None  # (targets,) of its pair; None where all are 1
 
 
 def request_tokens(vlm: Vlm, prompt: str, level: int = 0) -> list[int]:
@@ -40,7 +41,7 @@ class CaptionTrees:
     ) -> None:
         self._features, self._opening = features, vlm.opening
         self.row_of_pair = features.rows_of(pairs["image"])
-        self._level_of_pair = levels_of(pairs)
+        self._level_of_pair, self._weight_of_pair = levels_of(pairs), weights_of(pairs)
         levels = range(self._level_of_pair.max() + 1)
         self._requests = [request_tokens(vlm, settings.prompt, level) for level in levels]
 
@@ -83,10 +84,12 @@ class CaptionTrees:
                     (number, at) for at in (root, *tree.grow(root, self._targets[pair][:-1]))
                 ]
         pairs = [pair for group in groups for pair in group]
+        weights = self._weight_of_pair
         return Forest(
             trees,
             self._features.tokens[self.row_of_pair[[group[0] for group in groups]]],
             pairs,
             np.array(places),
             np.concatenate([self._targets[pair] for pair in pairs]),
+            None if weights is None else weights[pairs].repeat(self.tokens_of_pair[pairs]),
         )

@@ -1,4 +1,4 @@
-"""Fine-tune a pretrained captioner with LoRA, under any method's curriculum."""
+"""Fine-tune a pretrained captioner with LoRA, under any method's plan."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -8,11 +8,11 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..core.hardware import make_repeatable
+from ..core.hardware import make_repeatable, to_device
 from ..core.processes import rank
 from ..core.progress import tell
 from ..curriculum.pacing import Pacing
-from ..curriculum.plan import Curriculum
+from ..curriculum.plan import Plan
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import References
@@ -32,15 +32,20 @@ class Passes(NamedTuple):
 
 def accumulated_loss(model: nn.Module, batch: Passes, label_smoothing: float = 0.0) -> Tensor:
     """Per token. All passes but the last are already differentiated, which bounds the memory."""
+
+    def loss_of(forest: Forest) -> Tensor:
+        losses: Tensor = model(forest, label_smoothing)
+        if forest.weights is not None:
+            losses = losses * to_device(forest.weights, losses.device)
+        return losses.sum() * batch.weight
+
     *earlier, last = batch.forests
     done: Tensor | float = 0.0
     with keeping_gradients_local(model):
         for forest in earlier:
-            loss = model(forest, label_smoothing).sum() * batch.weight
-            torch.autograd.backward(loss)
+            torch.autograd.backward(loss := loss_of(forest))
             done = done + loss.detach()
-    total: Tensor = done + model(last, label_smoothing).sum() * batch.weight
-    return total
+    return done + loss_of(last)
 
 
 class FineTuning(Captioning[Writer, Passes]):
@@ -70,7 +75,7 @@ class FineTuning(Captioning[Writer, Passes]):
 
 
 def fine_tune(
-    curriculum: Curriculum,
+    plan: Plan,
     features: ImageFeatures,
     validation: References,
     model: PretrainedSettings,
@@ -83,7 +88,7 @@ def fine_tune(
     make_repeatable(seed)
     captioner.add_adapter()
     captioner.is_quiet = True
-    trees = CaptionTrees(curriculum.training_pairs(), features, captioner.base.vlm, model)
+    trees = CaptionTrees(plan.pairs, features, captioner.base.vlm, model)
     if trees.cut and rank() == 0:
         tell(f"{trees.cut} training caption(s) are cut to model.max_tokens ({model.max_tokens}).")
 
@@ -91,7 +96,7 @@ def fine_tune(
         captioner.writer = candidate
         return validation_cider(validation, lambda images: captioner.caption(features, images, 1))
 
-    pacing = curriculum.start(settings.patience)
+    pacing = plan.start(settings.patience)
     task = FineTuning(captioner.writer, trees, pacing, validate, settings, seed)
     captioner.writer, curve = TrainingLoop(task, checkpoint).run()
     return captioner, curve

@@ -1,6 +1,6 @@
 """The `model`, `train` and `evaluate` parameters, which are checked without importing torch."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -13,6 +13,13 @@ ARCHITECTURES = {
     "transformer": ("transformer", "TransformerCaptioner"),
     "butd": ("butd", "TopDownCaptioner"),
     "aoanet": ("aoanet", "AoaCaptioner"),
+}
+# The keys of `model` that each reads.
+READ_BY = {
+    "transformer": {"width", "feedforward", "heads", "encoder_layers", "decoder_layers", "dropout"},
+    "butd": {"width", "attention_width", "dropout"},
+    "aoanet": {"width", "heads", "encoder_layers", "dropout"},
+    PRETRAINED: {"pretrained", "prompt", "rank", "max_tokens"},
 }
 
 
@@ -27,21 +34,24 @@ class ModelSettings(PretrainedSettings):
     architecture: Annotated[
         str, AfterValidator(one_of("architecture", [*ARCHITECTURES, PRETRAINED]))
     ]
-    width: int = Field(ge=1)
-    feedforward: int = Field(ge=1)
-    heads: int = Field(ge=1)
-    encoder_layers: int = Field(ge=0)
-    decoder_layers: int = Field(ge=1)
-    dropout: float = Field(ge=0, lt=1)
+    width: int = Field(default=64, ge=1)
+    feedforward: int = Field(default=128, ge=1)
+    heads: int = Field(default=4, ge=1)
+    encoder_layers: int = Field(default=1, ge=0)
+    decoder_layers: int = Field(default=1, ge=1)
+    dropout: float = Field(default=0.2, ge=0, lt=1)
     attention_width: int = Field(default=96, ge=1)
 
     @property
     def is_pretrained(self) -> bool:
         return self.architecture == PRETRAINED
 
+    def in_effect(self) -> dict[str, Any]:
+        return self.model_dump(include={"architecture", *READ_BY[self.architecture]})
+
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        if self.architecture not in ("butd", PRETRAINED) and self.width % self.heads:
+        if "heads" in READ_BY[self.architecture] and self.width % self.heads:
             raise ValueError(f"width ({self.width}) must be a multiple of heads ({self.heads})")
         return self
 
@@ -65,6 +75,16 @@ class TrainSettings(Settings):
     scheduled_sampling_every: int = Field(default=3000, ge=1)
     self_critical_steps: int = Field(default=0, ge=0)
     self_critical_learning_rate: float = Field(default=2e-4, gt=0)
+
+    def in_effect(self) -> dict[str, Any]:
+        """Without the details of what is switched off."""
+        is_read = {
+            "decay_every": self.schedule == "step-decay",
+            "decay_factor": self.schedule == "step-decay",
+            "scheduled_sampling_every": self.scheduled_sampling_max > 0,
+            "self_critical_learning_rate": self.self_critical_steps > 0,
+        }
+        return self.model_dump(exclude={key for key, read in is_read.items() if not read})
 
 
 class EvaluateSettings(Settings):

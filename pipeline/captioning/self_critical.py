@@ -18,7 +18,7 @@ from torch.nn import functional
 from ..core.hardware import best_device, mixed_precision, reseed, to_device
 from ..core.processes import rank
 from ..curriculum.buckets import LEFT_OUT
-from ..curriculum.plan import Curriculum
+from ..curriculum.plan import Plan
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import CiderD, References
 from ..pairs.vocabulary import END, SPECIAL_WORDS, Vocabulary, split_words
@@ -151,7 +151,7 @@ class SelfCritical(Task[Captioner, np.ndarray]):
 def train_self_critically(
     trained: TrainedCaptioner,
     curve: pd.DataFrame,
-    curriculum: Curriculum,
+    plan: Plan,
     features: ImageFeatures,
     validation: References,
     settings: TrainSettings,
@@ -168,8 +168,7 @@ def train_self_critically(
             validation, lambda own: caption_images(model, trained.vocabulary, features, own, 1)
         )
 
-    pairs = curriculum.training_pairs()
-    pairs = pairs[pairs["bucket"] != LEFT_OUT]
+    pairs = plan.pairs[(plan.pairs["bucket"] != LEFT_OUT) & (plan.pairs["weight"] > 0)]
     learning = replace(trained, model=copy.deepcopy(trained.model))
     task = SelfCritical(learning, pairs, features, validate, settings, seed)
     best, further = TrainingLoop(task, checkpoint).run()

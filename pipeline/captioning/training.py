@@ -1,7 +1,8 @@
-"""Train a captioner from nothing. Every method shares this, and only its curriculum differs."""
+"""Train a captioner from nothing. Every method shares this, and only its plan differs."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from torch.nn import functional
 from ..core.hardware import best_device, make_repeatable, mixed_precision, reseed
 from ..core.processes import rank
 from ..curriculum.pacing import Pacing
-from ..curriculum.plan import Curriculum
+from ..curriculum.plan import Plan
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import References
 from ..pairs.vocabulary import Vocabulary, VocabularySettings
@@ -44,8 +45,11 @@ def cross_entropy(model: nn.Module, batch: Batch, label_smoothing: float = 0.0) 
     """Per token."""
     with mixed_precision(batch.regions.device):
         logits = model(batch)
-    loss = functional.cross_entropy(logits.float(), batch.targets, label_smoothing=label_smoothing)
-    return batch.weight * loss
+    loss_of = partial(functional.cross_entropy, label_smoothing=label_smoothing)
+    if batch.token_weights is None:
+        return batch.weight * loss_of(logits.float(), batch.targets)
+    losses = loss_of(logits.float(), batch.targets, reduction="none")
+    return batch.weight * (losses * batch.token_weights).mean()
 
 
 class CrossEntropy(Captioning[Captioner, Batch]):
@@ -72,7 +76,7 @@ class CrossEntropy(Captioning[Captioner, Batch]):
 
 
 def train_captioner(
-    curriculum: Curriculum,
+    plan: Plan,
     features: ImageFeatures,
     validation: References,
     recipe: Recipe,
@@ -81,8 +85,8 @@ def train_captioner(
 ) -> tuple[TrainedCaptioner, pd.DataFrame]:
     """The weights with the best greedy validation CIDEr, and the validation curve."""
     make_repeatable(seed)
-    vocabulary = Vocabulary.count(curriculum.pairs["caption"], recipe.vocabulary)
-    training_set = TrainingSet(curriculum.training_pairs(), features, vocabulary)
+    vocabulary = Vocabulary.count(plan.pairs["caption"], recipe.vocabulary)
+    training_set = TrainingSet(plan.pairs, features, vocabulary)
     sample = training_set.sample_regions()
     _, regions, width = sample.shape
     sizes = Sizes(regions, width, len(vocabulary), vocabulary.max_words, training_set.levels)
@@ -94,7 +98,7 @@ def train_captioner(
             validation, lambda images: caption_images(candidate, vocabulary, features, images, 1)
         )
 
-    pacing = curriculum.start(recipe.train.patience)
+    pacing = plan.start(recipe.train.patience)
     task = CrossEntropy(model, training_set, pacing, validate, recipe.train, seed)
     best, curve = TrainingLoop(task, checkpoint).run()
     return TrainedCaptioner(best, recipe.model, vocabulary, features.recipe), curve

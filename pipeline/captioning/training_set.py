@@ -25,6 +25,12 @@ def levels_of(pairs: pd.DataFrame) -> np.ndarray:
     return pairs["level"].to_numpy() - 1 if "level" in pairs else np.zeros(len(pairs), int)
 
 
+def weights_of(pairs: pd.DataFrame) -> np.ndarray | None:
+    """Of each pair's loss, or None where all count alike."""
+    is_weighted = "weight" in pairs and (pairs["weight"] != 1).any()
+    return pairs["weight"].to_numpy(np.float32) if is_weighted else None
+
+
 def pairs_by_row(pairs: Iterable[int], row_of_pair: np.ndarray) -> dict[int, list[int]]:
     """Each photo's, with the photos in their first order."""
     by_row: dict[int, list[int]] = {}
@@ -41,7 +47,7 @@ class TrainingSet:
         self.row_of_pair = features.rows_of(pairs["image"])
         self._words_of_pair = [vocabulary.encode(caption) for caption in pairs["caption"]]
         self._tokens_of_pair = np.array([len(words) + 1 for words in self._words_of_pair])
-        self._level_of_pair = levels_of(pairs)
+        self._level_of_pair, self._weight_of_pair = levels_of(pairs), weights_of(pairs)
         self.levels = int(self._level_of_pair.max()) + 1
 
     def sample_regions(self) -> torch.Tensor:
@@ -60,9 +66,12 @@ class TrainingSet:
         by_row = pairs_by_row(pairs, self.row_of_pair)
         rows = np.array(list(by_row))
         captions = [[self._words_of_pair[pair] for pair in own] for own in by_row.values()]
-        levels = self._level_of_pair[np.concatenate(list(by_row.values()))]
+        in_order = np.concatenate(list(by_row.values()))
+        weights = None if self._weight_of_pair is None else self._weight_of_pair[in_order]
         regions, mask = self._features.regions(rows), self._features.mask(rows)
-        return Batch.collate(regions, captions, device, mask, levels)
+        return Batch.collate(
+            regions, captions, device, mask, self._level_of_pair[in_order], weights
+        )
 
     def own_share(self, pairs: np.ndarray, device: torch.device) -> Batch:
         own, weight = own_share(pairs, self._tokens_of_pair)

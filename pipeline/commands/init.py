@@ -30,12 +30,12 @@ def init(
       simicl init study --captions captions.csv --images photos
     """
     from ..workspace.creation import check_free, create_workspace
-    from ..workspace.sizing import duration, plan_for
+    from ..workspace.sizing import duration, sizing_for
 
     if not captions and (images or image_column or caption_column or group_column):
         raise InputError("Name the caption file too, with --captions FILE.")
     check_free(folder)
-    entry, plan = None, None
+    entry, sizing = None, None
     if captions:
         from ..formats.own_data import CaptionFile, read_own_data
         from ..formats.records import Hints
@@ -54,7 +54,7 @@ def init(
         table.check_splits(captions)
         for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
             typer.echo(printable(note), err=True)
-        plan = plan_for(table)
+        sizing = sizing_for(table)
         entry = CaptionFile(
             layout="captions",
             root=str(root.resolve()),
@@ -66,8 +66,10 @@ def init(
             skip_broken=skip_broken,
             keep_copies_together=True,
         ).model_dump()
-    advice = plan and f"{plan.summary}\nIt should take roughly {duration(plan)} on this machine."
-    create_workspace(folder, entry, plan.changes if plan else {})
+    advice = (
+        sizing and f"{sizing.summary}\nIt should take roughly {duration(sizing)} on this machine."
+    )
+    create_workspace(folder, entry, sizing.changes if sizing else {})
 
     if advice:
         typer.echo(advice)

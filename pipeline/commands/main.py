@@ -2,9 +2,12 @@
 
 import io
 import sys
+import warnings
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..core.errors import InputError, printable_lines
 from .cache import cache
 from .caption import caption
@@ -21,8 +24,21 @@ for command in (clean, check, score, init, upgrade, caption, search, evaluate, c
     app.command()(command)
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"simicl {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def simicl() -> None:
+def simicl(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the release."
+        ),
+    ] = False,
+) -> None:
     """Find the easy, hard and wrong pairs in image-caption data, and study curricula.
 
     \b
@@ -35,6 +51,7 @@ def simicl() -> None:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a caption's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF and large photos, which we handle
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,21 +1,22 @@
 """simicl upgrade."""
 
-import textwrap
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from .. import __version__
 from ..core.errors import bullet_list
 
 
 def upgrade(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="A workspace.")] = Path(),
     force: Annotated[
-        bool, typer.Option("--force", help="Also replace code that you edited. It is backed up.")
+        bool,
+        typer.Option("--force", help="Also replace a dvc.yaml that you edited. It is backed up."),
     ] = False,
 ) -> None:
-    """Bring a workspace's code and parameters up to this release. Your values and results stay.
+    """Bring a workspace up to this release. Your parameters, results and edited files stay.
 
     \b
     Example:
@@ -24,24 +25,25 @@ def upgrade(
     from ..workspace.upgrade import upgrade_workspace
 
     done = upgrade_workspace(folder, force)
-    if not (done.changed_files or done.new_parameters):
-        typer.echo(f"The workspace is up to date with simicl {done.version}.")
+    if done.release == __version__ and not (done.changed_files or done.new_parameters):
+        typer.echo(f"The workspace is up to date with simicl {__version__}.")
         return
-    typer.echo(f"Upgraded the workspace to simicl {done.version}: {done.changed_files} file(s).")
-    if done.backed_up:
+    typer.echo(f"Upgraded the workspace from simicl {done.release} to {__version__}.")
+    if done.backup:
+        typer.echo(f"Your edited dvc.yaml is kept as {done.backup}.")
+    if done.kept:
+        typer.echo(f"You edited these, so they stay as they are:{bullet_list(done.kept, 999)}")
+    if done.no_longer_run:
         typer.echo(
-            f"Your edited files are kept in {done.backup}:{bullet_list(done.backed_up, 999)}"
+            "Warning: you edited or added these files. They stay, but no longer run, since stages "
+            "now run the installed simicl. Move a scorer or a pacing rule into plugins/, where "
+            f"example.py shows how:{bullet_list(done.no_longer_run, 999)}"
         )
     if done.new_parameters:
         added = bullet_list(done.new_parameters, 999)
         typer.echo(f"New in params.yaml, with values that keep the old behaviour:{added}")
-    if done.rerun:
-        stages = textwrap.fill(
-            ", ".join(done.rerun), 80, initial_indent="  ", subsequent_indent="  "
-        )
-        typer.echo(
-            "The code of these stages changed, so `dvc repro` will rerun them, and any that "
-            f"follow if their results change:\n{stages}\n"
-            "What the store holds is not embedded again."
-        )
+    typer.echo(
+        "`dvc repro` will rerun the stages whose results may differ, which after 0.1 or 0.2 are "
+        "all. What the store holds is not embedded again."
+    )
     typer.echo('Next, commit it: git add --all && git commit -m "Upgrade simicl"')

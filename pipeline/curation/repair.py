@@ -1,4 +1,4 @@
-"""The findings as columns beside a study's scores, from which `filter` and `repair` train."""
+"""Where `repair` moves the captions that the findings call wrong."""
 
 import numpy as np
 import pandas as pd
@@ -7,23 +7,24 @@ from ..encoders.cached import CachedEncoder
 from ..pairs.table import PairTable
 from ..scoring.similarity import pair_cosines
 from . import reasons
-from .findings import Models, find
+from .findings import is_wrong
 
 MOST_CANDIDATES = 10_000  # photos for each caption, so that time grows linearly
 
 
-def with_findings(
-    scores: pd.DataFrame, table: PairTable, encoder: str, repairs: bool
-) -> tuple[pd.DataFrame, list[str]]:
-    """And the findings' notes. `repairs` also searches a photo for each mismatched caption."""
-    found, notes = find(table, Models(encoder))
-    scores = scores.assign(mismatched=mismatched_cosines(table, CachedEncoder(encoder)))
-    if repairs:
-        is_homeless = found["reason"].isin([reasons.MISMATCH.text, reasons.SHIFTED.text])
-        best = best_photos(table, is_homeless.to_numpy(), CachedEncoder(encoder))
-        best["best_image"] = found["moved_to"].fillna(best["best_image"])
-        scores = scores.join(best)
-    return scores.join(found[["doubt", "action", "reason"]]), notes
+def moves(table: PairTable, findings: pd.DataFrame, encoder: CachedEncoder) -> pd.DataFrame:
+    """For each pair, `best_image`, `best_score`, and the photo that its caption is `moved_to`.
+
+    A shifted caption goes where the findings say. A mismatched one goes to its best photo, if it
+    fits that as well as the median kept pair fits.
+    """
+    is_homeless = findings["code"].isin([reasons.MISMATCH.code, reasons.SHIFTED.code])
+    best = best_photos(table, is_homeless.to_numpy(), encoder)
+    best["best_image"] = findings["moved_to"].fillna(best["best_image"])
+    kept = pair_cosines(encoder, table.photos(), table.captions())[~is_wrong(findings)]
+    fits = best["best_score"] >= pd.Series(kept).median()
+    is_moved = is_wrong(findings) & (fits | (findings["action"] == reasons.MOVE))
+    return best.assign(moved_to=best["best_image"].where(is_moved))
 
 
 def best_photos(table: PairTable, doubted: np.ndarray, encoder: CachedEncoder) -> pd.DataFrame:
@@ -49,11 +50,3 @@ def best_photos(table: PairTable, doubted: np.ndarray, encoder: CachedEncoder) -
             best_image[rows[positions]] = names[cosines.argmax(1)]
             best_score[rows[positions]] = cosines.max(1)
     return pd.DataFrame({"best_image": best_image, "best_score": best_score})
-
-
-def mismatched_cosines(table: PairTable, encoder: CachedEncoder) -> np.ndarray:
-    """Of each pair's caption with another photo, drawn at random. It embeds nothing anew."""
-    photo_of_pair, photos = table.pairs["sha256"].factorize()[0], [*dict.fromkeys(table.photos())]
-    shifts = np.random.default_rng(0).integers(1, max(2, len(photos)), len(photo_of_pair))
-    others = [photos[number] for number in (photo_of_pair + shifts) % len(photos)]
-    return pair_cosines(encoder, others, table.captions())

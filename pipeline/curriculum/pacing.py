@@ -1,13 +1,25 @@
-"""When the next bucket joins the training: the rules that `curriculum.pacing` can name."""
+"""When the next bucket joins the training: when validation stalls, or at fixed steps."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
 
-from .buckets import LEFT_OUT, by_competence, easy_first
+from ..core.errors import InputError
+from ..core.methods import BABY_STEP
+from .buckets import LEFT_OUT
+
+# The share of the pairs in training, from the time (0 to 1) and the first share (1 / L).
+Competence = Callable[[float, float], float]
+COMPETENCES: dict[str, Competence] = {  # Platanios et al., 2019
+    "linear": lambda time, first: first + time * (1 - first),
+    "root": lambda time, first: math.sqrt(first**2 + time * (1 - first**2)),
+}
+COMPETENCE_RISES = 20
+FIXED_STEP = "fixed-step"
+PACING_RULES = (BABY_STEP, FIXED_STEP, *COMPETENCES)
 
 
 class Pacing(Protocol):
@@ -75,18 +87,18 @@ class BabyStep:
 
 
 class FixedStep(BabyStep):
-    """Merges at even intervals until step `steps`. Only then does patience count."""
+    """Merges a bucket after each of `merge_steps`. Only then does patience count."""
 
     slowed_by = "curriculum.steps"
 
-    def __init__(self, bucket_of_pair: np.ndarray, patience: int, steps: int) -> None:
+    def __init__(
+        self, bucket_of_pair: np.ndarray, patience: int, merge_steps: Sequence[int]
+    ) -> None:
         super().__init__(bucket_of_pair, patience)
-        self._steps = steps
+        self._merge_steps = merge_steps
 
     def next_merge(self) -> float:
-        if self.phase == self.phases:
-            return math.inf
-        return math.ceil(self._steps * self.phase / (self.phases - 1))
+        return math.inf if self.phase == self.phases else self._merge_steps[self.phase - 1]
 
     def report(self, validation_score: float, step: int = 0) -> None:
         if self.phase == self.phases:
@@ -96,27 +108,24 @@ class FixedStep(BabyStep):
             self.phase += 1
 
 
-def linear_buckets(difficulty: np.ndarray, buckets: int) -> np.ndarray:
-    """Linear competence (Platanios et al., 2019): the share in training grows evenly."""
-    return by_competence(difficulty, buckets, lambda first, time: first + time * (1 - first))
+def even_steps(steps: int, merges: int) -> list[int]:
+    return [math.ceil(steps * merge / merges) for merge in range(1, merges + 1)]
 
 
-def root_buckets(difficulty: np.ndarray, buckets: int) -> np.ndarray:
-    """Their root competence: the share grows fast, then slowly."""
-    return by_competence(
-        difficulty, buckets, lambda first, time: np.sqrt(first**2 + time * (1 - first**2))
-    )
-
-
-@dataclass(frozen=True)
-class PacingRule:
-    buckets: Callable[[np.ndarray, int], np.ndarray]  # from the difficulties and L
-    by_the_clock: bool  # merges follow `curriculum.steps`, not validation
-
-
-PACING_RULES = {
-    "baby-step": PacingRule(easy_first, by_the_clock=False),
-    "fixed-step": PacingRule(easy_first, by_the_clock=True),
-    "linear": PacingRule(linear_buckets, by_the_clock=True),
-    "root": PacingRule(root_buckets, by_the_clock=True),
-}
+def shares_of(competence: Competence, buckets: int) -> np.ndarray:
+    """At the start and after each rise. A plug-in's rule may return anything."""
+    shares = [0.0]
+    for time in np.linspace(0, 1, COMPETENCE_RISES + 1).tolist():
+        share = competence(time, 1 / buckets)
+        if not isinstance(share, Real) or not shares[-1] <= float(share) <= 1 + 1e-9:
+            raise InputError(
+                f"{competence} returned {share!r} at time {time:g}. "
+                "A share lies between 0 and 1, and never falls."
+            )
+        shares.append(float(share))
+    if not (shares[1] > 0 and math.isclose(shares[-1], 1)):
+        raise InputError(
+            f"{competence} goes from {shares[1]:g} to {shares[-1]:g}. "
+            "It must start above 0 and end at 1."
+        )
+    return np.array(shares[1:])

@@ -1,53 +1,42 @@
-"""A curriculum on disk: all that training needs to know of a method."""
+"""The plan: all that training knows of a method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 
-from ..core.files import read_record, read_table, row_last, write_record, write_table
+from ..core.files import read_record, read_table, write_record, write_table
 from .pacing import BabyStep, FixedStep, Pacing
 
-BUCKETS_FILE = "buckets.parquet"
-SUMMARY_FILE = "curriculum.json"
+PLAN_FILE = "plan.parquet"
+PACING_FILE = "pacing.json"
+COLUMNS = ["row", "image", "caption", "bucket", "level", "weight"]
 
 
 @dataclass(frozen=True)
-class Curriculum:
-    pairs: pd.DataFrame  # the table of scores, `bucket`, and perhaps `level` or `moved_to`
-    pacing: str = "baby-step"
-    steps: int | None = None  # until the last merge, where validation does not decide that
+class Plan:
+    pairs: pd.DataFrame  # with COLUMNS
+    merge_steps: Sequence[int] = ()  # of the buckets after the first; none if validation decides
 
-    def training_pairs(self) -> pd.DataFrame:
-        """With each caption beside the photo that it is trained with."""
-        if "moved_to" not in self.pairs:
-            return self.pairs
-        moved_to = self.pairs["moved_to"].astype("str")
-        return self.pairs.assign(image=moved_to.fillna(self.pairs["image"]))
+    @classmethod
+    def of(cls, pairs: pd.DataFrame, merge_steps: Sequence[int] = ()) -> Self:
+        """Where `pairs` does not say otherwise, each has bucket 1, level 1 and weight 1."""
+        plain = {"bucket": 1, "level": 1, "weight": 1.0}
+        lacking = {column: value for column, value in plain.items() if column not in pairs}
+        return cls(pairs.assign(**lacking)[COLUMNS], merge_steps)
 
     def start(self, patience: int) -> Pacing:
         buckets = self.pairs["bucket"].to_numpy()
-        return (
-            FixedStep(buckets, patience, self.steps) if self.steps else BabyStep(buckets, patience)
-        )
-
-    def summary(self) -> pd.DataFrame:
-        scores = self.pairs.groupby("bucket").agg(
-            pairs=("image", "size"),
-            photos=("image", "nunique"),
-            lowest_score=("score", "min"),
-            highest_score=("score", "max"),
-        )
-        return scores.reset_index()
+        if self.merge_steps:
+            return FixedStep(buckets, patience, self.merge_steps)
+        return BabyStep(buckets, patience)
 
     def save(self, folder: Path) -> None:
-        write_table(folder / BUCKETS_FILE, row_last(self.pairs))
-        buckets = self.summary().to_dict("records")
-        pacing = {"pacing": self.pacing, "steps": self.steps}
-        write_record(folder / SUMMARY_FILE, pacing | {"buckets": buckets})
+        write_table(folder / PLAN_FILE, self.pairs)
+        write_record(folder / PACING_FILE, {"merge_steps": list(self.merge_steps)})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        summary = read_record(folder / SUMMARY_FILE)
-        return cls(read_table(folder / BUCKETS_FILE), summary["pacing"], summary.get("steps"))
+        return cls(read_table(folder / PLAN_FILE), read_record(folder / PACING_FILE)["merge_steps"])

@@ -43,8 +43,6 @@ PATCHES_AT_ONCE = 128  # at least, or a small model would spend its time between
 CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
 LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
 COMMIT_KEY = "encoder_commit"
-# Encoders whose grids a study will need, so that any order of stages embeds each photo once.
-GRIDS_WANTED: set[str] = set()
 
 
 class Encoder(Protocol):
@@ -168,7 +166,7 @@ def stored_overflow(name: str, home: Path, load: Callable[[], Overflow]) -> Stor
 
 class CachedEncoder:
     """`photos` and `captions` have `pooled` vectors. `grids`, a hundred times larger, has the
-    photos' `patches` too."""
+    photos' `patches` too, and `photos` reads what it holds."""
 
     def __init__(self, name: str, checkpoint: Checkpoint | None = None) -> None:
         self.name = name
@@ -187,20 +185,12 @@ class CachedEncoder:
         patches = (checkpoint.patches_per_side or PATCHES_AT_ONCE) ** 2
         photos = replace(PHOTOS, cpu_batch=max(PHOTOS.cpu_batch, PATCHES_AT_ONCE // patches))
         self._home = home = model_home(checkpoint.kind, checkpoint.digest)
-        # simicl 0.1 expects a grid in every shard of photos/, so the small shards lie elsewhere.
         self.grids = Stored(
             name, home / "photos", photos, photo_key, lambda: on_pictures(load().embed_photos)
         )
-        self.photos = self.grids
-        if name not in GRIDS_WANTED:
-            self.photos = Stored(
-                name,
-                home / "pooled-photos",
-                photos,
-                photo_key,
-                pool_photos,
-                also_in=home / "photos",
-            )
+        self.photos = Stored(
+            name, home / "pooled-photos", photos, photo_key, pool_photos, also_in=home / "photos"
+        )
         self.captions: Stored[str] = Stored(
             name,
             home / "captions",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -21,6 +21,8 @@ OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetens
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
 CHAT_TEMPLATE = "chat_template.jinja"
 SECONDS_TO_ASK_THE_HUB = 5
+
+_pinned: dict[str, str] = {}  # within `pinned`
 
 
 class _HiddenBar(tqdm):  # type: ignore[type-arg]
@@ -57,6 +59,19 @@ def at_revision(name: str, revision: str) -> str:
     return name.replace(repository, f"{repository.partition('@')[0]}@{revision}", 1)
 
 
+@contextmanager
+def pinned(commits: Mapping[str, str]) -> Iterator[None]:
+    """Each of these names on the hub stands for that commit, wherever it is loaded.
+
+    The names themselves stay as they are, since calibrations and stored models go by them.
+    """
+    _pinned.update(commits)
+    try:
+        yield
+    finally:
+        _pinned.clear()
+
+
 def checkpoint_folder(name: str) -> Path:
     """`name` itself if it is a folder, otherwise the download of NAME or NAME@REVISION."""
     folder = model_files(name, [*SETTING_FILES, *WEIGHT_FILES, CHAT_TEMPLATE])
@@ -70,6 +85,7 @@ def model_files(name: str, patterns: list[str]) -> Path:
     from huggingface_hub import errors
 
     repository, _, revision = name.partition("@")
+    revision = _pinned.get(name, revision)
     with downloading(f"The model {name!r} is not a folder and"):
         is_here = False
         # Asked of a file, as transformers does: a mirror's index can name a commit that it lacks.
@@ -107,17 +123,17 @@ def downloaded_commits(name: str) -> list[str]:
     )
 
 
-def check_name(name: str) -> None:
-    """Refuses what is surely no model. Where the hub does not answer, any hub name passes."""
+def hub_name(name: str) -> str | None:
+    """The repository, with any @REVISION, that a model comes from. Refuses what is no model."""
     first = possible_paths(name)[0]
     if name in (BOTTOM_UP, VGG) or Path(first).expanduser().exists():
-        return
+        return None
     if name.startswith(OPEN_CLIP) and ("/" not in first or first.startswith("ViT-")):
         _check_open_clip_architecture(first)
-    elif is_vgg(name):
+        return None
+    if is_vgg(name):
         raise InputError(f"There is no file {first}, which should hold VGG-19's weights.")
-    elif "@" in first or not downloaded_commits(name):
-        _check_on_the_hub(first)
+    return first
 
 
 def _check_open_clip_architecture(model: str) -> None:
@@ -132,26 +148,38 @@ def _check_open_clip_architecture(model: str) -> None:
         raise InputError(f"open_clip has no model {model!r}. The nearest: {', '.join(like)}.")
 
 
-def _check_on_the_hub(name: str) -> None:
+def current_commit(name: str) -> str | None:
+    """Of a `hub_name`: the hub's, or else that of this machine's download, if there is one."""
     import huggingface_hub as hub
     from huggingface_hub import errors
 
     repository, _, revision = name.partition("@")
     if revision in downloaded_commits(name):
-        return
-    refused = f"The model {name!r} is not a folder, and Hugging Face does not offer it."
-    try:
-        url = hub.hf_hub_url(repository, "config.json", revision=revision or None)
-        hub.get_hf_file_metadata(url, timeout=SECONDS_TO_ASK_THE_HUB)
-    except errors.HFValidationError as error:
-        raise InputError(refused) from error
-    except errors.EntryNotFoundError:
-        pass
-    except errors.HfHubHTTPError as error:
-        if error.response.status_code in (401, 403, 404):
-            raise InputError(f"{refused} Check its spelling, and your access to it.") from error
-    except Exception:  # no network, which results that were pulled do not need
-        pass
+        return revision
+    refused, cause = (
+        f"The model {name!r} is not a folder, and Hugging Face does not offer it.",
+        None,
+    )
+    for file in ("config.json", "open_clip_config.json"):
+        try:
+            url = hub.hf_hub_url(repository, file, revision=revision or None)
+            return hub.get_hf_file_metadata(url, timeout=SECONDS_TO_ASK_THE_HUB).commit_hash
+        except errors.HFValidationError as error:
+            raise InputError(refused) from error
+        except errors.EntryNotFoundError:
+            continue
+        except errors.HfHubHTTPError as error:
+            cause = error if error.response.status_code in (401, 403, 404) else None
+            break
+        except Exception:  # no network, which a downloaded model does not need
+            break
+    for file in ("config.json", "open_clip_config.json"):
+        found = hub.try_to_load_from_cache(repository, file, revision=revision or None)
+        if isinstance(found, str):
+            return hub_commit(Path(found).parent)
+    if cause:
+        raise InputError(f"{refused} Check its spelling, and your access to it.") from cause
+    return None
 
 
 def read_config(folder: Path, file: str = "config.json") -> dict[str, Any]:

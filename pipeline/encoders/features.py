@@ -107,6 +107,14 @@ def extract_features(
         write_record(folder / TOKEN_RECIPE_FILE, model.recipe)
 
 
+def captioner_files(folder: Path) -> list[Path]:
+    """Those that a study's captioner reads. A pretrained one reads its own tokens, and no grid."""
+    if (folder / TOKENS_FILE).is_file():
+        return [folder / name for name in (TOKENS_FILE, TOKEN_RECIPE_FILE)]
+    names = (IMAGES_FILE, RECIPE_FILE, POOLED_FILE, GRID_FILE, REGIONS_FILE)
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
 def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Path) -> None:
     if grid > (side := encoder.patches_per_side()):
         raise InputError(

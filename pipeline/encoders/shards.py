@@ -19,6 +19,7 @@ from ..core.progress import tell
 from ..core.store_folder import mark_used
 
 KEYS = "keys"
+MOST_IN_A_BLOCK = 4096  # one stored row may be asked for any number of times
 
 Block = tuple[list[int], np.ndarray]  # positions among the keys that were asked for, and their rows
 
@@ -55,10 +56,13 @@ class Shards:
         lost = set()
         for shard, rows in wanted.items():
             mark_used(shard)
-            if (array := self._read(shard, name)) is not None:
-                yield list(rows), array[list(rows.values())]
-            else:
+            if (array := self._read(shard, name)) is None:
                 lost.add(shard)
+                continue
+            positions = list(rows)
+            for start in range(0, len(positions), MOST_IN_A_BLOCK):
+                part = positions[start : start + MOST_IN_A_BLOCK]
+                yield part, array[[rows[position] for position in part]]
         if lost:  # in one pass, since an eviction may have taken thousands
             self._places = {k: place for k, place in self._places.items() if place[0] not in lost}
             self._seen -= lost

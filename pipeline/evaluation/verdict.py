@@ -55,19 +55,20 @@ class _Noise:
         return np.asarray(np.sqrt(squares))
 
 
-def comparisons(methods: list[str]) -> list[tuple[str, str]]:
-    """Each method with each control that is listed. The two controls meet once."""
+def comparisons(methods: list[str], baseline: str | None = None) -> list[tuple[str, str]]:
+    """Each method with each listed control, and then with the baseline. No two meet twice."""
+    controls = [name for name in dict.fromkeys([*CONTROLS, baseline]) if name and name in methods]
     return [
         (method, control)
-        for position, control in enumerate(CONTROLS)
+        for position, control in enumerate(controls)
         for method in methods
-        if control in methods and method not in CONTROLS[: position + 1]
+        if method not in controls[: position + 1]
     ]
 
 
-def judge(scores: Mapping[str, np.ndarray]) -> list[Verdict]:
+def judge(scores: Mapping[str, np.ndarray], baseline: str | None = None) -> list[Verdict]:
     """`scores` holds each method's (seeds, images), all in the same order."""
-    pairs = comparisons(list(scores))
+    pairs = comparisons(list(scores), baseline)
     seeds, images = next(iter(scores.values())).shape
     if seeds == 1 or not pairs:
         return [Verdict(m, c, float((scores[m] - scores[c]).mean()), None) for m, c in pairs]

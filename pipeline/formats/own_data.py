@@ -200,6 +200,9 @@ class CaptionFile(FileLayout):
             return source.only("test")
         return replace(source, pairs=[pair._replace(split="test") for pair in source.pairs])
 
+    def other_cells(self, name: str, rows: Collection[int]) -> Mapping[int, Mapping[str, str]]:
+        return self._data(name).document.other_cells(rows)
+
     def _source(self, name: str, data: OwnData) -> Source:
         source = data.source(self.skip_broken)
         return replace(source, place=self.place(name, source.place.photo_folder))

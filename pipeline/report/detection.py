@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ..core.methods import METHODS
 from ..curation.reasons import KEEP
 from ..curriculum.buckets import LEFT_OUT
 from ..evaluation.auroc import auroc
@@ -27,7 +26,7 @@ def detection(
             continue
         difficulty = pairs["difficulty"].to_numpy()
         table[method] = {"AUROC": round(auroc(difficulty[~swapped], difficulty[swapped]), 4)}
-        if METHODS[method].leaves_pairs_out:
+        if _drops(pairs):
             left_out = (pairs["bucket"].to_numpy() == LEFT_OUT) | _moved(pairs)
             table[method]["swapped_left_out"] = round(100 * left_out[swapped].mean(), 2)
             table[method]["others_left_out"] = round(100 * left_out[~swapped].mean(), 2)
@@ -45,7 +44,7 @@ def noise_notes(curricula: Mapping[str, pd.DataFrame], swapped: np.ndarray) -> l
     notes = [f"noise made {swapped.sum()} of {len(swapped)} training captions wrong."]
     notes = notes if swapped.any() else []
     for method, pairs in curricula.items():
-        if METHODS[method].leaves_pairs_out:
+        if _drops(pairs):
             left_out, moved = (pairs["bucket"] == LEFT_OUT).sum(), _moved(pairs).sum()
             also = f", and moved {moved} captions to other photos" if moved else ""
             notes.append(f"{method} left out {left_out} of {len(pairs)} training pairs{also}.")
@@ -57,6 +56,11 @@ def reference_doubts(findings: Mapping[str, pd.DataFrame]) -> list[str]:
     if references is None or not (doubted := int((references["action"] != KEEP).sum())):
         return []
     return [f"{doubted} of {len(references)} validation and test captions are in doubt, but count."]
+
+
+def _drops(pairs: pd.DataFrame) -> bool:
+    """Whether the method leaves pairs out, or would have, had it found any wrong."""
+    return "action" in pairs or bool((pairs["bucket"] == LEFT_OUT).any())
 
 
 def _moved(pairs: pd.DataFrame) -> np.ndarray:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..curriculum.buckets import LEFT_OUT
+
 COLUMNS = 4
 
 
@@ -43,13 +45,9 @@ def histograms_figure(scores: Mapping[str, pd.DataFrame]) -> Figure:
     for position, (method, pairs) in enumerate(scores.items(), start=1):
         axes = figure.add_subplot(rows, columns, position)
         axes.hist(pairs["score"], 50, color="#7a9cc6")
-        if "bucket" in pairs and "moved_to" not in pairs:
-            groups = pairs.sort_values("difficulty").groupby(
-                "level" if "level" in pairs else "bucket", sort=False
-            )
-            last_of_each = groups["score"].last()
+        if "bucket" in pairs:
             axes.vlines(
-                last_of_each[:-1], 0, 1, "black", "dashed", transform=axes.get_xaxis_transform()
+                _edges(pairs), 0, 1, "black", "dashed", transform=axes.get_xaxis_transform()
             )
         high_is_easy = np.argmin(pairs["difficulty"]) == np.argmax(pairs["score"])
         axes.set(
@@ -58,3 +56,11 @@ def histograms_figure(scores: Mapping[str, pd.DataFrame]) -> Figure:
             ylabel="pairs",
         )
     return figure
+
+
+def _edges(pairs: pd.DataFrame) -> pd.Series:
+    """The scores between buckets or levels. The findings leave out pairs of any score."""
+    if "action" in pairs:
+        pairs = pairs[pairs["bucket"] != LEFT_OUT]
+    kinds = [column for column in ("bucket", "level") if column in pairs]
+    return pairs.sort_values("difficulty").groupby(kinds, sort=False)["score"].last().iloc[:-1]

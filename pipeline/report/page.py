@@ -11,15 +11,16 @@ import pandas as pd
 from PIL import ImageOps
 
 from ..core.files import read_table, write_text
-from ..core.methods import METHODS
+from ..core.methods import Method
 from ..curation.findings import is_wrong
 from ..curation.reasons import KEEP
-from ..evaluation.verdict import CONTROLS
 from ..pairs.photos import as_jpeg, shrunk
 from .comparison import COST_EXPLANATION, Comparison
 from .figures import curves_figure, histograms_figure, png
 from .retrieval_tables import MEASURES_SHOWN, RELIABILITY_SHOWN, measure_sentences
 
+CURVES_TEMPLATE = Path(__file__).with_name("curves.vl.json")  # for `dvc plots`
+BLIND_SCORERS = ("constant", "random")
 PAIRS_IN_A_ROW = 12
 TEST_PHOTOS = 8
 THUMBNAIL = (220, 220)
@@ -41,6 +42,7 @@ class Conclusions:
 class Results:
     comparison: Comparison
     test_sets: Mapping[str, Comparison]
+    methods: Mapping[str, Method]
     curricula: Mapping[str, pd.DataFrame]  # each method's scores and buckets
     test_captions: Mapping[str, pd.DataFrame]  # of each method's first seed
     references: Mapping[str, Sequence[str]]
@@ -52,8 +54,12 @@ class Results:
 def write_report(
     path: Path, title: str, results: Results, photo_folder: Path, notes: Sequence[str]
 ) -> None:
-    scored = {m: pairs for m, pairs in results.curricula.items() if m not in CONTROLS}
-    shown = max(scored, key=lambda method: METHODS[method].measures_a_match, default=None)
+    score_of = {name: method.score for name, method in results.methods.items()}
+    scored = {
+        m: pairs for m, pairs in results.curricula.items() if score_of[m] not in BLIND_SCORERS
+    }
+    # A measure of the match, if there is one: the others also find a long or unusual caption hard.
+    shown = max(scored, key=lambda method: score_of[method].startswith("simi"), default=None)
     captions = {m: rows.set_index("image")["caption"] for m, rows in results.test_captions.items()}
     images = list(results.references)
     examples = [

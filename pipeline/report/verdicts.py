@@ -29,7 +29,7 @@ def sentence(verdict: Verdict) -> str:
 
 def explanation(verdicts: Sequence[Verdict]) -> str:
     if not verdicts:
-        return "There is no verdict: it needs vanilla or random, and another method."
+        return "There is no verdict: it needs vanilla, random or report.baseline, and one more."
     if verdicts[0].margin is None:
         return "With one seed, seed noise is unmeasured, so there is no winner. List more seeds."
     return (

@@ -16,4 +16,4 @@ def score_bootstrap(table: PairTable, settings: ScorerSettings, teacher: Teacher
     return pd.DataFrame({"score": losses, "difficulty": losses})
 
 
-SCORERS = {"bootstrap": Scorer(score_bootstrap, taught=True)}
+SCORERS = {"bootstrap": Scorer(score_bootstrap, teacher="vanilla")}

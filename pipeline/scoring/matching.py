@@ -36,8 +36,10 @@ class ViltSettings(ScorerSettings):
     processor: str = Field(default="dandelin/vilt-b32-mlm", min_length=1)
 
     def models(self) -> list[str]:
-        # The processor is fetched only where the model has none, so its name may be out of reach.
-        return [self.model, *([self.processor] if Path(self.processor).is_dir() else [])]
+        return [self.model]
+
+    def fallbacks(self) -> list[str]:
+        return [self.processor]
 
 
 def score_matching(table: PairTable, settings: ViltSettings) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ class ScorerSettings(Settings):
         """The pretrained models that it names, each of which may be a local file or folder."""
         return []
 
+    def fallbacks(self) -> list[str]:
+        """Models that it loads only at need, so that their names may be out of reach."""
+        return []
+
 
 @dataclass(frozen=True)
 class Teacher:
@@ -30,11 +34,11 @@ class Teacher:
 
 @dataclass(frozen=True)
 class Scorer:
-    # Of the pairs and the settings, and of a Teacher if it is `taught`. It returns a row for each
-    # pair, with `score` (its own measure) and `difficulty` (low is easy).
+    # Of the pairs and the settings, and of a Teacher if it has a `teacher`. It returns a row for
+    # each pair, with `score` (its own measure) and `difficulty` (low is easy).
     score: Callable[..., pd.DataFrame]
     defaults: ScorerSettings | None = None  # None if it has no parameters
-    taught: bool = False
+    teacher: Literal["vanilla", "retrieval"] | None = None  # the study's model that it reads
     # The settings with which `simicl score --model` runs another model.
     with_model: Callable[[str], ScorerSettings] | None = None
     # For each pair, whether its caption is longer than the model reads.

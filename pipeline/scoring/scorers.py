@@ -53,9 +53,9 @@ def score_pairs(
     name: str, table: PairTable, settings: ScorerSettings, teacher: Teacher | None = None
 ) -> pd.DataFrame:
     scorer = SCORERS[name]
-    if scorer.taught and teacher is None:
+    if scorer.teacher and teacher is None:
         raise InputError(f"The scorer {name} needs a trained model.")
-    scores = scorer.score(table, settings, *([teacher] if scorer.taught else []))
+    scores = scorer.score(table, settings, *([teacher] if scorer.teacher else []))
     pairs = table.pairs.reset_index(drop=True)
     return pairs[["image", "caption"]].join(scores).assign(row=pairs["row"])
 

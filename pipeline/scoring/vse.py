@@ -55,6 +55,6 @@ def _cosines(
 
 
 SCORERS = {
-    "simi-vse": Scorer(score_vse_cosine, taught=True),
-    "uncertainty": Scorer(score_uncertainty, UncertaintySettings(), taught=True),
+    "simi-vse": Scorer(score_vse_cosine, teacher="retrieval"),
+    "uncertainty": Scorer(score_uncertainty, UncertaintySettings(), teacher="retrieval"),
 }

@@ -1,7 +1,6 @@
 """The checkpoint from which a stopped training goes on."""
 
 import json
-import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -27,22 +26,15 @@ class Snapshot(NamedTuple):
     values: dict[str, Any]  # plain JSON
 
 
-def course_key(settings: object, files: Iterable[Path]) -> str:
-    """A hash of everything that decides a training's course, the code imported so far included."""
-    package = f"{__name__.partition('.')[0]}."
-    code = [
-        Path(str(module.__file__))
-        for name, module in list(sys.modules.items())
-        if name.startswith((package, "stages.", "__main__")) and getattr(module, "__file__", None)
-    ]
+def run_key(part: str, files: Iterable[Path]) -> str:
+    """A hash of all that decides a training run: `files` are its data and its stage's record."""
     device = best_device()
     arithmetic = [torch.__version__, device.type, has_native_bf16(device), world_size()]
-    inputs = [repr(settings), files_digest(files), files_digest(code), arithmetic]
-    return text_digest(json.dumps(inputs))[:32]
+    return text_digest(json.dumps([part, files_digest(files), arithmetic]))[:32]
 
 
 class Checkpoint:
-    """Of the course `key`. Parallel experiments with the same course each lock one of their own."""
+    """Of the run `key`. Parallel experiments with the same key each lock one of their own."""
 
     def __init__(self, folder: Path, key: str, seconds_between: float) -> None:
         self._seconds_between = seconds_between

@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from .distributed import replicated
@@ -44,23 +45,16 @@ class Learner(Generic[Model]):
             frozen = {id(w): w for w in model.parameters() if not w.requires_grad}
             self.average = copy.deepcopy(model, frozen)
         self.averaged_weights = trainable(self.average)
-        matrices = [weight for weight in self._weights.values() if weight.dim() > 1]
-        others = [weight for weight in self._weights.values() if weight.dim() <= 1]
-        groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0}]
-        self._optimiser = torch.optim.AdamW(
-            groups,
-            betas=(0.9, settings.beta2),
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
+        self._moments: dict[str, dict[str, Tensor]] = {"step": {}, "mean": {}, "square": {}}
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         torch.autograd.backward(loss)
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate
-        self._clip()
-        self._optimiser.step()
-        self._optimiser.zero_grad()
+        grad_scale = self._clip()
+        moved = {name: w for name, w in self._weights.items() if w.grad is not None}
+        for is_matrix, decay in ((True, self._settings.weight_decay), (False, 0.0)):
+            group = {name: w for name, w in moved.items() if (w.dim() > 1) == is_matrix}
+            self._update(group, learning_rate, decay, grad_scale)
+        self.model.zero_grad()
         self.steps += 1
         if self.average is not self.model:
             # A short memory at first, so that the average forgets the random initial weights.
@@ -69,23 +63,50 @@ class Learner(Generic[Model]):
             averages, weights = [*self.averaged_weights.values()], [*self._weights.values()]
             get_ema_multi_avg_fn(decay)(averages, weights, self.steps)  # type: ignore[no-untyped-call]
 
-    def _clip(self) -> None:
+    def _clip(self) -> Tensor | None:
+        """Or else returns what AdamW must divide the gradients by."""
         weights, limit = self._weights.values(), self._settings.max_gradient_norm
-        if self._settings.fused_clipping:
-            norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
-            self._optimiser.grad_scale = (norm / limit).clamp(min=1)  # type: ignore[attr-defined]
-        else:
+        if not self._settings.fused_clipping:
             nn.utils.clip_grad_norm_(weights, limit)
+            return None
+        norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
+        return (norm / limit).clamp(min=1)
+
+    @torch.no_grad()
+    def _update(
+        self, weights: Mapping[str, Tensor], rate: float, decay: float, grad_scale: Tensor | None
+    ) -> None:
+        """Through torch's function: its AdamW class imports the compiler, which takes a second."""
+        steps, means, squares = self._moments.values()
+        for name in (name for name in weights if name not in steps):
+            steps[name] = torch.zeros((), device=weights[name].device)
+            means[name], squares[name] = (torch.zeros_like(weights[name]) for _ in range(2))
+        adamw(
+            params=list(weights.values()),
+            grads=[w.grad for w in weights.values() if w.grad is not None],
+            exp_avgs=[means[name] for name in weights],
+            exp_avg_sqs=[squares[name] for name in weights],
+            max_exp_avg_sqs=[],
+            state_steps=[steps[name] for name in weights],
+            fused=True,
+            grad_scale=grad_scale,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=self._settings.beta2,
+            lr=rate,
+            weight_decay=decay,
+            eps=1e-8,
+            maximize=False,
+        )
 
     def tensors(self) -> Tensors:
         """With `steps`, all that the learner has learnt."""
-        moments = {str(n): state for n, state in self._optimiser.state_dict()["state"].items()}
         averages = {} if self.average is self.model else {"averages": self.averaged_weights}
-        return {"weights": self._weights, **averages, **moments}
+        return {"weights": self._weights, **averages, **self._moments}
 
     def restore(self, tensors: Tensors, steps: int) -> None:
         self.steps = steps
         self.model.load_state_dict(tensors["weights"], strict=False)
         self.average.load_state_dict(tensors.get("averages", {}), strict=False)
-        moments = {int(group): state for group, state in tensors.items() if group.isdigit()}
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        for kind, own in self._moments.items():
+            own |= {n: t.to(self._weights[n].device) for n, t in tensors.get(kind, {}).items()}

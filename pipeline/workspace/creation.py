@@ -1,4 +1,4 @@
-"""Copy the pipeline into a new workspace, where DVC tracks its code and users can edit it."""
+"""Make a new workspace: a git and DVC repository whose stages run the installed simicl."""
 
 import os
 import shutil
@@ -14,11 +14,12 @@ from ruamel.yaml import YAML
 
 from ..core.errors import InputError, bullet_list
 from ..core.params import LOCAL_FILE, PARAMS_FILE
+from .pins import PINS_FILE
 from .release import MANIFEST, template_files, write_manifest
 
 # `dvc repro` deletes and rewrites what lies in data/ and metrics/.
 CLAIMED = ["dvc.yaml", "dvc.lock", PARAMS_FILE, LOCAL_FILE, MANIFEST, ".gitignore", ".dvcignore"]
-CLAIMED += [".dvc", "pipeline", "stages", "recipes", "data", "metrics"]
+CLAIMED += [PINS_FILE, ".dvc", "plugins", "recipes", "data", "metrics"]
 # Where git keeps the state of each, during which it refuses a commit of some files alone.
 UNFINISHED = {"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"}
 UNFINISHED |= {"rebase-merge": "rebase", "rebase-apply": "rebase"}

@@ -1,15 +1,14 @@
-"""All of params.yaml. Each later stage validates only the sections that it reads."""
+"""All of params.yaml. The names of methods are checked in methods.py, with the plug-ins."""
 
 from typing import Annotated, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
 
 from ..captioning.hyperparameters import EvaluateSettings, ModelSettings, TrainSettings
-from ..core.methods import METHODS, MethodName, ReportSettings
+from ..core.methods import CurriculumSettings, Method, ReportSettings
 from ..core.processes import ComputeSettings
 from ..core.settings import Settings, one_of
 from ..curation.noise import NoiseSettings
-from ..curriculum.strategies import CurriculumSettings
 from ..encoders.checkpoints import BOTTOM_UP, is_vgg
 from ..encoders.features import FeatureSettings
 from ..formats.layouts import DatasetEntry
@@ -32,7 +31,8 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 class Params(Settings):
     dataset: str
     datasets: dict[str, DatasetEntry]
-    methods: Annotated[list[MethodName], Field(min_length=1), AfterValidator(_without_repeats)]
+    methods: Annotated[list[str], Field(min_length=1), AfterValidator(_without_repeats)]
+    define: dict[str, Method] = Field(default={})
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_without_repeats)]
     test_sets: Annotated[list[FolderName], AfterValidator(_without_repeats)] = Field(default=[])
     features: FeatureSettings
@@ -53,22 +53,6 @@ class Params(Settings):
             one_of("dataset", self.datasets)(name)
         if self.dataset in self.test_sets:
             raise ValueError(f"test_sets lists {self.dataset}, the data set that is trained on")
-        return self
-
-    @model_validator(mode="after")
-    def _teachers_are_trained(self) -> Self:
-        for method in self.methods:
-            teacher = METHODS[method].teacher
-            if teacher == "retrieval" and not self.retrieval.enabled:
-                raise ValueError(
-                    f"methods: {method} scores pairs with the trained retrieval model, "
-                    "so retrieval.enabled must be true"
-                )
-            if teacher in METHODS and teacher not in self.methods:
-                raise ValueError(
-                    f"methods: {method} scores pairs with the trained {teacher} model, "
-                    f"so {teacher} must be listed too"
-                )
         return self
 
     @model_validator(mode="after")

@@ -27,7 +27,7 @@ SECONDS_TO_START_STAGES = 300
 
 
 @dataclass(frozen=True)
-class Plan:
+class Sizing:
     changes: dict[str, Any]  # of params.yaml, by dotted key
     summary: str
     gigaflop: float
@@ -40,7 +40,7 @@ def read_recipe(name: str) -> dict[str, Any]:
     return {key: YAML(typ="rt" if "[" in text else "safe").load(text) for key, text in pairs}
 
 
-def plan_for(table: PairTable) -> Plan:
+def sizing_for(table: PairTable) -> Sizing:
     training = table.only("train")
     pairs, photos = len(training.pairs), table.pairs["sha256"].nunique()
     changes = read_recipe("real-photos") | (
@@ -53,7 +53,7 @@ def plan_for(table: PairTable) -> Plan:
             f"With {pairs} training pairs, the study trains a small captioner from nothing. "
             "recipes/pretrained.txt fine-tunes a pretrained one, which is slower."
         )
-        return Plan(changes, summary, embedding + 4 * SCRATCH_TRAINING)
+        return Sizing(changes, summary, embedding + 4 * SCRATCH_TRAINING)
 
     changes |= read_recipe("pretrained")
     steps = max(FEWEST_STEPS, math.ceil(pairs / changes["train.batch_pairs"]))
@@ -75,12 +75,12 @@ def plan_for(table: PairTable) -> Plan:
         validating + 2 * table.only("test").pairs["image"].nunique()
     ) * VLM_PHOTO_CAPTIONED
     work = embedding + photos * VLM_PHOTO + len(FINE_TUNED_METHODS) * (learning + captioning)
-    return Plan(changes, summary, work)
+    return Sizing(changes, summary, work)
 
 
-def duration(plan: Plan) -> str:
+def duration(sizing: Sizing) -> str:
     """A rough guess in words, from how fast this machine multiplies matrices."""
-    seconds = SECONDS_TO_START_STAGES + plan.gigaflop / (SHARE_OF_MATMUL_SPEED * _gigaflops())
+    seconds = SECONDS_TO_START_STAGES + sizing.gigaflop / (SHARE_OF_MATMUL_SPEED * _gigaflops())
     minutes = 5 * math.ceil(seconds / 300)
     return f"{minutes} minutes" if minutes < 120 else f"{round(minutes / 60)} hours"
 

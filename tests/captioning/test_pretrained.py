@@ -17,7 +17,7 @@ from pipeline.captioning.hyperparameters import PretrainedSettings, TrainSetting
 from pipeline.captioning.model_folder import load_captioner
 from pipeline.captioning.pretrained import ADAPTER_WEIGHTS, PretrainedCaptioner
 from pipeline.core.errors import InputError
-from pipeline.curriculum.plan import Curriculum
+from pipeline.curriculum.plan import Plan
 from pipeline.encoders.cached_vlm import CachedVlm
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
@@ -150,11 +150,11 @@ def test_fine_tuning_learns_repeats_and_keeps_the_best(
     table, features, tmp_path, monkeypatch, bf16
 ):
     monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
-    curriculum = Curriculum(table.only("train").pairs.assign(bucket=1))
+    plan = Plan.of(table.only("train").pairs.assign(bucket=1))
     validation = References(table.only("val").captions_by_image())
     curves, files = [], []
     for number, seed in enumerate([0, 0, 1]):
-        trained, curve = fine_tune(curriculum, features, validation, SETTINGS, TRAIN, seed)
+        trained, curve = fine_tune(plan, features, validation, SETTINGS, TRAIN, seed)
         trained.save(tmp_path / str(number))
         curves.append(curve)
         files.append((tmp_path / str(number) / ADAPTER_WEIGHTS).read_bytes())
@@ -162,6 +162,14 @@ def test_fine_tuning_learns_repeats_and_keeps_the_best(
     assert curves[0]["step"].tolist() == [6, 12] and curves[0]["loss"].diff().iloc[1] < -0.05
     captions = load_captioner(tmp_path / "0").caption(features, validation.images, 1)
     assert validation.cider(captions) == curves[0]["CIDEr"].max()
+
+
+def test_a_pairs_loss_counts_by_its_weight(table, features, tuned):
+    pairs, weights = table.pairs[:7], np.random.default_rng(0).random(7)
+    trees = CaptionTrees(pairs.assign(weight=weights), features, tuned.base.vlm, tuned.settings)
+    loss = accumulated_loss(tuned.writer, Passes(list(trees.forests(range(7))), 1.0))
+    summed = (tuned.negative_log_likelihoods(pairs, features) * weights).sum()
+    assert loss.item() == pytest.approx(summed, 1e-3)
 
 
 def test_a_changed_base_or_a_damaged_adapter_is_refused(tiny_vlm, tmp_path):

@@ -15,7 +15,7 @@ from pipeline.captioning.hyperparameters import TrainSettings
 from pipeline.captioning.self_critical import Reward, advantages, policy_loss, train_self_critically
 from pipeline.captioning.training import Recipe, train_captioner
 from pipeline.curriculum.buckets import LEFT_OUT
-from pipeline.curriculum.plan import Curriculum
+from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
 from pipeline.pairs.vocabulary import END, SPECIAL_WORDS, START, Vocabulary, VocabularySettings
@@ -83,7 +83,7 @@ def test_it_raises_the_reward_and_keeps_only_better_weights(
 ):
     extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=2), tmp_path / "features")
     features, pairs = ImageFeatures(tmp_path / "features"), table.only("train").pairs
-    curriculum = Curriculum(pairs.assign(bucket=[1, 1, LEFT_OUT] * 12))
+    plan = Plan.of(pairs.assign(bucket=[1, 1, LEFT_OUT] * 12))
     validation = References(table.only("val").captions_by_image())
     settings = TrainSettings(
         batch_pairs=30,
@@ -100,8 +100,8 @@ def test_it_raises_the_reward_and_keeps_only_better_weights(
         self_critical_learning_rate=0.01,
     )
     recipe = Recipe(VocabularySettings(min_count=2, max_words=8), small_model, settings)
-    first, curve = train_captioner(curriculum, features, validation, recipe, 0)
-    rest = curriculum, features, validation, settings, 0
+    first, curve = train_captioner(plan, features, validation, recipe, 0)
+    rest = plan, features, validation, settings, 0
 
     trained, both = train_self_critically(first, curve, *rest)
     assert both["step"].tolist() == [5, 25, 45, 65, 85]

@@ -10,11 +10,13 @@ from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.hyperparameters import TrainSettings
+from pipeline.captioning.likelihood import negative_log_likelihoods
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
 from pipeline.captioning.task import learning_rate_at
 from pipeline.captioning.training import (
     CrossEntropy,
     Recipe,
+    cross_entropy,
     own_word_rate_at,
     train_captioner,
 )
@@ -22,7 +24,7 @@ from pipeline.captioning.training_set import TrainingSet
 from pipeline.core.errors import InputError
 from pipeline.curriculum.batches import epoch_batches
 from pipeline.curriculum.pacing import BabyStep
-from pipeline.curriculum.plan import Curriculum
+from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
 from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
@@ -158,7 +160,7 @@ def test_training_learns_repeats_and_reopens(
     short = replace(recipe, train=settings.model_copy(update={"max_steps": 8}))
 
     def train(recipe, seed):
-        return train_captioner(Curriculum(pairs, "baby-step"), features, validation, recipe, seed)
+        return train_captioner(Plan.of(pairs), features, validation, recipe, seed)
 
     first, again, other = (train(short, seed)[0].model for seed in (1, 1, 2))
     torch.testing.assert_close(first.state_dict(), again.state_dict(), atol=0, rtol=0)
@@ -172,3 +174,17 @@ def test_training_learns_repeats_and_reopens(
     assert validation.cider(captions) == curve["CIDEr"].max()
     for caption, colour in zip(captions.values(), ("red", "green", "blue", "yellow"), strict=True):
         assert caption in (f"a {colour} square", f"it is {colour} plain {colour}")
+
+
+def test_a_pairs_loss_counts_by_its_weight(pairs, features, small_model, in_fp32):
+    vocabulary = Vocabulary.count(pairs["caption"], VocabularySettings(min_count=1, max_words=8))
+    weights = np.random.default_rng(0).random(len(pairs))
+    plain, weighted = (
+        TrainingSet(pairs.assign(weight=w), features, vocabulary) for w in (1, weights)
+    )
+    _, regions, width = plain.sample_regions().shape
+    model = build_captioner(small_model, Sizes(regions, width, len(vocabulary), 8)).eval()
+    chosen, device = np.array([4, 0, 9, 3, 1]), model.feature_mean.device
+    batch = weighted.batch(chosen, device)
+    summed = (negative_log_likelihoods(model, plain) * weights)[chosen].sum()
+    assert cross_entropy(model, batch).item() == pytest.approx(summed / len(batch.targets), 1e-4)

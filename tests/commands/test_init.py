@@ -7,6 +7,7 @@ from zipfile import ZipFile
 import pytest
 
 from pipeline.core.errors import InputError
+from pipeline.core.files import read_record
 from pipeline.core.params import read_params
 from pipeline.workspace.release import MANIFEST, template_files
 from pipeline.workspace.schema import Params
@@ -54,6 +55,9 @@ def test_a_wheel_makes_the_same_workspace_as_the_checkout(tmp_path):
     files = template_files() | {
         name: PROJECT / name for name in ("pyproject.toml", "README.md", "LICENSE")
     }
+    for folder in ("pipeline", "stages"):
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(PROJECT / folder, tmp_path / "source" / folder, ignore=ignored)
     for place, source in files.items():
         (tmp_path / "source" / place).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, tmp_path / "source" / place)
@@ -66,8 +70,11 @@ def test_a_wheel_makes_the_same_workspace_as_the_checkout(tmp_path):
     )
 
     tracked = git("-C", tmp_path / "study", "ls-files").split()
-    assert set(tracked) == {MANIFEST, *template_files()}
+    assert set(tracked) == {MANIFEST, *template_files()} and len(tracked) <= 30
     assert (tmp_path / "study/dvc.yaml").read_bytes() == (PROJECT / "dvc.yaml").read_bytes()
+
+    stamp = "from simicl.stages.records import stamp; assert list(stamp('train')) == ['version']"
+    subprocess.run([sys.executable, "-c", stamp], cwd=tmp_path / "site", check=True)
 
 
 @pytest.fixture
@@ -114,3 +121,9 @@ def test_the_captioner_suits_the_data(simicl, monkeypatch, enough, architecture)
     assert ("fine-tunes SmolVLM" in said.stdout) == params.model.is_pretrained
     assert "It should take roughly" in said.stdout
     assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on
+
+
+def test_the_version_is_that_of_the_workspace(simicl):
+    simicl("init", "study")
+    recorded = read_record(Path("study", MANIFEST))["version"]
+    assert simicl("--version").stdout == f"simicl {recorded}\n"

@@ -6,10 +6,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.core.errors import InputError
-from pipeline.workspace.release import MANIFEST, code_digest, code_files
+from pipeline.workspace.new_parameters import with_new_parameters
+from pipeline.workspace.release import MANIFEST, check_release, content_digest, release_files
 from pipeline.workspace.schema import Params
-from pipeline.workspace.upgrade import with_new_parameters
 
+SOURCE = ["pipeline/core/methods.py", "pipeline/report/page.py", "stages/train.py"]
 FIRST_PARAMS = Path(__file__).parents[1] / "formats/v1/params.yaml"
 
 
@@ -19,14 +20,19 @@ def contents(folder):
 
 @pytest.fixture
 def older(simicl):
-    """A workspace whose release had a package that is gone, and other code for the report."""
+    """As simicl 0.2 made one, with a copy of its source."""
     simicl("init", study := Path("study"))
-    manifest = json.loads((study / MANIFEST).read_text())
-    for place in ("pipeline/gone/old.py", "pipeline/report/page.py"):
-        (study / place).parent.mkdir(exist_ok=True)
+    shutil.rmtree(study / "plugins")
+    files = json.loads((study / MANIFEST).read_text())["files"]
+    del files["plugins/example.py"]
+    for place in (*SOURCE, "dvc.yaml", "recipes/pretrained.txt"):
+        (study / place).parent.mkdir(parents=True, exist_ok=True)
         (study / place).write_text("# old\n")
-        manifest["files"][place] = code_digest(study / place)
-    (study / MANIFEST).write_text(json.dumps(manifest))
+        files[place] = content_digest(study / place)
+    (study / "pipeline/__pycache__").mkdir()
+    (study / MANIFEST).write_text(
+        json.dumps({"simicl_format": 1, "version": "0.2.0", "files": files})
+    )
     return study
 
 
@@ -37,34 +43,46 @@ def test_a_new_workspace_is_up_to_date(simicl):
     assert contents(Path("study")) == before
 
 
-def test_the_code_is_replaced_and_what_is_the_users_stays(simicl, older):
-    own = {"pipeline/scoring/mine.py": "# mine", ".dvc/config": "[core]\nremote = mine\n"}
-    for place, text in own.items():
-        (older / place).write_text(text)
+def test_the_copy_of_the_source_goes_and_what_is_the_users_stays(simicl, older):
+    (older / ".dvc/config").write_text("[core]\nremote = mine\n")
     (older / ".gitignore").write_text("notes")
-    (older / "pipeline/report/page.py").write_bytes(
-        b"# old\r\n"
-    )  # as git for Windows checks it out
-    said = simicl("upgrade", older).stdout
-    assert "\n  evaluate_retrieval, report\n" in said
-    assert all(
-        (older / p).read_bytes() == source.read_bytes() for p, source in code_files().items()
-    )
-    assert not (older / "pipeline/gone").exists()
-    assert {place: (older / place).read_text() for place in own} == own
+    (older / "pipeline/report/page.py").write_bytes(b"# old\r\n")  # as git for Windows has it
+    (older / "data/features").mkdir()
+    recipe = {"simicl_format": 1, "encoder": "some/model", "encoder_commit": "a" * 40}
+    (older / "data/features/features.json").write_text(json.dumps(recipe))
+    with pytest.raises(InputError, match=r"of simicl 0.2.0.*run `simicl upgrade`"):
+        check_release(older)
+
+    assert "Warning" not in simicl("upgrade", older).stdout
+    check_release(older)
+    assert all((older / p).read_bytes() == own.read_bytes() for p, own in release_files().items())
+    assert not (older / "pipeline").exists() and not (older / "stages").exists()
+    assert "remote = mine" in (older / ".dvc/config").read_text()
     assert {"notes", "/params.local.yaml"} <= set((older / ".gitignore").read_text().split())
+    assert json.loads((older / "models.json").read_text())["commits"] == {"some/model": "a" * 40}
     assert "is up to date" in simicl("upgrade", older).stdout
 
 
-def test_edited_code_stops_it_unless_forced_and_is_then_kept(simicl, older):
-    (older / "stages/train.py").write_text("# edited")
+def test_edited_and_added_files_stay_and_are_named(simicl, older):
+    own = ["pipeline/core/methods.py", "pipeline/core/mine.py", "recipes/pretrained.txt"]
+    for place in own:
+        (older / place).write_text("# mine")
+    params = older / "params.yaml"
+    params.write_text(params.read_text().replace("methods: [", "methods: [mine, "))
+    said = simicl("upgrade", older).stdout
+    assert all(place in said and (older / place).read_text() == "# mine" for place in own)
+    assert "no longer run" in said and not (older / "pipeline/report").exists()
+
+
+def test_an_edited_dvc_yaml_stops_it_unless_forced_and_is_then_kept(simicl, older):
+    (older / "dvc.yaml").write_text("# edited")
     before = contents(older)
-    with pytest.raises(InputError, match=r"(?s)edited 1 file.*--force.*stages/train.py"):
+    with pytest.raises(InputError, match=r"edited dvc.yaml.*--force"):
         simicl("upgrade", older)
     assert contents(older) == before
-    assert "stages/train.py" in simicl("upgrade", older, "--force").stdout
-    (kept,) = older.glob("data/before-upgrade/*/stages/train.py")
-    assert kept.read_text() == "# edited" != (older / "stages/train.py").read_text()
+    simicl("upgrade", older, "--force")
+    (kept,) = older.glob("data/before-upgrade/*/dvc.yaml")
+    assert kept.read_text() == "# edited" != (older / "dvc.yaml").read_text()
 
 
 def test_what_cannot_be_upgraded_is_left_alone(simicl, older):
@@ -73,10 +91,12 @@ def test_what_cannot_be_upgraded_is_left_alone(simicl, older):
     (older / "params.yaml").write_text("methods: [")
     with pytest.raises(InputError, match="not valid YAML"):
         simicl("upgrade", older)
-    assert (older / "pipeline/gone/old.py").exists()
+    assert (older / "stages/train.py").exists()
     (older / MANIFEST).write_text('{"simicl_format": 1, "version": "99.0", "files": {}}')
     with pytest.raises(InputError, match=r"of simicl 99.0"):
         simicl("upgrade", older)
+    with pytest.raises(InputError, match=r"Install simicl 99.0\.$"):
+        check_release(older)
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
@@ -90,4 +110,5 @@ def test_new_parameters_keep_the_meaning_and_every_line_of_the_users(tmp_path, e
     before, after = (YAML(typ="safe").load(own) for own in ("\n".join(old), text))
     assert Params.model_validate(before) == Params.model_validate(after)
     assert after["datasets"]["scenes"]["wrong_share"] == 0.1
+    assert (after["define"], after["report"]["baseline"]) == ({}, None)
     assert "# of the training captions" in text

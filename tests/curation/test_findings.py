@@ -13,9 +13,10 @@ from pipeline.commands.main import app
 from pipeline.core.errors import InputError
 from pipeline.curation import evidence, reasons
 from pipeline.curation.decisions import pair_check
-from pipeline.curation.findings import COLUMNS
-from pipeline.curation.repair import with_findings
+from pipeline.curation.findings import COLUMNS, Models, find
+from pipeline.curation.repair import moves
 from pipeline.encoders import cached
+from pipeline.encoders.cached import CachedEncoder
 from pipeline.formats.own_data import read_own_data
 from pipeline.formats.records import Hints
 from pipeline.scoring.similarity import DEFAULT_ENCODER
@@ -204,8 +205,9 @@ def test_score_and_filter_call_the_same_pairs_wrong(simicl):
     )
 
     table = read_own_data(Path("usable.csv"), Path("photos"), Hints()).prepare(skip_broken=False)
-    scores, _ = with_findings(table.pairs[["image"]], table, DEFAULT_ENCODER, repairs=True)
-    assert scores["action"].equals(actions) and wrong >= 10
+    found, _ = find(table, Models(DEFAULT_ENCODER))
+    scores = moves(table, found, CachedEncoder(DEFAULT_ENCODER))
+    assert found["action"].equals(actions) and wrong >= 10
     assert (scores["best_image"][2], scores["best_image"][20]) == ("50.png", "21.png")
     assert pd.isna(scores["best_image"][4])
 

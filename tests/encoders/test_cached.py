@@ -140,8 +140,8 @@ def test_an_encoder_that_hides_patches_at_random_is_refused(copy):
         CachedEncoder(str(copy))
 
 
-def test_scoring_keeps_no_grid_but_uses_those_of_a_study(tiny_siglip, table, embedded, monkeypatch):
-    train, val, test = (table.only(split).photos() for split in ("train", "val", "test"))
+def test_scoring_keeps_no_grid_but_uses_those_of_a_study(tiny_siglip, table, embedded):
+    train, val = (table.only(split).photos() for split in ("train", "val"))
     (encoder := CachedEncoder(tiny_siglip)).grids.fill(train)
     encoder.photos.fill([*train, *val])
     assert len(embedded) == 12 + 4
@@ -149,6 +149,10 @@ def test_scoring_keeps_no_grid_but_uses_those_of_a_study(tiny_siglip, table, emb
     assert set(load_file(small)) == {"keys", "pooled"}
     assert len(encoder.grids.missing([*train, *val])) == 4
 
-    monkeypatch.setattr(cached, "GRIDS_WANTED", {tiny_siglip})
-    CachedEncoder(tiny_siglip).photos.fill(test)
-    assert not encoder.grids.missing(test)
+
+def test_a_caption_that_many_pairs_share_comes_in_bounded_blocks(tiny_siglip):
+    stored, captions = CachedEncoder(tiny_siglip).captions, ["red", "blue"] * 5000
+    positions, rows = zip(*stored.blocks(captions, "pooled"), strict=True)
+    assert list(map(len, rows)) == [4096, 4096, 1808]
+    both = stored.get(captions[:2], "pooled")
+    np.testing.assert_array_equal(np.concatenate(rows), both[np.concatenate(positions) % 2])

@@ -10,8 +10,10 @@ import pytest
 from huggingface_hub import errors
 
 from pipeline.core.errors import InputError
+from pipeline.core.files import DigestCache
 from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.checkpoints import check_name, open_clip_parts
+from pipeline.encoders.checkpoints import current_commit, hub_name, open_clip_parts, pinned
+from pipeline.workspace.pins import Pins
 
 OLD, NEW = "a" * 40, "b" * 40
 
@@ -55,6 +57,28 @@ def test_a_trained_model_keeps_its_encoder_when_the_hub_moves_on(hub, tmp_path):
     assert CachedEncoder.as_recorded(recipe).recipe["encoder_commit"] == OLD
 
 
+def test_a_workspace_keeps_the_commit_that_it_first_got(hub, tmp_path, monkeypatch):
+    def answer(url, timeout):
+        return SimpleNamespace(commit_hash=hub.main)
+
+    def commits():
+        pins = Pins(DigestCache(tmp_path / "digests.json"))
+        found = pins.of(["some/model"])["commits"]
+        pins.save()
+        return found
+
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", answer)
+    monkeypatch.chdir(tmp_path)
+    assert commits() == {"some/model": OLD}
+    hub.main = NEW
+    with pinned(commits()):
+        recipe = CachedEncoder("some/model").recipe
+    assert (recipe["encoder"], recipe["encoder_commit"]) == ("some/model", OLD)
+    assert CachedEncoder("some/model").recipe["encoder_commit"] == NEW
+    Path("models.json").unlink()
+    assert commits() == {"some/model": NEW}
+
+
 def test_a_cut_download_is_an_error_that_names_the_model(hub, monkeypatch):
     def cut(*arguments, **options):
         raise httpx2.RemoteProtocolError("peer closed connection")
@@ -79,13 +103,15 @@ def test_a_name_is_refused_only_where_the_hub_says_no(hub, monkeypatch, status, 
 
     monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", answer)
     CachedEncoder("some/model")
-    check_name("some/model")  # which is here already
+    (refs := Path(huggingface_hub.constants.HF_HUB_CACHE, "models--some--model/refs")).mkdir()
+    (refs / "main").write_text(OLD)
+    assert current_commit("some/model") == OLD  # which is here already
     if refused:
         with pytest.raises(InputError, match=r"'some/modle' is not a folder"):
-            check_name("some/modle")
+            current_commit("some/modle")
     else:
-        check_name("some/modle")
-    assert len(asked) == 1
+        assert current_commit("some/modle") is None
+    assert len(asked) == 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +124,7 @@ def test_a_name_is_refused_only_where_the_hub_says_no(hub, monkeypatch, status, 
 )
 def test_other_names_are_checked_without_the_hub(name, message):
     with pytest.raises(InputError, match=message):
-        check_name(name)
+        current_commit(hub_name(name))
 
 
 @pytest.mark.parametrize(

@@ -79,6 +79,17 @@ def test_only_listed_controls_are_compared_with():
     assert judge({"simi": np.ones((2, 3)), "anti": np.ones((2, 3))}) == []
 
 
+def test_a_baseline_meets_every_other_method_once():
+    methods = ["vanilla", "simi", "simi-5", "filter"]
+    of_the_controls = comparisons(methods)
+    assert comparisons(methods, "simi") == [
+        *of_the_controls,
+        ("simi-5", "simi"),
+        ("filter", "simi"),
+    ]
+    assert comparisons(methods, "vanilla") == of_the_controls
+
+
 def test_the_words():
     assert sentence(Verdict("anti", "random", -3, 1)) == (
         "anti is worse than random: -3.0 CIDEr (-4.0 to -2.0)."

@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.model_folder import TrainedCaptioner, load_captioner
 from pipeline.core.files import read_table
-from pipeline.curriculum.plan import Curriculum
+from pipeline.curriculum.curriculum import Curriculum
 from pipeline.encoders.cached import PHOTOS
 from pipeline.encoders.features import ImageFeatures
 from pipeline.encoders.store import Stored

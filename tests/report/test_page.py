@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from pipeline.core.methods import METHODS
 from pipeline.report.comparison import Comparison, Run
 from pipeline.report.page import Conclusions, Results, write_report
 
@@ -31,6 +32,7 @@ def page(tmp_path_factory):
     results = Results(
         comparison,
         {"nocaps/in-domain": comparison},
+        {name: METHODS[name] for name in methods},
         dict.fromkeys(methods, pairs),
         dict.fromkeys(methods, pairs[:20]),
         {image: [HOSTILE] for image in images},

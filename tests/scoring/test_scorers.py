@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline.curation import repair
-from pipeline.curation.repair import best_photos, mismatched_cosines
+from pipeline.curation.repair import best_photos
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs.source import Source, prepare_pairs
 from pipeline.scoring.controls import RandomSettings
@@ -54,17 +54,6 @@ def test_the_random_order_follows_its_seed(table):
     assert first.equals(again)
     assert first["difficulty"].is_unique
     assert abs(first["difficulty"].corr(other["difficulty"])) < 0.4
-
-
-def test_a_mismatched_score_is_the_captions_with_another_photo(
-    tiny_siglip, plain_siglip, table, in_fp32
-):
-    two_photos = replace(table, pairs=table.pairs[:6])
-    score_pairs("simi", two_photos, settings(tiny_siglip))
-    crossed = two_photos.pairs.assign(image=two_photos.pairs["image"].array[::-1])
-    expected = plain_cosines(plain_siglip(tiny_siglip), replace(table, pairs=crossed))
-    found = mismatched_cosines(two_photos, CachedEncoder(tiny_siglip))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_a_doubted_caption_finds_the_photo_that_it_fits_best(

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +19,7 @@ SABOTAGE = """
 import os, resource, signal, sys
 
 stage, blow, writes = os.environ["SABOTAGE"].split()
-if f"stages.{stage}" in sys.orig_argv:
+if f"simicl.stages.{stage}" in sys.orig_argv:
     left, fsync = iter(range(int(writes), -1, -1)), os.fsync
 
     def strike(descriptor):
@@ -111,6 +112,7 @@ def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
         params["dataset"] = "flickr8k"
         params["datasets"]["flickr8k"]["root"] = str(study.photos)
         params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip
+        params.pop("define", None)
         params["methods"] = ["vanilla", "simi", "bootstrap"]
         params["score"]["addup"].update(
             detector=tiny_detr, language_model=tiny_gpt2, detector_size=32
@@ -129,3 +131,37 @@ def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
         return study
 
     return make
+
+
+class Stages:
+    """A workspace in the current folder, whose stages run in this process and without DVC."""
+
+    def __init__(self):
+        self.params = YAML(typ="safe").load(PROJECT / "params.yaml")
+        self.params["datasets"]["scenes"]["pictures"] = 30
+        Path("plugins").mkdir()
+
+    def fingerprint(self, changes=()):
+        """With these dotted keys changed. Returns what it wrote."""
+        change(self.params, dict(changes))
+        YAML(typ="safe").dump(self.params, Path("params.yaml"))
+        shutil.rmtree(folder := Path("data/fingerprints"), ignore_errors=True)
+        self.run("fingerprint")
+        files = (file for file in folder.rglob("*") if file.is_file())
+        return {f.relative_to(folder).with_suffix("").as_posix(): f.read_bytes() for f in files}
+
+    def run(self, *commands):
+        from simicl.stages.workspace import call
+
+        for stage, *arguments in map(str.split, commands):
+            call(stage, import_module(f"simicl.stages.{stage}").main, *arguments)
+
+
+@pytest.fixture
+def stages(tmp_path, monkeypatch):
+    """They import the library as `simicl`, so its errors are not those of `pipeline`."""
+    (tmp_path / "study").mkdir()
+    monkeypatch.chdir(tmp_path / "study")
+    monkeypatch.setattr(sys, "path", [*sys.path])  # to which plugins/ is added
+    monkeypatch.setattr("simicl.workspace.pins.current_commit", lambda name: None)  # of the hub
+    return Stages()

@@ -1,6 +1,7 @@
 """A tiny pretrained captioner through the real dvc.yaml."""
 
 import json
+import re
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from safetensors.torch import load_file
 
 pytestmark = pytest.mark.slow
 ADAPTER = "data/models/conditioned/seed0/adapter_model.safetensors"
-TRAIN = ["python", "-m", "stages.train", "conditioned", "0"]
+TRAIN = ["python", "-m", "simicl.stages.train", "conditioned", "0"]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +42,12 @@ def test_every_method_trains_and_the_untuned_model_is_the_baseline(study):
     printed = study.run("simicl", "caption", *photos, "--model", model, "--json").splitlines()[-1]
     tested = study.table("data/evaluations/vanilla/seed0/captions.parquet")["caption"].tolist()
     assert [row["caption"] for row in json.loads(printed)] == tested
+
+
+def test_features_that_it_never_reads_retrain_nothing(study):
+    study.change(features={"grid": 2}, model={"width": 32}, vocabulary={"min_count": 1})
+    output = study.run("dvc", "repro", "evaluate")
+    assert re.findall(r"Running stage '(.+)'", output) == ["fingerprint", "features", "test_sets"]
 
 
 def test_a_killed_fine_tuning_goes_on_to_the_same_adapter(study):

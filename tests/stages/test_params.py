@@ -1,3 +1,4 @@
+import json
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -5,26 +6,21 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.core.errors import InputError
 from pipeline.workspace.creation import change
 from pipeline.workspace.schema import Params
 from pipeline.workspace.sizing import read_recipe
-from stages import fingerprint, workspace
+from simicl.core.errors import InputError
 
 PROJECT = Path(__file__).parents[2]
 PARAMS = (PROJECT / "params.yaml").read_text()
 
 
 @pytest.fixture
-def first_stage(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fingerprint, "check_name", lambda name: None)  # which may ask the hub
-
+def first_stage(stages):
     def run(old, new):
         assert PARAMS.count(old) == 1
         Path("params.yaml").write_text(PARAMS.replace(old, new))
-        workspace._read_params.cache_clear()
-        fingerprint.main()
+        stages.run("fingerprint")
 
     return run
 
@@ -33,7 +29,7 @@ def first_stage(tmp_path, monkeypatch):
     ("old", "new", "message"),
     [
         ("L: 3", "l: 3", "curriculum: unknown key 'l'. Valid keys: L"),
-        ("seeds:", "seed:", "unknown key 'seed'. Valid keys: dataset, datasets, methods, seeds"),
+        ("seeds:", "seed:", "unknown key 'seed'. Valid keys: dataset, datasets, methods, define"),
         (
             "pictures:",
             "picture:",
@@ -56,7 +52,7 @@ def first_stage(tmp_path, monkeypatch):
         ("L: 3", "L: true", "curriculum.L: Input should be a valid integer, not True"),
         ("L: 3", "L: 561", "curriculum.L is 561, but there are only 560 training pairs"),
         ("heads: 4", "heads: 7", "model: width .* must be a multiple of heads"),
-        ("  heads: 4", "", "model.heads: Field required"),
+        ("  patience: 2", "", "train.patience: Field required"),
         (
             "[vanilla, ",
             "[bootstrap, ",
@@ -81,6 +77,7 @@ def first_stage(tmp_path, monkeypatch):
         ("  rate: 0.0", "  rate: 40", "noise.rate: Input should be less than or equal to 1"),
         ("processes: 1", "processes: 0", "compute.processes: Input should be greater"),
         ("beam: 3", "beam: 100000", "evaluate.beam: Input should be less than or equal to 1000"),
+        ("baseline: null", "baseline: anti", "report.baseline: 'anti' is not listed in methods"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],
 )
@@ -92,7 +89,8 @@ def test_a_wrong_parameter_stops_the_first_stage(first_stage, old, new, message)
 @pytest.mark.parametrize("rate", ["3e-4", "1"])
 def test_a_number_may_be_written_in_any_usual_way(first_stage, rate):
     first_stage("\n  learning_rate: ", f"\n  learning_rate: {rate} # ")
-    assert workspace.params(float, "train", "learning_rate") == float(rate)
+    record = json.loads(Path("data/fingerprints/train.json").read_text())
+    assert record["train"]["learning_rate"] == float(rate)
 
 
 def test_an_adapter_needs_an_encoder_that_reads_text():
@@ -101,13 +99,14 @@ def test_an_adapter_needs_an_encoder_that_reads_text():
         Params.model_validate(YAML(typ="safe").load(PARAMS) | {"retrieval": retrieval})
 
 
-def test_a_scorer_that_needs_retrieval_says_so():
-    values = YAML(typ="safe").load(PARAMS) | {
-        "methods": ["simi-vse"],
-        "retrieval": {"enabled": False},
+def test_a_scorer_that_needs_retrieval_says_so(stages):
+    changes = {
+        "methods": ["mine"],
+        "define.mine": {"score": "simi-vse"},
+        "retrieval.enabled": False,
     }
-    with pytest.raises(ValueError, match=r"simi-vse .* retrieval.enabled must be true"):
-        Params.model_validate(values)
+    with pytest.raises(InputError, match=r"mine .* retrieval.enabled must be true"):
+        stages.fingerprint(changes)
 
 
 def test_a_key_that_is_left_out_has_its_value_in_params_yaml():

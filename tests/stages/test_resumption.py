@@ -78,7 +78,7 @@ def test_two_workspaces_fill_one_store_at_once(unbroken, tmp_path):
     runs = []
     for folder in folders:
         shutil.rmtree(folder / "data/features")
-        command = ["python", "-m", "stages.features"]
+        command = ["python", "-m", "simicl.stages.features"]
         runs.append(subprocess.Popen(command, cwd=folder, env=environment))
     assert [run.wait() for run in runs] == [0, 0]
     for folder in folders:

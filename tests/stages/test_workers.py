@@ -9,18 +9,22 @@ pytestmark = pytest.mark.slow
 GRADIENTS = """
 import numpy as np, torch
 from safetensors.torch import save_file
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.hyperparameters import ModelSettings
-from pipeline.captioning.model_folder import build_captioner
-from pipeline.captioning.training import cross_entropy
-from pipeline.captioning.training_set import TrainingSet
-from pipeline.core import hardware
-from pipeline.core.processes import rank, world_size
-from pipeline.encoders.features import ImageFeatures
-from pipeline.pairs.table import PairTable
-from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
-from pipeline.training.distributed import mean_over_ranks, process_group, replicated
-from stages.workspace import FEATURES, TRAINING, params
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.hyperparameters import ModelSettings
+from simicl.captioning.model_folder import build_captioner
+from simicl.captioning.training import cross_entropy
+from simicl.captioning.training_set import TrainingSet
+from simicl.core import hardware
+from simicl.core.processes import rank, world_size
+from simicl.encoders.features import ImageFeatures
+from simicl.pairs.table import PairTable
+from simicl.pairs.vocabulary import Vocabulary, VocabularySettings
+from simicl.training.distributed import mean_over_ranks, process_group, replicated
+from simicl.core.params import read_params
+from simicl.stages.workspace import FEATURES, TRAINING
+
+def params(kind, key):
+    return kind.model_validate(read_params()[key])
 
 hardware.has_native_bf16 = lambda device: False
 pairs = PairTable.load(TRAINING).pairs
@@ -54,16 +58,15 @@ def study(new_study):
 
 
 def test_workers_share_the_embedding_and_train_through_every_merge(study):
-    counts = re.findall(r"(\d+) photos to embed", study.first_output)
-    assert counts[0] == counts[1] != counts[2] == "0"  # two workers, and then the stage itself
-    assert sum(map(int, counts)) == 20
+    counts = re.findall(r"([1-9]\d*) photos to embed", study.first_output)
+    assert counts[:2] == ["6", "6"] and sum(map(int, counts)) == 20
     curve = study.table("data/curves/simi/seed0.parquet")
     assert curve["merged"].sum() == 2 and curve["CIDEr"].max() > 50
 
     features = np.load(study.folder / "data/features/grid.npy")
     study.change(compute={"processes": 1})
     study.environment["SIMICL_CACHE"] += "-alone"
-    assert "20 photos to embed" in study.run("python", "-m", "stages.features")
+    assert "20 photos to embed" in study.run("python", "-m", "simicl.stages.features")
     np.testing.assert_allclose(
         np.load(study.folder / "data/features/grid.npy"), features, atol=0.05
     )

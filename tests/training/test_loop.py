@@ -70,7 +70,7 @@ def test_frozen_weights_are_neither_copied_nor_saved():
     assert list(learner.tensors()["weights"]) == ["2.weight", "2.bias"]
 
 
-def test_parallel_experiments_with_one_course_keep_their_own_checkpoints(tmp_path):
+def test_parallel_experiments_with_one_key_keep_their_own_checkpoints(tmp_path):
     first, second = (Checkpoint(tmp_path, "key", 0) for _ in range(2))
     first.save(Snapshot({}, {"steps": 1}))
     second.save(Snapshot({}, {"steps": 2}))

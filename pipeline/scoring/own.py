@@ -1,0 +1,56 @@
+"""The user's own scores: from a plug-in, or from a column of their caption file."""
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, bullet_list, first_line
+from ..core.plugins import Plugin
+from ..pairs.table import PairTable
+
+
+def plugin_scores(plugin: Plugin, table: PairTable) -> np.ndarray:
+    pairs = table.pairs[["row", "image", "caption"]].reset_index(drop=True)
+    folder = table.photo_folder.absolute()
+    returned = plugin(pairs.assign(path=[str(folder / image) for image in pairs["image"]]))
+    if returned is None:
+        raise InputError(f"{plugin} returned nothing. It must return a number for each pair.")
+    if isinstance(returned, pd.Series) and len(returned) == len(pairs):
+        # A Series that was sorted or grouped has the right length and the wrong order.
+        if set(returned.index) != set(pairs.index):
+            raise InputError(
+                f"{plugin} returned a Series whose index is not that of `pairs`. "
+                "Keep the index, or return a list in the order of the pairs."
+            )
+        returned = returned.sort_index()
+    try:
+        scores = np.asarray(returned, dtype=np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{plugin} must return numbers: {first_line(error)}") from error
+    if scores.shape != (len(pairs),):
+        got = f"{len(scores)} scores" if scores.ndim == 1 else f"the shape {scores.shape}"
+        raise InputError(f"{plugin} returned {got} for {len(pairs)} pairs.")
+    if len(bad := np.flatnonzero(~np.isfinite(scores))):
+        listed = [f"row {pairs['row'][at]}, {pairs['image'][at]}: {scores[at]}" for at in bad]
+        raise InputError(
+            f"{plugin} returned NaN or infinity for {len(bad)} pair(s):{bullet_list(listed)}"
+        )
+    return scores
+
+
+def column_scores(column: str, cells: pd.DataFrame) -> np.ndarray:
+    """`cells` has each pair's `text` in that column, and its `origin` in the file."""
+    scores = pd.to_numeric(cells["text"], errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if len(bad := cells[~np.isfinite(scores)]):
+        listed = [f"{at}: {text!r}" for at, text in zip(bad["origin"], bad["text"], strict=True)]
+        raise InputError(
+            f"The column {column!r} needs a number, such as 0.31, for each training pair. "
+            f"{len(bad)} have none:{bullet_list(listed)}"
+        )
+    return scores
+
+
+def as_scores(table: PairTable, scores: np.ndarray, easy: str | None) -> pd.DataFrame:
+    """With the columns that simicl's own scorers give."""
+    pairs = table.pairs.reset_index(drop=True)
+    difficulty = -scores if easy == "high" else scores
+    return pairs[["image", "caption"]].assign(score=scores, difficulty=difficulty, row=pairs["row"])
