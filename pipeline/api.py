@@ -1,24 +1,26 @@
 """The Python interface. Every other module is internal."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+with warnings.catch_warnings():  # some libraries add filters as they are imported
+    import pandas as pd
 
-from .core.errors import InputError
-from .core.guest import as_guest
-from .core.plugins import pacing, scorer
-from .core.progress import tell
-from .curation.cleaning import find_in_pairs
-from .curation.findings import Models
-from .curation.reasons import MISSING
-from .formats.records import Record, check_record
-from .pairs.source import Pair, Source, prepare_pairs
-from .pairs.table import Place
-from .scoring import scorers
+    from .core.errors import InputError
+    from .core.guest import as_guest
+    from .core.plugins import pacing, scorer
+    from .core.progress import tell
+    from .curation.cleaning import find_in_pairs
+    from .curation.findings import Models
+    from .curation.reasons import MISSING
+    from .formats.records import Record, check_record
+    from .pairs.source import Pair, Source, prepare_pairs
+    from .pairs.table import Place
+    from .scoring import scorers
 
 if TYPE_CHECKING:
     from .curriculum.torch_sampler import BabyStepSampler

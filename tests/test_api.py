@@ -95,7 +95,7 @@ def test_the_documented_example_trains_a_tiny_blip(table, tiny_siglip, tmp_path,
 
 GUEST = """
 import csv, ctypes, logging, os, random, signal, sys, warnings
-import numpy, pandas, ruamel.yaml, scipy.sparse, scipy.special, torch, transformers
+import torch, transformers
 from PIL import Image, ImageFile, PngImagePlugin
 
 def state():
