@@ -48,7 +48,7 @@ methods: [vanilla, random, simi, filter]
 define:
   clean-simi: {score: simi, drop: wrong}
   # simi-5: {score: simi, L: 5}
-  # by-length: {score: length}                    # from plugins/example.py
+  # by-length: {score: example}                   # from plugins/example.py
   # mine: {score: "column:clip_l14", easy: high}  # from a column of your caption file
 seeds: [0, 1, 2]                 # each method is trained once for each seed
 

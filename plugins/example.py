@@ -4,20 +4,20 @@ To try these two, write in params.yaml:
 
     methods: [vanilla, by-length]
     define:
-      by-length: {score: length, pacing: square, steps: 300}
+      by-length: {score: example, pacing: example, steps: 300}
 """
 
 from simicl.api import pacing, scorer
 
 
-@scorer("length")
+@scorer("example")
 def length(pairs):
     # `pairs` is a DataFrame of the training pairs, with row, image, caption and path.
     # Return a number for each. Low is easy, unless the method says `easy: high`.
     return pairs["caption"].str.len()
 
 
-@pacing("square")
+@pacing("example")
 def square(time, first):
     # `time` rises from 0 to 1 over the method's `steps`, and `first` is 1 / L.
     # Return the share of the pairs that is in training. It must rise to 1.

@@ -97,10 +97,11 @@ def list_column(params: Params, name: str, column: str) -> str:
 
 def check_methods(params: Params, methods: dict[str, Method], plugins: Plugins, pairs: int) -> None:
     for name, method in methods.items():
-        defines_it = name in params.define and params.define[name].L
-        check_bucket_count(
-            method.L or 1, pairs, f"define.{name}.L" if defines_it else "curriculum.L"
-        )
+        own = params.define.get(name)
+        key = f"define.{name}.L" if own and own.L else "curriculum.L"
+        check_bucket_count(method.L or 1, pairs, key)
+        if own and own.steps and not method.steps:
+            tell(f"Warning: define.{name}.steps has no effect, since its pacing is baby-step.")
         if method.L and (rule := plugins.get((PACING, method.pacing or ""))):
             shares_of(rule, method.L)
 

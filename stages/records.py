@@ -82,45 +82,15 @@ class Records:
 
     def __iter__(self) -> Iterator[tuple[str, str, Record]]:
         """Each stage, its method if it has a record for each, and the record."""
-        params, model = self.params, self.params.model
-        captioner = [model.pretrained] if model.is_pretrained else []
-        vocabulary = None if model.is_pretrained else params.vocabulary.model_dump()
-        features = {
-            "settings": params.features.model_dump(),
-            "captioner": next(iter(captioner), None),
-        }
-        features |= self.pins.of([params.features.encoder, *captioner])
-        evaluate = {"settings": params.evaluate.model_dump()}
-        untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens"})
-        is_taught = any(teacher_of(method) == "vanilla" for method in self.methods.values())
-        records: dict[str, Record] = {
+        params = self.params
+        records = {
             "prepare": {"dataset": params.dataset, "drawn": self._drawn([params.dataset])},
             "noise": self._noise(),
             "findings": self._findings(),
-            "features": features,
-            "test_sets": {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)}
-            | features,
-            "train": {
-                "vocabulary": vocabulary,
-                "model": model.in_effect(),
-                "train": params.train.in_effect(),
-            }
-            | self.pins.of(captioner),
-            "evaluate": evaluate,
-            "untuned": {"model": untuned} | evaluate if captioner else {"model": {}},
-            "teacher": {"seed": params.seeds[0] if is_taught else None},
-            "teacher_of": {
-                "taught": {n: m.score for n, m in params.define.items() if teacher_of(m)}
-            },
+            **self._captioning(),
+            **self._teachers(),
             **self._retrieval(),
-            "report": {
-                "settings": params.report.model_dump(),
-                "methods": {name: method.model_dump() for name, method in self.methods.items()},
-                "seeds": params.seeds,
-                "dataset": params.dataset,
-                "is_drawn": bool(self._drawn([params.dataset])),
-                "vocabulary": vocabulary,
-            },
+            "report": self._report(),
         }
         for stage, record in records.items():
             yield stage, "", record
@@ -168,6 +138,46 @@ class Records:
             record |= {"encoder": (encoder := self._encoder_of("simi"))} | self.pins.of([encoder])
         plugin = self.plugins.get((PACING, method.pacing or ""))
         return record | _plugin_record(plugin) if plugin else record
+
+    def _captioning(self) -> dict[str, Record]:
+        params, model = self.params, self.params.model
+        captioner = model.pretrained if model.is_pretrained else None
+        models = [captioner] if captioner else []
+        features = {"settings": params.features.model_dump(), "captioner": captioner}
+        features |= self.pins.of([params.features.encoder, *models])
+        test_sets = {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)}
+        train = {"model": model.in_effect(), "train": params.train.in_effect()}
+        evaluate = {"settings": params.evaluate.model_dump()}
+        untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens"})
+        return {
+            "features": features,
+            "test_sets": test_sets | features,
+            "train": train | self._vocabulary() | self.pins.of(models),
+            "evaluate": evaluate,
+            "untuned": {"model": untuned} | evaluate if captioner else {"model": {}},
+        }
+
+    def _vocabulary(self) -> Record:
+        params = self.params
+        return {} if params.model.is_pretrained else {"vocabulary": params.vocabulary.model_dump()}
+
+    def _teachers(self) -> dict[str, Record]:
+        teaches = any(teacher_of(method) == "vanilla" for method in self.methods.values())
+        taught = {name: m.score for name, m in self.params.define.items() if teacher_of(m)}
+        return {
+            "teacher": {"seed": self.params.seeds[0] if teaches else None},
+            "teacher_of": {"taught": taught},
+        }
+
+    def _report(self) -> Record:
+        params = self.params
+        return self._vocabulary() | {
+            "settings": params.report.model_dump(),
+            "methods": {name: method.model_dump() for name, method in self.methods.items()},
+            "seeds": params.seeds,
+            "dataset": params.dataset,
+            "is_drawn": bool(self._drawn([params.dataset])),
+        }
 
     def _retrieval(self) -> dict[str, Record]:
         retrieval = self.params.retrieval

@@ -119,10 +119,8 @@ def judge_methods(record: Record) -> list[Verdict]:
 
 
 def scoring_seconds(record: Record, method: str) -> float:
-    files = [
-        cost_file(method),
-        *([FINDINGS_COST] if record["methods"][method]["drop"] == "wrong" else []),
-    ]
+    uses_findings = record["methods"][method]["drop"] == "wrong"
+    files = [cost_file(method), FINDINGS_COST] if uses_findings else [cost_file(method)]
     return float(sum(read_record(file)["seconds"] for file in files))
 
 

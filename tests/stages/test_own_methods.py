@@ -24,7 +24,7 @@ def write_scorer(returned, name="own", file="own.py"):
 def test_the_example_orders_by_length_and_merges_by_its_rule(stages):
     example = Path(__file__).parents[2] / "plugins/example.py"
     Path("plugins/example.py").write_bytes(example.read_bytes())
-    plan = plan_of(stages, score="length", pacing="square", steps=100, easy="high")
+    plan = plan_of(stages, score="example", pacing="example", steps=100, easy="high")
     by_bucket = plan.sort_values("bucket").groupby("bucket")["caption"]
     assert by_bucket.apply(lambda own: own.str.len().max()).is_monotonic_decreasing
     assert (plan["bucket"] == 1).sum() == round(len(plan) / 3) and plan["bucket"].max() > 10
@@ -112,6 +112,11 @@ def test_a_plugin_may_import_another(stages):
 def test_a_bad_definition_stops_the_first_stage(stages, name, definition, message):
     with pytest.raises(InputError, match=message):
         stages.fingerprint({"methods": [name], f"define.{name}": definition})
+
+
+def test_steps_that_baby_step_would_ignore_are_pointed_out(stages, capsys):
+    stages.fingerprint({"methods": ["mine"], "define.mine": {"score": "simi", "steps": 9}})
+    assert "define.mine.steps has no effect" in capsys.readouterr().err
 
 
 def own_file(flickr, cell=str):

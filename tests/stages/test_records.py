@@ -1,6 +1,8 @@
 """Which stages a change reaches through their records."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,3 +89,9 @@ def test_in_a_checkout_a_stage_depends_on_the_source_that_it_imports(study):
     assert not {"report/page.py", "formats/coco.py", "stages/report.py"} & names
     assert "evaluate.py" in {file.name for file in source_of("untuned")}
     assert b'"source"' in study.fingerprint()["train"]
+
+
+def test_only_train_and_no_plugin_imports_torch_before_it_has_work():
+    modules = ["simicl.api", *(f"simicl.stages.{name}" for name in STAGES if name != "train")]
+    code = f"import sys, {', '.join(modules)}; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
