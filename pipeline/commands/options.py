@@ -15,6 +15,7 @@ FILE_HELP = (
     "a .tar or a table with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
 )
 CAPTIONER_HELP = "A trained captioner's folder, or a SmolVLM. By default SmolVLM-256M, untuned."
+VLM_HELP = "The judge of --thorough: a vision-language model, its folder, or a server's URL."
 BEAM = 3
 
 CaptionFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)]
@@ -41,6 +42,9 @@ SkipBroken = Annotated[
 KeepCopiesTogether = Annotated[
     bool,
     typer.Option("--keep-copies-together", help="Copies of a photo share a split, as in a study."),
+]
+ServedModel = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which model, if the URL's server has several.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -113,6 +117,15 @@ def names_a_pretrained_model(name: str) -> bool:
         return True
     parts = Path(name).parts
     return len(parts) == 2 and not name.startswith((".", "/")) and not Path(parts[0]).exists()
+
+
+def with_served_model(model: str | None, *names: str | None) -> list[str | None]:
+    """The names of models, with `--served-model` joined to those that are URLs."""
+    from ..encoders.checkpoints import is_served, served_name
+
+    if model and not any(name and is_served(name) for name in names):
+        raise InputError("--served-model needs a server's URL, such as http://127.0.0.1:8000/v1.")
+    return [served_name(name, model) if name and is_served(name) else name for name in names]
 
 
 def check_captioner(name: str | None) -> None:

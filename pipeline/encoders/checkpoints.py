@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from tqdm import tqdm
 
@@ -21,6 +22,7 @@ OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetens
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
 CHAT_TEMPLATE = "chat_template.jinja"
 SECONDS_TO_ASK_THE_HUB = 5
+KEY_VARIABLE = "SIMICL_API_KEY"  # not OpenAI's own, which must not reach other servers
 
 _pinned: dict[str, str] = {}  # within `pinned`
 
@@ -45,6 +47,26 @@ def open_clip_parts(name: str) -> tuple[str, str]:
 
 def is_vgg(name: str) -> bool:
     return name.partition(":")[0] == VGG
+
+
+def is_served(name: str) -> bool:
+    return name.lower().startswith(("http://", "https://"))
+
+
+def served_name(url: str, model: str | None = None) -> str:
+    """URL#MODEL, or the URL alone for a server's only model. It is printed and stored."""
+    url, _, in_the_url = url.partition("#")
+    if "@" in url or "?" in url:  # so this message must not quote it
+        raise InputError(
+            f"A server's URL may hold no password and no query. Put a key in {KEY_VARIABLE}."
+        )
+    try:
+        is_whole = bool(urlsplit(url).hostname) and urlsplit(url).port != 0
+    except ValueError:
+        is_whole = False
+    if not is_whole or not url.isprintable():
+        raise InputError(f"{url} is not a URL such as http://127.0.0.1:8000/v1.")
+    return "#".join(filter(None, [url.rstrip("/"), model or in_the_url]))
 
 
 def possible_paths(name: str) -> list[str]:
@@ -81,22 +103,55 @@ def checkpoint_folder(name: str) -> Path:
 def model_files(name: str, patterns: list[str]) -> Path:
     if Path(name).expanduser().is_dir():
         return Path(name).expanduser()
+    if is_served(name):
+        raise InputError(f"{served_name(name)} is a server, which can only judge and caption.")
+    repository, _, revision = name.partition("@")
+    revision = _pinned.get(name, revision)
+    try:
+        with downloading(f"The model {name!r} is not a folder and"):
+            return _download(repository, revision or None, patterns)
+    except InputError:
+        if folder := _earlier_download(repository, revision or None):
+            return folder  # the hub's client does this offline, but not where a proxy refuses
+        raise
+
+
+def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
     import huggingface_hub as hub
     from huggingface_hub import errors
 
-    repository, _, revision = name.partition("@")
-    revision = _pinned.get(name, revision)
-    with downloading(f"The model {name!r} is not a folder and"):
-        is_here = False
-        # Asked of a file, as transformers does: a mirror's index can name a commit that it lacks.
-        with suppress(errors.EntryNotFoundError):  # open_clip's repositories have none
-            config = hub.hf_hub_download(repository, "config.json", revision=revision or None)
-            revision = Path(config).parent.name
-            is_here = bool(_matching(Path(config).parent, WEIGHT_FILES))
-        filters: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
-        if is_here:  # or each command would begin with a bar that says "Fetching"
-            filters["tqdm_class"] = _HiddenBar
-        return Path(hub.snapshot_download(repository, revision=revision or None, **filters))
+    is_here = False
+    # Asked of a file, as transformers does: a mirror's index can name a commit that it lacks.
+    with suppress(errors.EntryNotFoundError):  # open_clip's repositories have none
+        config = hub.hf_hub_download(repository, "config.json", revision=revision)
+        revision = Path(config).parent.name
+        is_here = bool(_matching(Path(config).parent, WEIGHT_FILES))
+    filters: dict[str, Any] = {"allow_patterns": patterns, "ignore_patterns": "*/*"}
+    if is_here:  # or each command would begin with a bar that says "Fetching"
+        filters["tqdm_class"] = _HiddenBar
+    return Path(hub.snapshot_download(repository, revision=revision, **filters))
+
+
+def _earlier_download(repository: str, revision: str | None) -> Path | None:
+    """Only one that has all its weights."""
+    if not (folder := _cached_folder(repository, revision)):
+        return None
+    indexes = [read_config(folder, index.name) for index in folder.glob("*.safetensors.index.json")]
+    parts = {part for index in indexes for part in index.get("weight_map", {}).values()}
+    has_weights = _matching(folder, [*WEIGHT_FILES, *OLDER_WEIGHT_FILES])
+    return folder if has_weights and all((folder / part).is_file() for part in parts) else None
+
+
+def _cached_folder(repository: str, revision: str | None) -> Path | None:
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    for file in ("config.json", "open_clip_config.json"):
+        with suppress(errors.HFValidationError):
+            if isinstance(
+                found := try_to_load_from_cache(repository, file, revision=revision), str
+            ):
+                return Path(found).parent
+    return None
 
 
 @contextmanager
@@ -104,7 +159,24 @@ def downloading(subject: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the hub's HTTP and Xet clients share no narrower base
-        raise InputError(f"{subject} could not be downloaded: {first_line(error)}") from error
+        cause = _refusal(error) or first_line(error)
+        raise InputError(f"{subject} could not be downloaded: {cause}") from error
+
+
+def _refusal(error: BaseException | None) -> str | None:
+    """What to do, if the hub said no. Its own message begins alike for a gate and a typo."""
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.GatedRepoError):
+        return "It is gated. Accept its terms on its Hugging Face page, then run `hf auth login`."
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "Hugging Face has no such revision of it."
+    if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+        return (
+            "Hugging Face does not offer it. Check its spelling, or run `hf auth login` if it is "
+            "private."
+        )
+    return _refusal(error.__cause__) if error else None
 
 
 def hub_commit(folder: Path) -> str | None:
@@ -125,6 +197,9 @@ def downloaded_commits(name: str) -> list[str]:
 
 def hub_name(name: str) -> str | None:
     """The repository, with any @REVISION, that a model comes from. Refuses what is no model."""
+    if is_served(name):
+        served_name(name)
+        return None
     first = possible_paths(name)[0]
     if name in (BOTTOM_UP, VGG) or Path(first).expanduser().exists():
         return None
@@ -156,29 +231,24 @@ def current_commit(name: str) -> str | None:
     repository, _, revision = name.partition("@")
     if revision in downloaded_commits(name):
         return revision
-    refused, cause = (
-        f"The model {name!r} is not a folder, and Hugging Face does not offer it.",
-        None,
-    )
+    refusal = None
     for file in ("config.json", "open_clip_config.json"):
         try:
             url = hub.hf_hub_url(repository, file, revision=revision or None)
             return hub.get_hf_file_metadata(url, timeout=SECONDS_TO_ASK_THE_HUB).commit_hash
         except errors.HFValidationError as error:
-            raise InputError(refused) from error
+            raise InputError(
+                f"The model {name!r} is not a folder, and Hugging Face does not offer it."
+            ) from error
         except errors.EntryNotFoundError:
             continue
-        except errors.HfHubHTTPError as error:
-            cause = error if error.response.status_code in (401, 403, 404) else None
+        except Exception as error:  # perhaps no network, which a downloaded model does not need
+            refusal = _refusal(error)
             break
-        except Exception:  # no network, which a downloaded model does not need
-            break
-    for file in ("config.json", "open_clip_config.json"):
-        found = hub.try_to_load_from_cache(repository, file, revision=revision or None)
-        if isinstance(found, str):
-            return hub_commit(Path(found).parent)
-    if cause:
-        raise InputError(f"{refused} Check its spelling, and your access to it.") from cause
+    if folder := _cached_folder(repository, revision or None):
+        return hub_commit(folder)
+    if refusal:
+        raise InputError(f"The model {name!r} is not a folder. {refusal}")
     return None
 
 

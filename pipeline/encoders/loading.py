@@ -22,6 +22,7 @@ LOADING_ERRORS = (
     TypeError,
     RuntimeError,
     EOFError,
+    ImportError,  # a model may need a further package, which the message names
     MemoryError,
     SafetensorError,
     UnpicklingError,
@@ -53,7 +54,10 @@ def load_model(
 ) -> tuple[Any, set[str]]:
     """The frozen model, and the weights that it lacks, which must start with one of `optional`."""
     with reading(folder, kind):
-        model, loading = model_class.from_pretrained(folder, dtype=dtype, output_loading_info=True)
+        # With kernels, transformers would fetch code from the hub and run it, on a GPU.
+        model, loading = model_class.from_pretrained(
+            folder, dtype=dtype, use_kernels=False, output_loading_info=True
+        )
     missing = set(loading["missing_keys"])
     if needed := sorted(key for key in missing if not key.startswith(optional)):
         raise InputError(f"{folder} lacks {len(needed)} of {kind}'s weights: {needed[0]}, ...")

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ..core.files import text_digest
 from ..encoders.cached_vlm import CachedVlm
+from ..encoders.checkpoints import is_served
 from ..encoders.store import Arrays, Batching, Stored, joined
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
@@ -34,6 +35,7 @@ class SecondOpinion:
     """The store keeps each photo's tokens and each sentence's answers."""
 
     def __init__(self, name: str) -> None:
+        self.judges_words = not is_served(name)  # or else it has only "yes"
         model = CachedVlm(name)
 
         def load_judge() -> Callable[[Sequence[Claim]], Arrays]:

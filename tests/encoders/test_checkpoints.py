@@ -12,7 +12,13 @@ from huggingface_hub import errors
 from pipeline.core.errors import InputError
 from pipeline.core.files import DigestCache
 from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.checkpoints import current_commit, hub_name, open_clip_parts, pinned
+from pipeline.encoders.checkpoints import (
+    checkpoint_folder,
+    current_commit,
+    hub_name,
+    open_clip_parts,
+    pinned,
+)
 from pipeline.workspace.pins import Pins
 
 OLD, NEW = "a" * 40, "b" * 40
@@ -86,6 +92,51 @@ def test_a_cut_download_is_an_error_that_names_the_model(hub, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "snapshot_download", cut)
     with pytest.raises(InputError, match=r"some/model.* could not be downloaded: peer closed"):
         CachedEncoder("some/model")
+
+
+def refuse(monkeypatch, error):
+    def answer(*arguments, **options):
+        raise error
+
+    for call in ("hf_hub_download", "snapshot_download", "get_hf_file_metadata"):
+        monkeypatch.setattr(huggingface_hub, call, answer)
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice"),
+    [
+        (errors.GatedRepoError, "gated. Accept its terms"),
+        (errors.RepositoryNotFoundError, "Check its spelling"),
+        (errors.RevisionNotFoundError, "no such revision"),
+    ],
+)
+@pytest.mark.parametrize("ask", [CachedEncoder, current_commit])
+def test_a_gate_and_a_typo_are_told_apart(hub, monkeypatch, kind, advice, ask):
+    response = httpx2.Response(401, request=httpx2.Request("HEAD", "http://hub.invalid"))
+    refuse(monkeypatch, kind("401 Client Error.", response=response))
+    with pytest.raises(InputError, match=f"some/model.*{advice}"):
+        ask("some/model")
+
+
+def test_a_refusing_proxy_does_not_stop_a_model_that_is_here_whole(hub, monkeypatch):
+    recipe, folder = CachedEncoder("some/model").recipe, checkpoint_folder("some/model")
+    (refs := folder.parents[1] / "refs").mkdir()
+    (refs / "main").write_text(OLD)
+    refuse(monkeypatch, httpx2.ProxyError("403 Forbidden"))
+    assert CachedEncoder("some/model").recipe == recipe
+    with pytest.raises(InputError, match="403 Forbidden"):
+        CachedEncoder(f"some/model@{NEW}")
+    (folder / "model.safetensors.index.json").write_text('{"weight_map": {"w": "absent"}}')
+    with pytest.raises(InputError, match="403 Forbidden"):
+        CachedEncoder("some/model")
+
+
+def test_no_model_runs_code_from_the_hub(tiny_siglip):
+    from transformers import SiglipModel
+
+    from pipeline.encoders.loading import load_model
+
+    assert not load_model(SiglipModel, Path(tiny_siglip), "the model")[0].use_kernels
 
 
 @pytest.mark.parametrize(
