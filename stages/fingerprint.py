@@ -4,6 +4,7 @@ DVC cannot depend on files outside the workspace, nor on a part of a parameter s
 stage always runs. What it writes holds no path and no time, and so is the same on every machine.
 """
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -153,7 +154,9 @@ def main() -> None:
             record = record | {"regions": regions[stage]}
         if "column" in record:
             record = record | {"cells": list_column(params, method, record["column"])}
-        write_record(record_file(stage, method), stamp(stage) | record)
+        # With sorted keys, so that a release which only rearranges a record reruns nothing.
+        in_order = json.loads(json.dumps(stamp(stage) | record, sort_keys=True))
+        write_record(record_file(stage, method), in_order)
     make_teachers_folders(params)
     pins.save()
     digests.save()

@@ -173,7 +173,8 @@ class Records:
         params = self.params
         return self._vocabulary() | {
             "settings": params.report.model_dump(),
-            "methods": {name: method.model_dump() for name, method in self.methods.items()},
+            "methods": params.methods,
+            "definitions": {name: method.model_dump() for name, method in self.methods.items()},
             "seeds": params.seeds,
             "dataset": params.dataset,
             "is_drawn": bool(self._drawn([params.dataset])),

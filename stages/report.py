@@ -119,7 +119,7 @@ def judge_methods(record: Record) -> list[Verdict]:
 
 
 def scoring_seconds(record: Record, method: str) -> float:
-    uses_findings = record["methods"][method]["drop"] == "wrong"
+    uses_findings = record["definitions"][method]["drop"] == "wrong"
     files = [cost_file(method), FINDINGS_COST] if uses_findings else [cost_file(method)]
     return float(sum(read_record(file)["seconds"] for file in files))
 
@@ -167,7 +167,7 @@ def main(record: Record) -> None:
     results = Results(
         comparison,
         test_sets,
-        {name: Method.model_validate(method) for name, method in record["methods"].items()},
+        {name: Method.model_validate(method) for name, method in record["definitions"].items()},
         curricula,
         {name: read_table(folder / "captions.parquet") for name, folder in evaluations.items()},
         table.only("test").captions_by_image(),

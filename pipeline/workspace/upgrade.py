@@ -23,6 +23,8 @@ FIRST_RELEASE = Path(__file__).with_name("manifest-0.1.0.json")  # which wrote n
 COPIED_SOURCE = ("pipeline", "stages")  # in the workspaces of simicl 0.1 and 0.2
 BACKUPS = Path("data/before-upgrade")
 PIPELINE = "dvc.yaml"
+# An output of 0.1 and 0.2, in a folder that a stage depends on. A colleague would lack it.
+OLD_OUTPUT = "data/models/vanilla/teaching.json"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def upgrade_workspace(folder: Path, force: bool) -> Upgrade:
         _add_missing_lines(folder / place, TOP / place)
     if added:
         write_text(folder / PARAMS_FILE, params)
+    (folder / OLD_OUTPUT).unlink(missing_ok=True)
     _pin_what_was_used(folder)
     write_manifest(folder)
     had_source = any(place.startswith(COPIED_SOURCE) for place in recorded)
