@@ -44,7 +44,8 @@ INPUTS = {
     "findings": ["prepare", "noise"],
     "train_retrieval": ["noise", "features"],
     "evaluate_retrieval": ["train_retrieval"],
-    "score": ["prepare", "noise", "train", "train_retrieval"],
+    "score": ["prepare", "noise"],
+    "taught score": ["train", "train_retrieval"],
     "curriculum": ["score", "findings"],
     "train": ["curriculum", "features"],
     "evaluate": ["train"],
@@ -85,7 +86,8 @@ def run_study(stages, tiny_vlm, models):
         "findings": columns("findings/training.parquet", "code", "action", "doubt"),
         "train_retrieval": columns("retrieval/trained/model-curve.parquet", "loss"),
         "evaluate_retrieval": numbers("metrics/retrieval.json"),
-        "score": each(["random", "simi", *METHODS[-3:]], "scores/{}.parquet", "difficulty"),
+        "score": each(["random", "simi", "addup"], "scores/{}.parquet", "difficulty"),
+        "taught score": each(["simi-vse", "bootstrap"], "scores/{}.parquet", "difficulty"),
         "curriculum": each(METHODS[:-3], "plans/{}/plan.parquet", "bucket")
         | columns("plans/repair/plan.parquet", "image", "weight")
         | columns("plans/conditioned/plan.parquet", "level"),
@@ -108,6 +110,11 @@ def plain(values):
     return [None if v != v else float(f"{v:.5g}") if isinstance(v, float) else v for v in values]
 
 
+def is_close(values, stored):
+    near = [pytest.approx(v, rel=5e-3, abs=5e-3) if isinstance(v, float) else v for v in stored]
+    return values == near
+
+
 def test_a_result_changes_only_with_its_version(
     stages, monkeypatch, tiny_vlm, tiny_detr, tiny_gpt2
 ):
@@ -119,11 +126,9 @@ def test_a_result_changes_only_with_its_version(
     assert noise["swapped_left_out"] > noise["others_left_out"] + 40
 
     today = {f"{s}: {key}": plain(own) for s in found for key, own in found[s].items()}
-    today |= {f"version of {stage}": [VERSIONS[stage]] for stage in INPUTS}
+    today |= {f"version of {stage}": [VERSIONS[stage.split()[-1]]] for stage in INPUTS}
     stored = json.loads(STORED.read_text())
-    differing = [
-        k for k in today if k in stored and today[k] != pytest.approx(stored[k], 5e-3, 5e-3)
-    ]
+    differing = [key for key in today if key in stored and not is_close(today[key], stored[key])]
     changed = {key.partition(":")[0] for key in differing}
     unexplained = [
         key
