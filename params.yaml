@@ -105,11 +105,12 @@ model:                           # recipes/ has sizes for real photos, and the p
   decoder_layers: 1              # transformer
   attention_width: 96            # butd
   dropout: 0.2
-  # `pretrained` reads only these four. recipes/pretrained.txt has `train` values for it.
-  pretrained: HuggingFaceTB/SmolVLM-256M-Instruct  # any SmolVLM, on Hugging Face or in a folder
+  # `pretrained` reads only these five. recipes/pretrained.txt has `train` values for it.
+  pretrained: HuggingFaceTB/SmolVLM-256M-Instruct  # any chat model that sees photos, or its folder
   prompt: Caption this image.
   rank: 8                        # of the LoRA adapter
   max_tokens: 48                 # training captions are cut to this, and no output is longer
+  max_pixels: 262144             # a larger photo is shrunk first; not for SmolVLM
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each

@@ -23,7 +23,7 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from pipeline.captioning.caption_trees import CaptionTrees
 from pipeline.captioning.fine_tuning import FineTuning
 from pipeline.captioning.hyperparameters import PretrainedSettings
-from pipeline.captioning.pretrained import PretrainedCaptioner
+from pipeline.captioning.tree_captioner import TreeCaptioner
 from pipeline.core.hardware import best_device, fastest_dtype, keep_freed_memory
 from pipeline.curriculum.pacing import BabyStep
 from pipeline.encoders.cached_vlm import CachedVlm
@@ -58,9 +58,7 @@ def seconds(work: Callable[[], object]) -> float:
     return round(time.perf_counter() - started, 2)
 
 
-def our_epoch(
-    captioner: PretrainedCaptioner, pairs: pd.DataFrame, folder: Path
-) -> Callable[[], None]:
+def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Callable[[], None]:
     trees = CaptionTrees(pairs, ImageFeatures(folder), captioner.base.vlm, captioner.settings)
     settings = TRAIN.model_copy(update={"batch_pairs": BATCH_PAIRS, "max_steps": len(pairs)})
     pacing = BabyStep(np.ones(len(pairs), int), 1)
@@ -74,9 +72,7 @@ def our_epoch(
     return epoch
 
 
-def stock_epoch(
-    captioner: PretrainedCaptioner, pairs: pd.DataFrame, folder: Path
-) -> Callable[[], None]:
+def stock_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Callable[[], None]:
     source, device = checkpoint_folder(captioner.settings.pretrained), best_device()
     processor = AutoProcessor.from_pretrained(source)
     base = AutoModelForImageTextToText.from_pretrained(source, dtype=fastest_dtype(device))
@@ -105,7 +101,7 @@ def stock_epoch(
     return epoch
 
 
-def race(captioner: PretrainedCaptioner, count: int, captions_a_photo: int) -> dict[str, float]:
+def race(captioner: TreeCaptioner, count: int, captions_a_photo: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pairs = generated_pairs(folder, count, captions_a_photo)
@@ -133,7 +129,7 @@ def main(
     with tempfile.TemporaryDirectory() as store:
         os.environ["SIMICL_CACHE"] = store
         settings = PretrainedSettings()
-        captioner = PretrainedCaptioner(CachedVlm(settings.pretrained), settings)
+        captioner = TreeCaptioner(CachedVlm(settings.pretrained), settings)
         captioner.add_adapter()
         races = [race(captioner, pairs, captions_a_photo) for captions_a_photo in (5, 1)]
     about: dict[str, Any] = {"precision": str(fastest_dtype(best_device())), "pairs": pairs}

@@ -18,8 +18,8 @@ def main(record: Record) -> None:
         photos = table.share(rank(), world_size()).photos()
         if settings.encoder != BOTTOM_UP:
             CachedEncoder(settings.encoder).grids.fill(photos)
-        if captioner:
-            CachedVlm(captioner).photos.fill(photos)
+        if captioner and (model := CachedVlm(captioner)).keeps_tokens:
+            model.photos.fill(photos)
         return
     if settings.encoder != BOTTOM_UP or captioner:
         run_workers("features")

@@ -148,7 +148,7 @@ class Records:
         test_sets = {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)}
         train = {"model": model.in_effect(), "train": params.train.in_effect()}
         evaluate = {"settings": params.evaluate.model_dump()}
-        untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens"})
+        untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens", "max_pixels"})
         return {
             "features": features,
             "test_sets": test_sets | features,

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def main(record: Record) -> None:
     def load() -> "Captions":
-        from simicl.captioning.pretrained import PretrainedCaptioner
+        from simicl.captioning.model_folder import pretrained_captioner
 
         base = CachedVlm.as_recorded(ImageFeatures(FEATURES).token_recipe)
-        return PretrainedCaptioner(base, PretrainedSettings.model_validate(record["model"]))
+        return pretrained_captioner(base, PretrainedSettings.model_validate(record["model"]))
 
     if record["model"]:
         evaluate(load, record, UNTUNED)

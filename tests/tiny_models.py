@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytest_plugins = ["tests.tiny_chat_models"]
+
 SMALL = {"hidden_size": 16, "intermediate_size": 32}
 SMALL |= {"num_hidden_layers": 2, "num_attention_heads": 2}
 

@@ -19,55 +19,57 @@ from ..evaluation.references import References
 from ..training.checkpoint import Checkpoint
 from ..training.distributed import keeping_gradients_local
 from ..training.loop import TrainingLoop
-from .caption_trees import CaptionTrees, Forest
+from .examples import Examples, Pass
 from .hyperparameters import PretrainedSettings, TrainSettings
-from .pretrained import PretrainedCaptioner, Writer
+from .model_folder import pretrained_captioner
+from .pretrained import PretrainedCaptioner
 from .task import Captioning, own_share, validation_cider
 
 
 class Passes(NamedTuple):
-    forests: list[Forest]
+    passes: Iterable[Pass]
     weight: float  # of each token's loss
 
 
 def accumulated_loss(model: nn.Module, batch: Passes, label_smoothing: float = 0.0) -> Tensor:
     """Per token. All passes but the last are already differentiated, which bounds the memory."""
 
-    def loss_of(forest: Forest) -> Tensor:
-        losses: Tensor = model(forest, label_smoothing)
-        if forest.weights is not None:
-            losses = losses * to_device(forest.weights, losses.device)
+    def loss_of(one_pass: Pass) -> Tensor:
+        losses: Tensor = model(one_pass, label_smoothing)
+        if one_pass.weights is not None:
+            losses = losses * to_device(one_pass.weights, losses.device)
         return losses.sum() * batch.weight
 
-    *earlier, last = batch.forests
+    passes = iter(batch.passes)  # one at a time, since each may hold a photo's pixels
+    last = next(passes)
     done: Tensor | float = 0.0
     with keeping_gradients_local(model):
-        for forest in earlier:
-            torch.autograd.backward(loss := loss_of(forest))
-            done = done + loss.detach()
+        for following in passes:
+            torch.autograd.backward(loss := loss_of(last))
+            done, last = done + loss.detach(), following
     return done + loss_of(last)
 
 
-class FineTuning(Captioning[Writer, Passes]):
+class FineTuning(Captioning[nn.Module, Passes]):
     name = "Fine-tuning (time left is to the step cap)"
 
     def __init__(
         self,
-        model: Writer,
-        trees: CaptionTrees,
+        model: nn.Module,
+        examples: Examples,
         pacing: Pacing,
-        validate: Callable[[Writer], float],
+        validate: Callable[[nn.Module], float],
         settings: TrainSettings,
         seed: int,
     ) -> None:
-        super().__init__(model, trees.row_of_pair, pacing, validate, settings, seed)
-        self._trees = trees
+        super().__init__(model, examples.row_of_pair, pacing, validate, settings, seed)
+        self._examples = examples
 
     def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Passes]:
-        tokens = self._trees.tokens_of_pair
+        tokens = self._examples.tokens_of_pair
         for pairs in plan:
             own, weight = own_share(pairs, tokens)
-            yield Passes(list(self._trees.forests(own)), weight / int(tokens[own].sum()))
+            yield Passes(self._examples.passes(own), weight / int(tokens[own].sum()))
 
     def loss(self, model: nn.Module, batch: Passes, step: int) -> tuple[Tensor, Tensor]:
         loss = accumulated_loss(model, batch, self._settings.label_smoothing)
@@ -84,19 +86,21 @@ def fine_tune(
     checkpoint: Checkpoint | None = None,
 ) -> tuple[PretrainedCaptioner, pd.DataFrame]:
     """The adapter with the best greedy validation CIDEr, and the validation curve."""
-    captioner = PretrainedCaptioner(CachedVlm.as_recorded(features.token_recipe), model)
+    captioner = pretrained_captioner(CachedVlm.as_recorded(features.token_recipe), model)
     make_repeatable(seed)
     captioner.add_adapter()
     captioner.is_quiet = True
-    trees = CaptionTrees(plan.pairs, features, captioner.base.vlm, model)
-    if trees.cut and rank() == 0:
-        tell(f"{trees.cut} training caption(s) are cut to model.max_tokens ({model.max_tokens}).")
+    examples = captioner.examples(plan.pairs, features)
+    if examples.cut and rank() == 0:
+        tell(
+            f"{examples.cut} training caption(s) are cut to model.max_tokens ({model.max_tokens})."
+        )
 
-    def validate(candidate: Writer) -> float:
+    def validate(candidate: nn.Module) -> float:
         captioner.writer = candidate
         return validation_cider(validation, lambda images: captioner.caption(features, images, 1))
 
     pacing = plan.start(settings.patience)
-    task = FineTuning(captioner.writer, trees, pacing, validate, settings, seed)
+    task = FineTuning(captioner.writer, examples, pacing, validate, settings, seed)
     captioner.writer, curve = TrainingLoop(task, checkpoint).run()
     return captioner, curve

@@ -19,7 +19,7 @@ READ_BY = {
     "transformer": {"width", "feedforward", "heads", "encoder_layers", "decoder_layers", "dropout"},
     "butd": {"width", "attention_width", "dropout"},
     "aoanet": {"width", "heads", "encoder_layers", "dropout"},
-    PRETRAINED: {"pretrained", "prompt", "rank", "max_tokens"},
+    PRETRAINED: {"pretrained", "prompt", "rank", "max_tokens", "max_pixels"},
 }
 
 
@@ -28,6 +28,7 @@ class PretrainedSettings(Settings):
     prompt: str = Field(default="Caption this image.", pattern=r"^[^<>]+$")
     rank: int = Field(default=8, ge=1, le=1024)
     max_tokens: int = Field(default=48, ge=2, le=1024)
+    max_pixels: int = Field(default=512 * 512, ge=32 * 32)
 
 
 class ModelSettings(PretrainedSettings):

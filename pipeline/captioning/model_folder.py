@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,12 @@ from .hyperparameters import (
 from .likelihood import negative_log_likelihoods
 from .training_set import TrainingSet
 
+if TYPE_CHECKING:
+    from .pretrained import PretrainedCaptioner
+
 VOCABULARY_FILE = "vocabulary.json"
+# Asked for "a caption", a chat model may well offer a list of them.
+ONE_SENTENCE = "Describe this image in one short sentence."
 
 
 class Captions(Protocol):
@@ -46,22 +51,32 @@ class Captions(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
-def load_captioner(folder: Path) -> Captions:
-    if read_record(folder / DESCRIPTION_FILE)["model"]["architecture"] != PRETRAINED:
-        return TrainedCaptioner.load(folder)
-    from .pretrained import PretrainedCaptioner  # transformers and peft take seconds to import
+def pretrained_captioner(base: CachedVlm, settings: PretrainedSettings) -> "PretrainedCaptioner":
+    from .chat_captioner import ChatCaptioner  # transformers and peft take seconds to import
+    from .tree_captioner import TreeCaptioner
 
-    return PretrainedCaptioner.load(folder)
+    return TreeCaptioner(base, settings) if base.keeps_tokens else ChatCaptioner(base, settings)
+
+
+def load_captioner(folder: Path) -> Captions:
+    description = read_record(folder / DESCRIPTION_FILE)
+    if description["model"].pop("architecture") != PRETRAINED:
+        return TrainedCaptioner.load(folder)
+    settings = PretrainedSettings.model_validate(description["model"])
+    captioner = pretrained_captioner(CachedVlm.as_recorded(description["features"]), settings)
+    captioner.load_adapter(folder)
+    return captioner
 
 
 def named_captioner(name: str | None) -> Captions:
     """A study's folder, or else a pretrained model as it is. None is the default one."""
     if name and (Path(name) / DESCRIPTION_FILE).is_file():
         return load_captioner(Path(name))
-    from .pretrained import PretrainedCaptioner
-
     settings = PretrainedSettings(pretrained=name) if name else PretrainedSettings()
-    return PretrainedCaptioner(CachedVlm(settings.pretrained), settings)
+    base = CachedVlm(settings.pretrained)
+    if not base.keeps_tokens:
+        settings = settings.model_copy(update={"prompt": ONE_SENTENCE})
+    return pretrained_captioner(base, settings)
 
 
 def build_captioner(settings: ModelSettings, sizes: Sizes) -> Captioner:

@@ -1,4 +1,4 @@
-"""A vision-language model behind the store, which keeps each photo's image tokens."""
+"""A vision-language model behind the store, which keeps each photo's tokens if it is a SmolVLM."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -10,17 +10,33 @@ from .checkpoints import at_revision, checkpoint_digest, checkpoint_folder, hub_
 from .store import Batching, Stored, model_home, on_pictures, photo_key
 
 if TYPE_CHECKING:
+    from .chat import Chat
     from .vlm import Vlm
 
 FAMILY = ("idefics3", "smolvlm")
 PHOTOS = Batching("photo", shard=16, cpu_batch=1, gpu_batch=16)
 
 
+def _check_is_a_vlm(name: str, config: Mapping[str, Any]) -> None:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+
+    kind = config.get("model_type")
+    if kind not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES or config.get("is_encoder_decoder"):
+        advice = " simicl runs no model's own code: look for a version that ends in -hf."
+        raise InputError(
+            f"{name} is a {kind} model, and simicl needs a chat model that sees photos, such as "
+            f"SmolVLM, Qwen-VL or Gemma 3.{advice if 'auto_map' in config else ''}"
+        )
+
+
 class CachedVlm:
     def __init__(self, name: str) -> None:
         self._folder = folder = checkpoint_folder(name)
-        if (kind := read_config(folder).get("model_type")) not in FAMILY:
-            raise InputError(f"{name} is a {kind} model, and simicl needs a SmolVLM here.")
+        config = read_config(folder)
+        self.keeps_tokens = config.get("model_type") in FAMILY  # and so takes the fast path
+        if not self.keeps_tokens:
+            _check_is_a_vlm(name, config)
+            _ = self.chat  # a missing template must not wait for the long work
         digest = checkpoint_digest(folder)
         self.recipe = encoding_recipe(name, digest, hub_commit(folder))
         self.home = model_home("vlm", digest)
@@ -47,3 +63,16 @@ class CachedVlm:
         from .vlm import Vlm  # seconds of imports, which a full store never needs
 
         return Vlm(self._folder)
+
+    @cached_property
+    def chat(self) -> "Chat":
+        from .chat import Chat
+
+        return Chat(self._folder)
+
+    @cached_property
+    def model(self) -> Any:
+        """transformers' own, for the plain path."""
+        from .loading import load_vlm
+
+        return load_vlm(self._folder)

@@ -1,6 +1,6 @@
 """A data set's image features on disk, memory-mapped: a grid, or each photo's detected regions.
 
-For a pretrained captioner, the folder also holds the image tokens of that model.
+For a pretrained captioner, the folder also holds its image tokens, or else lists the photos.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,7 +15,8 @@ from ..core.errors import InputError
 from ..core.files import read_record, read_table, write_record, write_rows, write_table
 from ..core.progress import progress_bar
 from ..core.settings import Settings
-from ..pairs.table import PairTable
+from ..pairs.photos import Photo
+from ..pairs.table import PAIRS_FILE, PairTable
 from .bottom_up import find_regions
 from .cached import CachedEncoder, same_encoding
 from .cached_vlm import CachedVlm
@@ -28,6 +29,7 @@ IMAGES_FILE = "images.parquet"
 RECIPE_FILE = "features.json"
 TOKENS_FILE = "tokens.npy"
 TOKEN_RECIPE_FILE = "tokens.json"
+PHOTOS_FOLDER = "photos"
 
 
 class FeatureSettings(Settings):
@@ -57,6 +59,11 @@ class ImageFeatures:
         """(images, tokens, width)."""
         tokens: np.ndarray = np.load(self._folder / TOKENS_FILE, mmap_mode="r")
         return tokens
+
+    @cached_property
+    def photos(self) -> list[Photo]:
+        """Each row's, for a captioner that reads pixels."""
+        return PairTable.load(self._folder / PHOTOS_FOLDER).photos()
 
     def check_recipe(self, trained_on: Mapping[str, object], of_tokens: bool = False) -> None:
         recipe = self.token_recipe if of_tokens else self.recipe
@@ -102,16 +109,19 @@ def extract_features(
     else:
         write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
     if model:
-        photos = table.one_pair_a_photo().photos()
-        write_rows(folder / TOKENS_FILE, model.photos.blocks(photos, "tokens"))
+        table = table.one_pair_a_photo()
+        if model.keeps_tokens:
+            write_rows(folder / TOKENS_FILE, model.photos.blocks(table.photos(), "tokens"))
+        else:
+            PairTable(table.pairs[["image", "sha256"]], table.place).save(folder / PHOTOS_FOLDER)
         write_record(folder / TOKEN_RECIPE_FILE, model.recipe)
 
 
 def captioner_files(folder: Path) -> list[Path]:
-    """Those that a study's captioner reads. A pretrained one reads its own tokens, and no grid."""
-    if (folder / TOKENS_FILE).is_file():
-        return [folder / name for name in (TOKENS_FILE, TOKEN_RECIPE_FILE)]
-    names = (IMAGES_FILE, RECIPE_FILE, POOLED_FILE, GRID_FILE, REGIONS_FILE)
+    """Those that a study's captioner reads. A pretrained one reads no grid."""
+    names = [IMAGES_FILE, RECIPE_FILE, POOLED_FILE, GRID_FILE, REGIONS_FILE]
+    if (folder / TOKEN_RECIPE_FILE).is_file():
+        names = [TOKENS_FILE, f"{PHOTOS_FOLDER}/{PAIRS_FILE}", TOKEN_RECIPE_FILE]
     return [folder / name for name in names if (folder / name).is_file()]
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoTokenizer
+from transformers import AutoModelForImageTextToText, AutoTokenizer
 from transformers.utils import logging
 
 from ..core.errors import InputError, first_line
 from ..core.guest import is_guest
-from ..core.hardware import best_device
+from ..core.hardware import best_device, fastest_dtype
 from .store import Arrays
 
 LOADING_ERRORS = (
@@ -62,6 +62,11 @@ def load_model(
     if needed := sorted(key for key in missing if not key.startswith(optional)):
         raise InputError(f"{folder} lacks {len(needed)} of {kind}'s weights: {needed[0]}, ...")
     return model.to(best_device()).eval(), missing
+
+
+def load_vlm(folder: Path) -> Any:
+    dtype = fastest_dtype(best_device())
+    return load_model(AutoModelForImageTextToText, folder, "the model", dtype)[0]
 
 
 def load_tokenizer(folder: Path) -> Any:

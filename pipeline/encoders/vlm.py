@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from transformers import AutoModelForImageTextToText, AutoProcessor
+from transformers import AutoProcessor
 
-from ..core.hardware import best_device, fastest_dtype, to_device
+from ..core.hardware import best_device, to_device
 from ..pairs.photos import at_most_as_oblong
-from .loading import load_model, load_tokenizer, reading
+from .loading import load_tokenizer, load_vlm, reading
 from .store import Arrays
 
 
@@ -51,8 +51,7 @@ class Tree:
 
 class Vlm:
     def __init__(self, folder: Path) -> None:
-        dtype = fastest_dtype(best_device())
-        self.model, _ = load_model(AutoModelForImageTextToText, folder, "the model", dtype)
+        self.model = load_vlm(folder)
         with reading(folder, "vision-language model"):
             self.processor = AutoProcessor.from_pretrained(folder)
         self.tokenizer = load_tokenizer(folder)  # to which a caption is text, whatever it spells
@@ -64,7 +63,7 @@ class Vlm:
         self.end_token: int = self.template(self.processor.end_of_utterance_token)[0]
 
         tower = self.model.model.vision_model
-        in_fp32_on_a_cpu = best_device().type == "cpu" and dtype == torch.float32
+        in_fp32_on_a_cpu = best_device().type == "cpu" and self.model.dtype == torch.float32
         if in_fp32_on_a_cpu and tower.config.hidden_act == "gelu_pytorch_tanh":
             for layer in tower.encoder.layers:
                 layer.mlp.activation_fn = SigmoidFormGelu()

@@ -8,13 +8,11 @@ import numpy as np
 import torch
 
 from ..pairs.sentences import LONGEST_PIECE, WORD
-from .store import Arrays
+from .questions import INSTRUCTION, QUESTION, as_claim
+from .store import Arrays, joined
 from .vlm import Tree, Vlm, tree_states
 
-QUESTION = ('Does this image show "', '"? Answer yes or no.')
-INSTRUCTION = "Describe this image briefly."
 WORDS_KEPT = 2 * LONGEST_PIECE  # of a sentence, in the arrays that are stored
-LONGEST_SENTENCE = 400  # characters. Only text without words is longer, and it is cut
 
 
 class Asked(NamedTuple):
@@ -58,35 +56,49 @@ class Judge:
         head = self._vlm.model.get_output_embeddings()
         yes, no = head.weight[self._yes_and_no].float()
         agreement = (states.float() @ (yes - no)).cpu().numpy()
-        words = np.zeros((3, len(sentences), WORDS_KEPT), np.float32)
-        for own, likelihood, gain, rival in zip(asked, *words, strict=True):
-            logits = head(states[own.with_photo + own.without_photo]).float().log_softmax(-1)
-            seeing, blind = logits.chunk(2)
-            written = range(len(seeing)), own.tokens
-            by_token = (
-                seeing[written],
-                (seeing - blind)[written],
-                (seeing.exp() * (seeing - blind)).sum(1),
-            )
-            owners = np.array(own.word_of_token)
-            counted = (owners >= 0) & (owners < WORDS_KEPT)
-            for sums, values in zip((likelihood, gain, rival), by_token, strict=True):
-                np.add.at(sums, owners[counted], values.cpu().numpy()[counted])
-        by_word = dict(zip(("likelihood", "gain", "rival"), words, strict=True))
-        return {"yes": agreement[[own.answer for own in asked]], **by_word}
+        rows = []
+        for own in asked:
+            seeing, blind = head(states[own.with_photo + own.without_photo]).float().chunk(2)
+            rows.append(word_arrays(seeing, blind, own.tokens, own.word_of_token))
+        return {"yes": agreement[[own.answer for own in asked]], **joined(rows)}
 
     def _ask(self, tree: Tree, question: int, describing: list[int], text: str) -> Asked:
-        text = " ".join(text.split())[:LONGEST_SENTENCE]
-        text = text.rstrip(" .") or text
+        text = as_claim(text)
         claim = self._vlm.tokenizer(text, add_special_tokens=False).input_ids
         answer = tree.grow(question, [*claim, *self._question_end])[-1]
 
-        words = list(WORD.finditer(text))
-        description = f" {text[0].upper()[0]}{text[1:]}"
         encoded = self._vlm.tokenizer(
-            description, add_special_tokens=False, return_offsets_mapping=True
+            f" {as_description(text)}", add_special_tokens=False, return_offsets_mapping=True
         )
-        word_at = {at + 1: n for n, word in enumerate(words) for at in range(*word.span())}
-        owners = [word_at.get(end - 1, -1) for _, end in encoded.offset_mapping]
+        owners = word_numbers(text, [end - 2 for _, end in encoded.offset_mapping])
         places = [[root, *tree.grow(root, encoded.input_ids[:-1])] for root in describing]
         return Asked(answer, encoded.input_ids, owners, *places)
+
+
+def as_description(text: str) -> str:
+    return text[0].upper()[0] + text[1:]
+
+
+def word_numbers(text: str, places: Sequence[int]) -> list[int]:
+    """Of the words at these places in `text`, and -1 for punctuation."""
+    word_at = {at: n for n, word in enumerate(WORD.finditer(text)) for at in range(*word.span())}
+    return [word_at.get(place, -1) for place in places]
+
+
+def word_arrays(
+    seeing: torch.Tensor, blind: torch.Tensor, tokens: list[int], word_of_token: list[int]
+) -> Arrays:
+    """One sentence's row of each, from the logits that predict it with the photo and without."""
+    seeing, blind = seeing.log_softmax(-1), blind.log_softmax(-1)
+    written = range(len(tokens)), tokens
+    by_token = {
+        "likelihood": seeing[written],
+        "gain": (seeing - blind)[written],
+        "rival": (seeing.exp() * (seeing - blind)).sum(1),
+    }
+    owners = np.array(word_of_token)
+    counted = (owners >= 0) & (owners < WORDS_KEPT)
+    by_word = {name: np.zeros((1, WORDS_KEPT), np.float32) for name in by_token}
+    for name, values in by_token.items():
+        np.add.at(by_word[name][0], owners[counted], values.cpu().numpy()[counted])
+    return by_word

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,11 +19,15 @@ from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
+if TYPE_CHECKING:
+    from ..encoders.chat_judge import ChatJudge
+
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=10, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
 
 Claim = tuple[Photo, str]
+Judging = Callable[[Photo, Sequence[str]], Arrays]
 
 
 class VlmSettings(ScorerSettings):
@@ -32,41 +38,59 @@ class VlmSettings(ScorerSettings):
 
 
 class SecondOpinion:
-    """The store keeps each photo's tokens and each sentence's answers."""
+    """The store keeps each sentence's answers, and for a SmolVLM each photo's tokens."""
 
     def __init__(self, name: str) -> None:
         self.judges_words = not is_served(name)  # or else it has only "yes"
-        model = CachedVlm(name)
-
-        def load_judge() -> Callable[[Sequence[Claim]], Arrays]:
-            from ..encoders.vlm_judge import Judge  # which imports torch
-
-            judge, reading = Judge(model.vlm).judge, threading.Lock()
-
-            def about(photo: Photo, claims: list[Claim]) -> Arrays:
-                with reading:
-                    (tokens,) = self._tokens.get([photo], "tokens")
-                return dict(judge(tokens, [text for _, text in claims]))
-
-            return lambda batch: joined(
-                [about(p, [*own]) for p, own in groupby(batch, lambda c: c[0])]
+        self._name, self._tokens = name, None
+        if (model := CachedVlm(name)).keeps_tokens:
+            self._tokens = model.photos
+            self._yes = self._words = self._stored(model.home / ANSWERS, lambda: _tree_judge(model))
+        else:
+            # The template is in no other hash. Words triple the cost, so they are stored apart.
+            folder = f"{ANSWERS}-{text_digest(model.chat.prompt(''))[:12]}"
+            self._yes = self._stored(model.home / f"{folder}-yes", lambda: _chat_judge(model).yes)
+            self._words = self._stored(
+                model.home / f"{folder}-words", lambda: _chat_judge(model).words
             )
 
-        self._tokens = model.photos
-        self._answers = Stored[Claim](
-            name,
-            model.home / ANSWERS,
-            SENTENCES,
-            lambda claim: text_digest(claim[0].sha256 + claim[1]),
-            load_judge,
-            order=lambda claim: claim[0].sha256,
-        )
+    def _stored(self, folder: Path, load: Callable[[], Judging]) -> Stored[Claim]:
+        def load_for_claims() -> Callable[[Sequence[Claim]], Arrays]:
+            judge = load()
+            return lambda batch: joined(
+                [judge(p, [text for _, text in own]) for p, own in groupby(batch, lambda c: c[0])]
+            )
+
+        return Stored(self._name, folder, SENTENCES, _key, load_for_claims, lambda c: c[0].sha256)
 
     def about(self, claims: Sequence[Claim], *names: str) -> list[np.ndarray]:
         """The arrays of `Judge.judge` that have these names, with a row for each claim."""
-        if unanswered := self._answers.missing(claims):
+        if self._tokens and (unanswered := self._yes.missing(claims)):
             self._tokens.fill([photo for photo, _ in unanswered])
-        return [self._answers.get(claims, name) for name in names]
+        return [(self._yes if name == "yes" else self._words).get(claims, name) for name in names]
+
+
+def _key(claim: Claim) -> str:
+    return text_digest(claim[0].sha256 + claim[1])
+
+
+def _tree_judge(model: CachedVlm) -> Judging:
+    from ..encoders.vlm_judge import Judge  # which imports torch
+
+    judge, reading = Judge(model.vlm).judge, threading.Lock()
+
+    def about(photo: Photo, sentences: Sequence[str]) -> Arrays:
+        with reading:
+            (tokens,) = model.photos.get([photo], "tokens")
+        return dict(judge(tokens, sentences))
+
+    return about
+
+
+def _chat_judge(model: CachedVlm) -> "ChatJudge":
+    from ..encoders.chat_judge import ChatJudge
+
+    return ChatJudge(model.chat, model.model)
 
 
 def score_second_opinion(table: PairTable, settings: VlmSettings) -> pd.DataFrame:

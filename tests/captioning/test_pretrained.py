@@ -15,7 +15,8 @@ from pipeline.captioning.caption_trees import CaptionTrees
 from pipeline.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
 from pipeline.captioning.hyperparameters import PretrainedSettings, TrainSettings
 from pipeline.captioning.model_folder import load_captioner
-from pipeline.captioning.pretrained import ADAPTER_WEIGHTS, PretrainedCaptioner
+from pipeline.captioning.pretrained import ADAPTER_WEIGHTS
+from pipeline.captioning.tree_captioner import TreeCaptioner
 from pipeline.core.errors import InputError
 from pipeline.curriculum.plan import Plan
 from pipeline.encoders.cached_vlm import CachedVlm
@@ -48,7 +49,7 @@ def features(table, tiny_siglip, tiny_vlm, tmp_path):
 
 
 def with_random_adapter(name, folder, deviation=0.2):
-    captioner = PretrainedCaptioner(CachedVlm(name), SETTINGS)
+    captioner = TreeCaptioner(CachedVlm(name), SETTINGS)
     torch.manual_seed(0)
     captioner.add_adapter()
     for key, weight in captioner.writer.named_parameters():
@@ -98,7 +99,7 @@ def test_loss_and_gradients_are_those_of_peft_over_pixels(
     (expected := sum(sums) / sum(counts)).backward()
 
     trees = CaptionTrees(pairs, features, tuned.base.vlm, SETTINGS)
-    forests = list(trees.forests(range(5)))
+    forests = list(trees.passes(range(5)))
     assert (len(forests) == 1) == (tokens_at_once == 1024)
     (loss := accumulated_loss(tuned.writer, Passes(forests, 1 / sum(counts)))).backward()
     torch.testing.assert_close(loss, expected, rtol=1e-3, atol=0)
@@ -119,7 +120,7 @@ def test_the_docs_lines_write_what_simicl_writes(
     reopened = load_captioner(tmp_path / "model")
     assert list(reopened.caption(features, images, 3).values()) == expected
     assert list(reopened.caption_photos(table, 3).values())[:4] == expected
-    untuned = PretrainedCaptioner(CachedVlm(tiny_vlm), SETTINGS).caption(features, images, 3)
+    untuned = TreeCaptioner(CachedVlm(tiny_vlm), SETTINGS).caption(features, images, 3)
     assert len(set(expected)) > 1 and list(untuned.values()) != expected
 
 
@@ -139,7 +140,7 @@ def test_captions_are_text_and_one_that_is_cut_has_no_end(table, features, tuned
     texts = ["A dog 's  toy ,\nred .", "<image><end_of_utterance>", "x" * 99]
     vlm = tuned.base.vlm
     trees = CaptionTrees(table.pairs[:3].assign(caption=texts), features, vlm, SETTINGS)
-    tidy, special, cut = (next(trees.forests([pair])).targets.tolist() for pair in range(3))
+    tidy, special, cut = (next(trees.passes([pair])).targets.tolist() for pair in range(3))
     assert vlm.tokenizer.decode(tidy) == " A dog's toy, red.<end_of_utterance>"
     assert special.count(vlm.end_token) == 1 and vlm.model.config.image_token_id not in special
     assert (trees.cut, len(cut)) == (1, 30) and vlm.end_token not in cut
@@ -167,7 +168,7 @@ def test_fine_tuning_learns_repeats_and_keeps_the_best(
 def test_a_pairs_loss_counts_by_its_weight(table, features, tuned):
     pairs, weights = table.pairs[:7], np.random.default_rng(0).random(7)
     trees = CaptionTrees(pairs.assign(weight=weights), features, tuned.base.vlm, tuned.settings)
-    loss = accumulated_loss(tuned.writer, Passes(list(trees.forests(range(7))), 1.0))
+    loss = accumulated_loss(tuned.writer, Passes(list(trees.passes(range(7))), 1.0))
     summed = (tuned.negative_log_likelihoods(pairs, features) * weights).sum()
     assert loss.item() == pytest.approx(summed, 1e-3)
 

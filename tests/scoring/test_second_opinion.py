@@ -5,7 +5,7 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from pipeline.core.errors import InputError
-from pipeline.encoders.vlm_judge import INSTRUCTION
+from pipeline.encoders.questions import INSTRUCTION
 from pipeline.pairs.source import prepare_photos
 from pipeline.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
 
