@@ -13,6 +13,7 @@ from ..core.files import read_record, write_record
 from ..core.hardware import best_device
 from ..encoders.cached import CachedEncoder
 from ..encoders.cached_vlm import CachedVlm
+from ..encoders.checkpoints import is_served
 from ..encoders.features import ImageFeatures, write_grids
 from ..pairs.table import PairTable
 from ..pairs.vocabulary import Vocabulary
@@ -27,6 +28,7 @@ from .hyperparameters import (
     PretrainedSettings,
 )
 from .likelihood import negative_log_likelihoods
+from .served import ServedCaptioner
 from .training_set import TrainingSet
 
 if TYPE_CHECKING:
@@ -68,8 +70,10 @@ def load_captioner(folder: Path) -> Captions:
     return captioner
 
 
-def named_captioner(name: str | None) -> Captions:
-    """A study's folder, or else a pretrained model as it is. None is the default one."""
+def named_captioner(name: str | None) -> Captions | ServedCaptioner:
+    """A server, a study's folder, or else a pretrained model as it is. None is the default one."""
+    if name and is_served(name):
+        return ServedCaptioner(name, ONE_SENTENCE)
     if name and (Path(name) / DESCRIPTION_FILE).is_file():
         return load_captioner(Path(name))
     settings = PretrainedSettings(pretrained=name) if name else PretrainedSettings()

@@ -12,7 +12,8 @@ from . import options
 
 def caption(
     photos: Annotated[list[Path], typer.Argument(help="Photos, or folders of them.")],
-    model: Annotated[str | None, typer.Option(metavar="DIR", help=options.CAPTIONER_HELP)] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help=options.CAPTIONER_HELP)] = None,
+    served_model: options.ServedModel = None,
     beam: Annotated[int, typer.Option(min=1, max=100, help="1 is greedy.")] = options.BEAM,
     as_json: options.AsJson = False,
     output: Annotated[
@@ -28,6 +29,7 @@ def caption(
     Examples:
       simicl caption holiday/ -o captions.csv
       simicl caption dog.jpg holiday/ --model data/models/simi/seed0
+      simicl caption holiday/ --model http://127.0.0.1:8000/v1
     """
     import pandas as pd
 
@@ -35,6 +37,7 @@ def caption(
     from ..pairs.photos import photos_under
     from ..pairs.source import prepare_photos
 
+    (model,) = options.with_served_model(served_model, model)
     options.check_captioner(model)
     paths = [p / name for p in photos for name in (photos_under(p) if p.is_dir() else [""])]
     if output:

@@ -14,7 +14,10 @@ FILE_HELP = (
     "CSV, TSV, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or shards: "
     "a .tar or a table with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
 )
-CAPTIONER_HELP = "A trained captioner's folder, or a SmolVLM. By default SmolVLM-256M, untuned."
+CAPTIONER_HELP = (
+    "A trained captioner's folder, a vision-language model, or a server's URL. "
+    "By default SmolVLM-256M, untuned."
+)
 VLM_HELP = "The judge of --thorough: a vision-language model, its folder, or a server's URL."
 BEAM = 3
 
@@ -121,7 +124,7 @@ def names_a_pretrained_model(name: str) -> bool:
 
 def with_served_model(model: str | None, *names: str | None) -> list[str | None]:
     """The names of models, with `--served-model` joined to those that are URLs."""
-    from ..encoders.checkpoints import is_served, served_name
+    from ..encoders.checkpoints import is_served, served_name  # which imports pandas
 
     if model and not any(name and is_served(name) for name in names):
         raise InputError("--served-model needs a server's URL, such as http://127.0.0.1:8000/v1.")
@@ -129,8 +132,10 @@ def with_served_model(model: str | None, *names: str | None) -> list[str | None]
 
 
 def check_captioner(name: str | None) -> None:
+    from ..encoders.checkpoints import is_served
+
     if name is not None and not (
-        Path(name, "model.json").is_file() or names_a_pretrained_model(name)
+        is_served(name) or Path(name, "model.json").is_file() or names_a_pretrained_model(name)
     ):
         raise InputError(f"{name} holds no captioner. A study's are in data/models/METHOD/seed0.")
 

@@ -65,7 +65,7 @@ def served_name(url: str, model: str | None = None) -> str:
     except ValueError:
         is_whole = False
     if not is_whole or not url.isprintable():
-        raise InputError(f"{url} is not a URL such as http://127.0.0.1:8000/v1.")
+        raise InputError("A server's URL must have the form http://127.0.0.1:8000/v1.")
     return "#".join(filter(None, [url.rstrip("/"), model or in_the_url]))
 
 

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from ..core.errors import InputError
 from ..core.files import text_digest
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.checkpoints import is_served
+from ..encoders.served_judge import ServedJudge
+from ..encoders.server import Server
 from ..encoders.store import Arrays, Batching, Stored, joined
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=10, verb="judge")
+REQUESTS = Batching("sentence", shard=32, cpu_batch=32, gpu_batch=32, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
 
 Claim = tuple[Photo, str]
@@ -43,7 +47,17 @@ class SecondOpinion:
     def __init__(self, name: str) -> None:
         self.judges_words = not is_served(name)  # or else it has only "yes"
         self._name, self._tokens = name, None
-        if (model := CachedVlm(name)).keeps_tokens:
+        if is_served(name):
+            server = Server(name)
+            self._yes = self._words = Stored[Claim](
+                server.name,
+                server.home / ANSWERS,
+                REQUESTS,
+                _key,
+                lambda: ServedJudge(server).yes,
+                _photo,
+            )
+        elif (model := CachedVlm(name)).keeps_tokens:
             self._tokens = model.photos
             self._yes = self._words = self._stored(model.home / ANSWERS, lambda: _tree_judge(model))
         else:
@@ -61,13 +75,19 @@ class SecondOpinion:
                 [judge(p, [text for _, text in own]) for p, own in groupby(batch, lambda c: c[0])]
             )
 
-        return Stored(self._name, folder, SENTENCES, _key, load_for_claims, lambda c: c[0].sha256)
+        return Stored(self._name, folder, SENTENCES, _key, load_for_claims, _photo)
 
     def about(self, claims: Sequence[Claim], *names: str) -> list[np.ndarray]:
         """The arrays of `Judge.judge` that have these names, with a row for each claim."""
+        if not self.judges_words and set(names) - {"yes"}:
+            raise InputError("A served model judges whole sentences, and cannot point at a word.")
         if self._tokens and (unanswered := self._yes.missing(claims)):
             self._tokens.fill([photo for photo, _ in unanswered])
         return [(self._yes if name == "yes" else self._words).get(claims, name) for name in names]
+
+
+def _photo(claim: Claim) -> str:
+    return claim[0].sha256
 
 
 def _key(claim: Claim) -> str:
