@@ -48,7 +48,7 @@ def test_suggestions_reach_the_page_and_not_the_cleaned_file(
     simicl(*clean, "-o", "clean.csv", "--review", "r.html", "--suggest", "--captioner", tiny_vlm)
     assert Path("clean.csv").read_bytes() == Path("plain.csv").read_bytes()
     data = Path("r.html").read_text().partition('"application/json">')[2].partition("</script>")[0]
-    suggested = {pair["row"]: pair["suggestion"] for pair in json.loads(data)["pairs"]}
+    suggested = {pair["row"]: pair["written"] for pair in json.loads(data)["pairs"]}
     (alone,) = json.loads(simicl("caption", PHOTOS[0], "--model", tiny_vlm, "--json").stdout)
     assert (suggested[60], suggested[61]) == (alone["caption"], None)
     with pytest.raises(InputError, match="needs --review"):
