@@ -126,6 +126,13 @@ def test_each_of_several_models_has_its_own_answers(caption, mock, simicl):
         simicl("caption", PHOTOS[0], "--served-model", "one")
 
 
+def test_it_suggests_captions_on_the_review_page(simicl, add_rows, mock, tiny_siglip):
+    add_rows("photo00.jpg,IMG_2041.jpg")
+    clean = ["clean", "captions.csv", "--images", "images", "--model", tiny_siglip, "-o", "c.csv"]
+    simicl(*clean, "--review", "page.html", "--suggest", "--captioner", mock.url)
+    assert "A red carr" in Path("page.html").read_text()
+
+
 def test_it_scores_pairs_and_a_study_asks_no_hub_about_it(simicl, mock):
     score = ["score", "captions.csv", "--images", "images", "--method", "simi-vlm"]
     simicl(*score, "--model", f"{mock.url}#one", "-o", "scores.parquet")
