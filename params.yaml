@@ -36,11 +36,11 @@ noise:                           # wrong pairs on purpose, in the training split
   kind: random                   # random or similar swap them among photos; detail changes one word
   seed: 0
 
-# vanilla has no curriculum. These go from easy to hard: simi, simi-clip, simi-vilt, simi-vilt-cc,
-# simi-vilt-fl, simi-vlm, addup, bootstrap (which needs vanilla), simi-vse and uncertainty (which
-# need retrieval). The controls are random (no order) and anti (simi, hard first). For noisy
-# captions, filter leaves out the pairs that are probably wrong, repair also moves their captions to
-# photos that fit, and conditioned takes the level of simi's score as an input.
+# vanilla has no curriculum. These go from easy to hard: simi, simi-fitted, simi-clip, simi-vilt,
+# simi-vilt-cc, simi-vilt-fl, simi-vlm, addup, bootstrap (which needs vanilla), simi-vse and
+# uncertainty (which need retrieval). The controls are random (no order) and anti (simi, hard
+# first). For noisy captions, filter leaves out the pairs that are probably wrong, repair also moves
+# their captions to photos that fit, and conditioned takes the level of simi's score as an input.
 methods: [vanilla, random, simi, filter]
 # Your own methods, which run once `methods` lists them. Each needs a `score`, and may have an
 # `order` (easy-first, hard-first or none), `drop` (wrong, or a share of the hardest, such as 0.2),
@@ -59,6 +59,8 @@ features:                        # what the captioner sees of a photo
 
 score:                           # a model is a name on Hugging Face or a folder
   simi:
+    encoder: google/siglip-base-patch16-224
+  simi-fitted:
     encoder: google/siglip-base-patch16-224
   simi-clip:
     model: ViT-B-32-quickgelu    # an open_clip architecture, or a repository or folder of its own

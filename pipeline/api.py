@@ -14,9 +14,8 @@ with warnings.catch_warnings():  # some libraries add filters as they are import
     from .core.guest import as_guest
     from .core.plugins import pacing, scorer
     from .core.progress import tell
-    from .curation.cleaning import find_in_pairs
+    from .curation.cleaning import find_in_pairs, why_absent
     from .curation.findings import Models
-    from .curation.reasons import MISSING
     from .formats.records import Record, check_record
     from .pairs.source import Pair, Source, prepare_pairs
     from .pairs.table import Place
@@ -78,7 +77,11 @@ def clean_pairs(
     if vlm and not thorough:
         raise InputError("vlm needs thorough=True.")
     pairs = _pairs(images, captions)
-    missing = {pair.row: MISSING for pair in pairs if not os.path.isfile(pair.image)}  # noqa: PTH113 (never raises)
+    missing = {
+        pair.row: why_absent(Path(), pair.image)
+        for pair in pairs
+        if not os.path.isfile(pair.image)  # noqa: PTH113 (never raises)
+    }
     found, notes = find_in_pairs(pairs, Path(), Models.named(model, thorough, vlm), missing)
     for note in notes:
         tell(note)

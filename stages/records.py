@@ -11,10 +11,10 @@ from pathlib import Path
 from simicl.core.files import files_digest, text_digest
 from simicl.core.methods import COSINE_SCORERS, Method
 from simicl.core.plugins import PACING, SCORER, Plugin, Plugins, files_behind
-from simicl.curation.languages import MULTILINGUAL
 from simicl.curation.noise import NoiseSettings
 from simicl.formats.dataset import FileLayout
 from simicl.scoring.scorers import SCORERS
+from simicl.scoring.similarity import MULTILINGUAL
 from simicl.workspace.methods import teacher_of
 from simicl.workspace.pins import Pins
 from simicl.workspace.release import IS_CHECKOUT, LIBRARY, content_digest

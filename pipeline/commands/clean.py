@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..core.errors import InputError, printable
+from ..core.errors import InputError, printable, printable_lines
 from . import options
 
 if TYPE_CHECKING:
     import pandas as pd
 
-HEADINGS = {"drop": "Dropped", "move": "Moved", "review": "Kept, but worth a look"}
+    from ..formats.own_data import OwnData
+    from ..formats.records import Hints
+
+HEADINGS = {"drop": "Dropped", "move": "Moved", "review": "Kept, but worth a look", "keep": "Kept"}
+FEWEST_FOR_A_SHARE = 20
 
 
 class Engine(StrEnum):
@@ -42,16 +46,25 @@ def clean(
         Path | None,
         typer.Option(metavar="PAGE.html", help="Write a page to decide on doubted pairs."),
     ] = None,
+    review_top: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Also put the N most doubted pairs on that page."),
+    ] = None,
     decisions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Apply what you decided on that page.")
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Judge a small batch beside this earlier, larger file."),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another SigLIP or CLIP, or its folder.")
     ] = None,
     vlm: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Another SmolVLM for --thorough, or its folder."),
+        typer.Option(metavar="NAME", help=options.VLM_HELP),
     ] = None,
+    served_model: options.ServedModel = None,
     suggest: Annotated[
         bool,
         typer.Option("--suggest", help="Show a model-written caption beside each on the page."),
@@ -65,8 +78,6 @@ def clean(
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
-    seed: Annotated[int, typer.Option(min=0, hidden=True)] = 0,  # as `check` takes them, though
-    skip_broken: Annotated[bool, typer.Option("--skip-broken", hidden=True)] = False,  # idle here
 ) -> None:
     """Write your caption file back without its wrong pairs, and say why each one went.
 
@@ -81,15 +92,19 @@ def clean(
     from ..curation.cleaning import find_in_file
     from ..curation.decisions import decided, edits_of, read_decisions, revisions_of
     from ..curation.findings import Models
+    from ..curation.lessons import taught
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
-    from ..formats.records import Hints, queue_of
+    from ..formats.records import ANSWER, SEVERAL_PHOTOS, Hints, queue_of
     from ..formats.shards import find_shards, is_written_as_a_file
 
+    vlm, captioner = options.with_served_model(served_model, vlm, captioner)
     if vlm and not thorough:
         raise InputError("--vlm needs --thorough.")
     if suggest and not review:
         raise InputError("--suggest needs --review PAGE.html, which shows the suggestions.")
+    if review_top and not review:
+        raise InputError("--review-top needs --review PAGE.html, which shows those pairs.")
     if captioner and not suggest:
         raise InputError("--captioner needs --suggest.")
     options.check_captioner(captioner)
@@ -103,7 +118,7 @@ def clean(
     into_a_folder = not is_written_as_a_file(file, output) if shards else file.is_dir()
 
     def check_outputs(inputs: list[Path]) -> None:
-        _check_output(file, output, into_a_folder, [findings, review])
+        options.check_copy(file, output, into_a_folder, [findings, review])
         inputs = [*inputs, *filter(None, [decisions])]
         inputs += (own for name in (model, vlm, captioner) for own in options.model_files(name))
         options.check_outputs([None if into_a_folder else output, findings, review], inputs)
@@ -117,17 +132,21 @@ def clean(
         from ..curation.ray_engine import fill_the_store
 
         fill_the_store(shards, hints, models.encoder, models.fast)
-    data = read_own_data(file, folder, hints, seed)
-    if not data.usable.pairs:
+    data = read_own_data(file, folder, hints)
+    if not data.usable.pairs and not {ANSWER, SEVERAL_PHOTOS} & {*data.unusable.values()}:
         data.source(skip_broken=True)  # which says why: most likely --images is another folder
-    check_outputs(data.inputs())
+    known = _read_reference(reference, images, hints) if reference else None
+    check_outputs([*data.inputs(), *(known.inputs() if known else [])])
+    if reference and into_a_folder:
+        options.check_new_folder(output, reference, [])
     listed = pd.DataFrame([record[:2] for record in data.records], columns=["image", "caption"])
     chosen, of_decisions = (
         read_decisions(decisions, listed, data.document.other_cells) if decisions else ({}, [])
     )
 
-    proposed, notes = find_in_file(data, models)
-    notes = [*data.usable.notes, *notes, *of_decisions]
+    proposed, notes = find_in_file(data, models, known)
+    proposed, of_lessons = taught(proposed, chosen)
+    notes = [*data.usable.notes, *notes, *of_decisions, *of_lessons]
     found = decided(proposed, chosen)
     edits = edits_of(chosen)
     data.document.write(output, queue_of(revisions := revisions_of(found, edits)))
@@ -145,14 +164,17 @@ def clean(
             folder,
             data.document.other_cells,
             suggester,
+            review_top,
         )
 
     for note in notes:
-        typer.echo(printable(note), err=True)
+        typer.echo(printable_lines(note), err=True)
     written = len(found) + sum(len(own) - 1 for own in revisions.values())
     edited = f", {len(edits)} of them edited" if edits else ""
     typer.echo(printable(f"Read {len(found)} pairs, and wrote {written} to {output}{edited}."))
-    _summarise(found)
+    if columns := data.document.columns:
+        typer.echo(printable(f"The columns that were read: {', '.join(columns)}."))
+    _summarise(found, thorough)
     if findings:
         typer.echo(printable(f"Each pair's finding is in {findings}."))
     if review:
@@ -164,6 +186,15 @@ def clean(
         typer.echo("A caption with one wrong detail mostly passes. --thorough looks for those.")
 
 
+def _read_reference(file: Path, images: Path | None, hints: "Hints") -> "OwnData":
+    """Its photos are in the folder of --images, or else beside it."""
+    from ..formats.own_data import read_own_data
+
+    if images and not file.is_dir() and (known := read_own_data(file, images, hints)).usable.pairs:
+        return known
+    return read_own_data(file, options.photo_folder(file, None), hints)
+
+
 def _suggestions(captioner: str | None, folder: Path, images: list[str]) -> dict[str, str]:
     from ..captioning.model_folder import named_captioner
     from ..pairs.source import prepare_photos
@@ -171,18 +202,19 @@ def _suggestions(captioner: str | None, folder: Path, images: list[str]) -> dict
     return named_captioner(captioner).caption_photos(prepare_photos(folder, images), options.BEAM)
 
 
-def _check_output(file: Path, output: Path, into_a_folder: bool, others: list[Path | None]) -> None:
-    if into_a_folder:
-        options.check_new_folder(output, file, others)
-    elif output.suffix.lower() != file.suffix.lower():
-        raise InputError(
-            f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."
-        )
+def _summarise(found: "pd.DataFrame", thorough: bool) -> None:
+    """Each row that was read is under one heading."""
+    from ..curation.doubt import wrong_share
 
-
-def _summarise(found: "pd.DataFrame") -> None:
     for action, heading in HEADINGS.items():
         if len(own := found["reason"][found["action"] == action]):
             typer.echo(f"{heading}: {len(own)}")
-            for reason, count in own.value_counts().items():
+            for reason, count in own[own != ""].value_counts().items():
                 typer.echo(f"{count:8}  {reason}")
+    if len(doubts := found["doubt"][found["score"].notna()]) >= FEWEST_FOR_A_SHARE:
+        share, low, high = wrong_share(doubts.to_numpy())
+        kind = "are wrong" if thorough else "fit their photo poorly"
+        typer.echo(
+            f"An estimated {share:.1%} of the {len(doubts)} judged captions {kind} "
+            f"(95% interval: {low:.1%} to {high:.1%})."
+        )

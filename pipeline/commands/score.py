@@ -19,7 +19,8 @@ def score(
     method: Annotated[
         str,
         typer.Option(
-            help="Or simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, simi-vlm or addup."
+            help="Or simi-fitted, simi-clip, simi-vilt, simi-vilt-cc, simi-vilt-fl, simi-vlm "
+            "or addup."
         ),
     ] = "simi",
     model: Annotated[
@@ -92,7 +93,7 @@ def score(
     found = None
     if method in COSINE_SCORERS:
         unsplit = replace(table, pairs=table.pairs.assign(split=""))
-        found, of_findings = find(unsplit, Models(settings.models()[0]))
+        found, of_findings = find(unsplit, Models(settings.models()[0]), data.document.other_cells)
         for note in of_findings:
             tell(note)
         if wrong := is_wrong(found).sum():

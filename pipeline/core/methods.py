@@ -8,7 +8,7 @@ from .settings import Settings
 
 BABY_STEP = "baby-step"
 COLUMN = "column:"  # then the name of a column of the caption file
-COSINE_SCORERS = ("simi", "simi-clip")  # whose encoders can make findings
+COSINE_SCORERS = ("simi", "simi-fitted", "simi-clip")  # whose encoders can make findings
 
 
 class CurriculumSettings(Settings):
@@ -74,6 +74,7 @@ METHODS = {
     "filter": Method(score="simi", order="none", drop="wrong"),
     "repair": Method(score="simi", order="none", drop="wrong", repair=True),
     "conditioned": Method(score="simi", order="none", condition=True),
+    "simi-fitted": Method(score="simi-fitted"),
     "simi-clip": Method(score="simi-clip"),
     "simi-vilt": Method(score="simi-vilt"),
     "simi-vilt-cc": Method(score="simi-vilt-cc"),

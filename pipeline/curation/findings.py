@@ -8,17 +8,23 @@ import pandas as pd
 
 from ..core.progress import tell
 from ..encoders.cached import CachedEncoder
-from ..pairs.sentences import EMPTY_WORDS, WORD
+from ..formats.records import OtherCells
 from ..pairs.table import PairTable, original_of
+from ..scoring.fitted import unit
 from ..scoring.second_opinion import DEFAULT_VLM, SecondOpinion
 from ..scoring.similarity import DEFAULT_ENCODER
-from . import reasons
-from .doubt import REVIEW_ABOVE, chance, opinion_signals, suspect_words, word_signals
-from .judgement import Judgement, judge
-from .junk import is_file_name, same_wording
+from . import forms, reasons
+from .doubt import review_line
+from .evidence import AT_ONCE
+from .judgement import judge
+from .reasons import Reason
+from .repeats import is_leaked, repeats
+from .rules import Judgement
+from .suspicion import suspicions
 
 COLUMNS = ["row", "image", "caption", "score", "doubt", "action", "reason", "words"]
 COLUMNS += ["duplicate_of", "moved_to", "code", "suggestion", "repeats"]
+MOST_OFFERED = 5000  # captions, in place of a placeholder
 
 
 @dataclass(frozen=True)
@@ -26,10 +32,13 @@ class Models:
     encoder: str
     second_opinion: str | None = None
     fast: bool = False
+    rivals: bool = False  # they cost further texts, and only ever send a pair to review
 
     @classmethod
     def named(cls, encoder: str | None, thorough: bool, vlm: str | None) -> Self:
-        return cls(encoder or DEFAULT_ENCODER, (vlm or DEFAULT_VLM) if thorough else None)
+        return cls(
+            encoder or DEFAULT_ENCODER, (vlm or DEFAULT_VLM) if thorough else None, rivals=True
+        )
 
     def faster(self) -> Self:
         """With the encoder in 8-bit integers, or else as they are, with a word on why."""
@@ -49,61 +58,98 @@ def is_wrong(findings: pd.DataFrame) -> pd.Series:
     return findings["action"].isin([reasons.DROP, reasons.MOVE])
 
 
-def find(table: PairTable, models: Models) -> Findings:
+def find(table: PairTable, models: Models, other_cells: OtherCells | None = None) -> Findings:
     """For pairs whose photos open. `split` is empty where the file gives none."""
     if models.second_opinion:
         SecondOpinion(models.second_opinion)  # a wrong name must not wait for the embedding
     pairs, judged = table.pairs, judge(table, models.encoder, models.fast)
-    seen, doubted = judged.pairs, _doubts(table, judged, models.second_opinion)
-    original, is_read = original_of(pairs), ~seen["unread"]
-    is_doubted = (doubted["doubt"] > REVIEW_ABOVE) & (judged.tells_apart | doubted["asked"])
+    doubted = suspicions(table, judged, models.second_opinion, models.rivals)
+    plain = pairs["caption"].map(forms.without_markup).astype("str")
+    repeated = repeats(table, other_cells)
+    causes = _causes(pairs, judged, doubted, repeated, plain)
+    # The first cause that holds is the pair's.
+    first = np.select(
+        [np.asarray(holds, bool) for holds in causes.values()], range(len(causes)), -1
+    )
+    chosen = pd.DataFrame([*causes, reasons.FINE]).iloc[first].set_axis(pairs.index)
+
+    def has(*some: Reason) -> pd.Series:
+        return chosen["code"].isin([reason.code for reason in some])
+
+    suggestion = doubted["suggestion"].where(has(reasons.RIVAL, reasons.FINE))
+    suggestion = suggestion.mask(has(reasons.MARKUP) & (plain != ""), plain)
+    is_blank = has(reasons.PLACEHOLDER)
+    suggestion[is_blank] = _best_captions(judged, is_blank, has(reasons.FINE))
+    target = (pairs["row"] + judged.pairs["shift"]).map(pairs.set_index("row")["image"])
+    found = pairs[["row", "image", "caption"]].assign(
+        score=judged.pairs["score"],
+        doubt=doubted["doubt"].mask(has(reasons.EMPTY, reasons.FILE_NAME, reasons.BOILERPLATE), 1),
+        action=chosen["action"],
+        reason=chosen["text"],
+        code=chosen["code"],
+        words=doubted["words"].where(doubted["asked"] | doubted["rival"] | has(reasons.SENTENCE)),
+        suggestion=suggestion,
+        duplicate_of=original_of(pairs).where(
+            pairs["duplicate_of"].notna() | repeated["row"].notna()
+        ),
+        repeats=repeated["row"],
+        moved_to=target.where(has(reasons.SHIFTED)),
+    )
+    leaked = original_of(pairs)[causes[reasons.LEAKED]].nunique()
+    notes = [f"{leaked} photo(s) are in several splits, or have copies there."] if leaked else []
+    return Findings(typed(found), [*judged.notes, *notes])
+
+
+def _causes(
+    pairs: pd.DataFrame,
+    judged: Judgement,
+    doubted: pd.DataFrame,
+    repeated: pd.DataFrame,
+    plain: pd.Series,
+) -> dict[Reason, pd.Series]:
+    seen, is_read, original = judged.pairs, ~judged.pairs["unread"], original_of(pairs)
+    is_doubted = doubted["doubt"] > review_line(doubted["rival"])
+    is_doubted &= judged.tells_apart | doubted["asked"] | doubted["rival"]
     # A second opinion that finds nothing amiss leaves the matter to the user.
     is_vetoed = doubted["asked"] & ~is_doubted
-
-    causes = {
+    is_file_name = pairs["caption"].map(forms.is_file_name)
+    is_placeholder = plain.map(forms.is_placeholder) & ~seen["fits_clearly"]
+    has_markup, is_known = plain != pairs["caption"], pairs["row"] < 0
+    return {
         reasons.EMPTY: pairs["caption"] == "",
-        reasons.FILE_NAME: pairs["caption"].map(is_file_name),
+        reasons.FILE_NAME: is_file_name & ~seen["fits_clearly"],
         reasons.SHIFTED: seen["shift"] != 0,
-        reasons.BOILERPLATE: seen["boilerplate"] & is_read,
-        reasons.MISMATCH: seen["mismatch"] & is_read & ~is_vetoed & ~seen["vague"],
-    }
-    standing = ~np.any(list(causes.values()), axis=0)
-    same = pd.DataFrame({"photo": original, "text": same_wording(pairs["caption"])})
-    is_repeated = same[standing].duplicated().reindex(pairs.index, fill_value=False)
-    first_split = pairs["split"].groupby(original).transform("first")
-    causes |= {
-        reasons.REPEATED: is_repeated,
+        reasons.PLACEHOLDER: is_placeholder | is_file_name,
+        reasons.BOILERPLATE: seen["shared"] & pairs["caption"].map(forms.is_page_furniture),
+        reasons.MARKUP: has_markup,  # which may be all that spoils its fit
+        reasons.MISMATCH: seen["mismatch"] & is_read & ~is_vetoed,
+        reasons.REPEATED: repeated["surplus"],
         reasons.FOREIGN: ~is_read & is_doubted,
+        reasons.SHARED: seen["shared"],
         reasons.VAGUE: seen["vague"],
+        reasons.RIVAL: is_doubted & doubted["rival"],
         reasons.WEAK: seen["mismatch"] | (is_doubted & ~doubted["asked"] & ~doubted["long"]),
         reasons.SENTENCE: is_doubted & doubted["long"],
         reasons.DETAIL: is_doubted,
-        reasons.LEAKED: (pairs["split"] != first_split)
-        & (pairs["split"] != "")
-        & (first_split != ""),
+        reasons.LEAKED: is_leaked(pairs),
+        reasons.LISTED: original.isin(original[is_known]) & ~is_known,
+        reasons.SIMILAR: repeated["row"].notna() & ~repeated["fills"],
         reasons.COPY: pairs["duplicate_of"].notna(),
     }
-    conditions = [np.asarray(holds, bool) for holds in causes.values()]
-    action = np.select(conditions, [cause.action for cause in causes], reasons.KEEP)
-    reason = np.select(conditions, [cause.text for cause in causes], "")
 
-    is_certain = np.isin(
-        reason, [reasons.EMPTY.text, reasons.FILE_NAME.text, reasons.BOILERPLATE.text]
-    )
-    target = (pairs["row"] + seen["shift"]).map(pairs.set_index("row")["image"])
-    found = pairs[["row", "image", "caption"]].assign(
-        score=seen["score"],
-        doubt=doubted["doubt"].mask(is_certain, 1.0),
-        action=action,
-        reason=reason,
-        code=np.select(conditions, [cause.code for cause in causes], ""),
-        words=doubted["words"].where(doubted["asked"] | (reason == reasons.SENTENCE.text)),
-        duplicate_of=pairs["duplicate_of"].mask(is_repeated, original),
-        moved_to=target.where(action == reasons.MOVE),
-    )
-    leaked = original[causes[reasons.LEAKED]].nunique()
-    notes = [f"{leaked} photo(s) have copies in several splits."] if leaked else []
-    return Findings(typed(found), [*judged.notes, *notes])
+
+def _best_captions(judged: Judgement, wanted: pd.Series, is_fine: pd.Series) -> list[str | None]:
+    """For each `wanted` pair, the one among some fine captions that fits its photo best."""
+    photos, pairs = judged.evidence.photos, np.flatnonzero(wanted)
+    owners = judged.evidence.pieces["pair"].to_numpy()
+    is_offered = is_fine.to_numpy(bool)[owners] & (photos.place_in_sample(owners) >= 0)
+    pieces = judged.evidence.pieces[is_offered]
+    if pieces.empty or not len(pairs):
+        return [None] * len(pairs)
+    texts = sorted(set(pieces["text"]))[:: len(pieces) // MOST_OFFERED + 1]
+    vectors = unit(judged.evidence.encoder.captions.get(texts, "pooled"))
+    parts = np.split(pairs, range(AT_ONCE, len(pairs), AT_ONCE))
+    return [texts[best] for part in parts for best in (photos.of(part) @ vectors.T).argmax(1)]
 
 
 def typed(found: pd.DataFrame) -> pd.DataFrame:
@@ -117,37 +163,3 @@ def typed(found: pd.DataFrame) -> pd.DataFrame:
     return found.astype(
         texts | {"score": "float64", "doubt": "float64", "repeats": "Int64"}
     ).assign(words=words)
-
-
-def sentence_signals(
-    table: PairTable, judged: Judgement, second_opinion: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame | None]:
-    """A row for each sentence, and one for each word of those that the second opinion read."""
-    pieces = judged.pieces
-    is_readable = ~(judged.pairs["foreign"] | table.pairs["caption"].map(is_file_name))
-    asked = pieces[is_readable.to_numpy(bool)[pieces["pair"]]]
-    if second_opinion is None or asked.empty:
-        return pieces, None
-    photos = table.photos()
-    claims = [(photos[pair], text) for pair, text in zip(asked["pair"], asked["text"], strict=True)]
-    yes, words = word_signals(second_opinion, claims)
-    signals = pieces.join(opinion_signals(yes, words).set_axis(asked.index))
-    return signals, words.assign(claim=asked.index[words["claim"]])
-
-
-def _doubts(table: PairTable, judged: Judgement, second_opinion: str | None) -> pd.DataFrame:
-    """For each pair: its worst sentence's `doubt` and `words`, and if it is `long` or `asked`."""
-    pieces, words = sentence_signals(table, judged, second_opinion)
-    pieces = pieces.assign(doubt=chance(pieces), long=pieces["sentences"] > 0, asked=False)
-    if words is not None:
-        pieces["asked"] = pieces["yes"].notna()
-    worst = pieces.loc[pieces.groupby("pair")["doubt"].idxmax()].set_index("pair")
-    stating = worst["text"][worst["long"]].map(
-        lambda text: [*dict.fromkeys(w for w in WORD.findall(text) if w.lower() not in EMPTY_WORDS)]
-    )
-    worst["words"] = stating.astype(object)
-    if words is not None:
-        blamed = suspect_words(words, pieces["doubt"].to_numpy(), pieces["pair"].to_numpy())
-        worst["words"] = blamed.combine_first(worst["words"])
-    whole = worst[["doubt", "words", "long", "asked"]].reindex(table.pairs.index)
-    return whole.assign(**{name: whole[name].eq(True) for name in ("long", "asked")})

@@ -1,6 +1,6 @@
-"""The one rule for a caption that belongs to another photo.
+"""How likely a caption is to belong to another photo.
 
-A pair's fit is its cosine, standardised by the cosines of the file's captions with other photos.
+A pair's fit is its score, standardised by the scores of the file's captions with other photos.
 Wrong pairs then lie around 0, whatever the encoder and the subject. The file is taken as a mixture
 of those and of right pairs, whose share, mean and spread are estimated from it.
 """
@@ -13,7 +13,8 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-PRECISION = 0.96  # of the drops, as the mixture expects it. Its heavy tails expect too little
+SURE = 0.95  # the mixture's chance for each dropped pair. Its heavy tails expect too little
+HIGHEST_DROPPED = 0.3  # of the way from wrong pairs to right ones, where thin captions begin
 LEAST_SEPARATION = 1.0  # of right pairs from wrong ones, below which nothing can be told
 MOST_WRONG = 0.9
 FITTED_QUANTILES = 2000
@@ -78,14 +79,11 @@ class Mixture:
         chances: np.ndarray = expit(logit(self.wrong_share) - self.support(fits))
         return chances
 
+    def is_surely_wrong(self, fits: np.ndarray) -> np.ndarray:
+        is_low = fits < HIGHEST_DROPPED * self.mean
+        return np.asarray(is_low & (self.chance_of_wrong(fits) > SURE))
+
 
 def fits_of(cosines: pd.Series | pd.DataFrame, evidence: pd.DataFrame) -> np.ndarray:
     spread = np.sqrt(np.square(evidence["spread"]).mean() + evidence["usual"].var(ddof=0))
     return np.array((cosines - evidence["usual"].mean()) / spread, dtype=np.float64)
-
-
-def surely_wrong(chances: np.ndarray) -> np.ndarray:
-    """The most pairs, each more likely wrong than right, that together reach PRECISION."""
-    falling = np.sort(chances[chances > 0.5])[::-1]
-    enough = falling[falling.cumsum() >= PRECISION * np.arange(1, len(falling) + 1)]
-    return chances >= enough[-1] if len(enough) else np.zeros(len(chances), bool)

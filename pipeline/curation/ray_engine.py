@@ -20,10 +20,10 @@ from ..core.store_folder import CACHE_VARIABLE, store_root, take_lease
 from ..encoders.cached import CachedEncoder
 from ..formats.records import Hints
 from ..formats.shard_survey import survey
+from ..pairs.languages import MOSTLY, is_foreign
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
-from .judgement import MOSTLY
-from .languages import MULTILINGUAL, is_foreign
+from ..scoring.similarity import MULTILINGUAL
 
 ADDRESS_VARIABLE = "RAY_ADDRESS"
 MOST_CPU_WORKERS = 8  # on one machine, since each holds the model

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from .languages import is_foreign
 from .table import original_of
 from .vocabulary import UNKNOWN, Vocabulary, VocabularySettings, split_words
 
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}")
-_ENGLISH = {"the", "of", "and", "with", "are", "two"}  # common, and in few other languages
-_FOR_ENGLISH = "The metrics and the default scorers are made for English."
 FEWEST_PAIRS_FROM_SCRATCH = 10_000
-FEWEST_SENTENCES = 10  # to judge a language by
+CAPTIONS_SAMPLED, NOTABLE_SHARE = 2000, 0.01  # for their language
 
 
 def spacing_notes(captions: Iterable[str]) -> list[str]:
@@ -25,16 +24,14 @@ def spacing_notes(captions: Iterable[str]) -> list[str]:
 
 
 def language_notes(captions: Sequence[str]) -> list[str]:
-    notes = spacing_notes(captions)
-    words = [split_words(caption) for caption in captions]
-    other_script = sum(2 * sum(w[0] > "\u024f" for w in own) > len(own) for own in words)
-    sentences = [own for own in words if len(own) >= 6]
-    english = sum(not _ENGLISH.isdisjoint(own) or own[0] == "a" for own in sentences)
-    if other_script:
-        notes.append(f"{other_script} caption(s) are not in Latin letters. {_FOR_ENGLISH}")
-    elif len(sentences) >= FEWEST_SENTENCES and english < len(sentences) / 3:
-        notes.append(f"Most captions do not look like English sentences. {_FOR_ENGLISH}")
-    return notes
+    foreign = is_foreign(captions[:: len(captions) // CAPTIONS_SAMPLED + 1])
+    if foreign.sum() <= NOTABLE_SHARE * len(foreign):
+        return spacing_notes(captions)
+    return [
+        *spacing_notes(captions),
+        f"{foreign.mean():.0%} of the captions do not look like English. "
+        "The metrics and the default scorers are made for English.",
+    ]
 
 
 def vocabulary_notes(

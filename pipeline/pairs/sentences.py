@@ -33,6 +33,13 @@ def pieces(caption: str) -> list[str]:
     return parts if parts[1:] else [caption]
 
 
+def names_in(text: str) -> set[str]:
+    """Its capitalised words, but for one that merely starts it. In a title, that is every word."""
+    words = [] if text.isupper() else WORD.findall(text)
+    starts_with_a_name = len(words) > 1 and words[1][0].isupper()
+    return {word for word in words[0 if starts_with_a_name else 1 :] if word[0].isupper()}
+
+
 def _word_count(text: str) -> int:
     return len(WORD.findall(text))
 

@@ -14,6 +14,8 @@ from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
 DEFAULT_ENCODER = "google/siglip-base-patch16-224"
+# For an encoder that knows English alone, the one that takes its place in the findings.
+MULTILINGUAL = {DEFAULT_ENCODER: "google/siglip2-base-patch16-224"}
 
 
 class SimiSettings(ScorerSettings):

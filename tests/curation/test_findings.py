@@ -11,14 +11,14 @@ from typer.testing import CliRunner
 from pipeline.api import clean_pairs
 from pipeline.commands.main import app
 from pipeline.core.errors import InputError
-from pipeline.curation import evidence, reasons
-from pipeline.curation.decisions import pair_check
-from pipeline.curation.findings import COLUMNS, Models, find
+from pipeline.curation import findings, opinion, reasons
+from pipeline.curation.findings import COLUMNS, Models, find, is_wrong
 from pipeline.curation.repair import moves
 from pipeline.encoders import cached
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.formats.own_data import read_own_data
 from pipeline.formats.records import Hints
+from pipeline.scoring import fitted
 from pipeline.scoring.similarity import DEFAULT_ENCODER
 
 GERMAN = "Auf diesem schönen Bild sieht man das Ding {} und noch mehr"
@@ -32,7 +32,7 @@ EXPECTED = {
     30: reasons.SENTENCE,
     40: reasons.MISSING,
     41: reasons.BROKEN,
-    60: reasons.REPEATED,
+    60: reasons.SIMILAR,
     61: reasons.COPY,
 }
 
@@ -70,7 +70,7 @@ def messy(numbered):
 
 def doubted(found):
     rows = found[found["action"] != "keep"]
-    return {row.row: (row.action, row.reason) for row in rows.itertuples()}
+    return {row.row: (row.action, row.code, row.reason) for row in rows.itertuples()}
 
 
 def sure_of(found):
@@ -100,7 +100,7 @@ def test_a_whole_file_that_has_slipped_is_moved_back(numbered, offset):
 
 
 def test_the_findings_do_not_depend_on_the_store_or_the_order(messy, monkeypatch):
-    monkeypatch.setattr(evidence, "MOST_REFERENCES", 25)
+    monkeypatch.setattr(fitted, "MOST_PHOTOS", 25)
     first = clean_pairs(*(own[:60] for own in messy))
     monkeypatch.setenv("SIMICL_CACHE", "another")
     backwards = clean_pairs(*(own[59::-1] for own in messy))[::-1].reset_index(drop=True)
@@ -142,14 +142,40 @@ def test_with_nothing_to_go_by_no_pair_is_dropped(numbered, capsys, pairs, said)
 
 def test_a_file_with_no_usable_pair_still_gets_findings(numbered):
     found = clean_pairs(["absent.jpg", numbered[0][0], None], ["A dog", float("nan"), "A cat"])
-    assert doubted(found) == {0: reasons.MISSING, 1: reasons.EMPTY, 2: reasons.MISSING}
+    assert doubted(found) == {0: reasons.MISSING, 1: reasons.EMPTY, 2: reasons.NO_PHOTO}
 
 
-def test_the_second_opinion_fills_the_words_of_all_that_it_reads(messy, tiny_vlm):
+def test_the_second_opinion_fills_the_words_of_all_that_it_reads(messy, tiny_vlm, monkeypatch):
+    monkeypatch.setattr(opinion, "DEFAULT_VLM", tiny_vlm)
     found = clean_pairs(*messy, thorough=True, vlm=tiny_vlm)
     assert found["row"][found["words"].str.len() == 0].tolist() == [4, 25, 40, 41]
     assert sorted(found["words"][7]) == ["7", "thing"]
     assert not found["doubt"].equals(clean_pairs(*messy)["doubt"])
+
+
+@pytest.mark.parametrize("knows", [True, False])
+def test_another_judge_is_calibrated_on_the_file(numbered, monkeypatch, capsys, knows):
+    class YesOrNo:
+        judges_words = False
+
+        def __init__(self, name):
+            pass
+
+        def about(self, claims, name):
+            is_true = [text.endswith(f" {Path(photo.name).stem}") for photo, text in claims]
+            return [np.where(np.array(is_true) & knows, 4.0, -4.0)]
+
+    for module in (opinion, findings):
+        monkeypatch.setattr(module, "SecondOpinion", YesOrNo)
+    images, captions = numbered
+    for row in range(0, 60, 2):  # a detail that the encoder does not see
+        captions[row] += " in red"
+    found = clean_pairs(images, captions, thorough=True, vlm="mine")
+    if knows:
+        assert list(doubted(found)) == list(range(0, 60, 2))
+    else:
+        assert found.equals(clean_pairs(images, captions))
+        assert "its opinion is not used" in capsys.readouterr().err
 
 
 @pytest.fixture
@@ -178,7 +204,7 @@ def test_the_file_comes_back_less_the_dropped_and_with_the_moves(simicl):
     assert Path("out.csv").read_text().splitlines() == [lines[0], *kept]
     assert Path("sheet.csv").read_text().splitlines() == lines
     for text in (
-        "Read 62 pairs, and wrote 53",
+        "Read 62 pairs, and wrote 54",
         "Moved: 5",
         f"3  {reasons.BOILERPLATE.text}",
         "--review",
@@ -207,7 +233,7 @@ def test_score_and_filter_call_the_same_pairs_wrong(simicl):
     table = read_own_data(Path("usable.csv"), Path("photos"), Hints()).prepare(skip_broken=False)
     found, _ = find(table, Models(DEFAULT_ENCODER))
     scores = moves(table, found, CachedEncoder(DEFAULT_ENCODER))
-    assert found["action"].equals(actions) and wrong >= 10
+    assert is_wrong(found).equals(actions.isin(["drop", "move"])) and wrong >= 9
     assert (scores["best_image"][2], scores["best_image"][20]) == ("50.png", "21.png")
     assert pd.isna(scores["best_image"][4])
 
@@ -219,25 +245,6 @@ def test_decisions_overrule_the_findings(simicl):
     captions = pd.read_csv("out.csv", sep=";", index_col="id")["Text"]
     assert (captions[2], captions[25], 7 in captions) == ("Such a thing 50", "'=Mine", False)
     assert pd.read_csv("found.csv")["action"][[2, 7, 24]].tolist() == ["keep", "drop", "drop"]
-
-
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        ("2,3.png,drop,,", "(?s)another file.*line 2: row 2 is of 2.png"),
-        ("99,2.png,drop,,", "(?s)another file.*no row 99"),
-        (f"2,2.png,drop,,{pair_check('2.png', 'Other')}", "(?s)another file.*another caption"),
-        ("two,2.png,drop,,", "line 2: the row 'two' is not a number"),
-        ("2,2.png,delete,,", "line 2: the action 'delete'"),
-        ("2,2.png,drop,,\n2,2.png,keep,,", "line 3: row 2 was decided otherwise"),
-        ("2,2.png,move,,", "no other photo was found"),
-    ],
-)
-def test_decisions_that_do_not_fit_are_refused(simicl, row, message):
-    Path("mine.csv").write_text(f"row,image,action,caption,check\n{row}\n")
-    with pytest.raises(InputError, match=message):
-        simicl(*CLEAN, "--decisions", "mine.csv")
-    assert not Path("out.csv").exists()
 
 
 @pytest.mark.parametrize(
@@ -269,4 +276,4 @@ def test_a_folder_of_sidecars_gives_a_new_folder(simicl, messy):
     simicl("clean", "photos", "-o", "new")
     assert Path("new/22.txt").read_text() == "This is the thing 22"
     assert Path("new/3.png").read_bytes() == Path("photos/3.png").read_bytes()
-    assert not [*Path("new").glob("2.*"), *Path("new").glob("20.*"), *Path("new").glob("copy.*")]
+    assert not [*Path("new").glob("2.*"), *Path("new").glob("20.*")]

@@ -53,12 +53,13 @@ def findings_of(source, output, *more):
 def messy(numbered):
     """A wrong caption, a run that has slipped over a shard's edge, a repeat, junk and damage."""
     images, captions = numbered
-    captions[5], captions[50], captions[52] = "This is the thing 45", "IMG_2041.jpg", ""
+    captions[5], captions[50], captions[52] = "Such a thing 50", "IMG_2041.jpg", ""
     captions[18:25] = captions[19:26]
     shutil.copy(images[2], images[40])
     captions[40] = captions[2]
     Path(images[55]).write_bytes(b"<html>Not found</html>")
-    pd.DataFrame({"image": images, "caption": captions}).to_csv("pairs.csv", index=False)
+    table = pd.DataFrame({"image": images, "caption": captions, "id": range(60)})
+    table.to_csv("pairs.csv", index=False)
     return [(Path(image).read_bytes(), text) for image, text in zip(images, captions, strict=True)]
 
 
@@ -68,7 +69,7 @@ def test_findings_and_output_are_those_of_a_csv_however_it_is_sharded(messy, kin
     found_kinds = {
         reasons.MISMATCH,
         reasons.SHIFTED,
-        reasons.REPEATED,
+        reasons.SIMILAR,  # since the two have their own ids
         reasons.BROKEN,
         reasons.EMPTY,
     }
@@ -83,7 +84,7 @@ def test_findings_and_output_are_those_of_a_csv_however_it_is_sharded(messy, kin
         assert sorted(path.name for path in Path(f"out{size}").iterdir()) == [
             s.name for s in shards
         ]
-        kept = pd.read_csv("clean.csv").itertuples(index=False)
+        kept = pd.read_csv("clean.csv").drop(columns="id").itertuples(index=False)
         assert pairs_in(f"out{size}") == [(Path(image).read_bytes(), text) for image, text in kept]
     assert not list(store_root().glob("*/photos"))
 

@@ -102,7 +102,7 @@ def test_the_layout_skips_only_when_told_and_counts_it(flickr):
         ("A dog runs across a field", None),
         ("Children play with their café's dog", None),
         ("Un chien court dans un champ vert", "do not look like English"),
-        ("Собака бежит", "10 caption(s) are not in Latin letters"),
+        ("Собака бежит", "100% of the captions do not look like English"),
         ("犬が野原を走る", "10 caption(s) have text without spaces"),
     ],
 )
