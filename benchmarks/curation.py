@@ -1,9 +1,9 @@
 """How well the findings find each kind of fault, on data that nothing was chosen on.
 
-python -m benchmarks.curation [--data DIR] [--part NAME]... [--json]
+python -m benchmarks.curation [--data DIR] [--part NAME]... [--tuning] [--json]
 
 The plain cosine and the text-only baseline each get the threshold that suits them best on the
-very file. With an empty store and two cores, all parts take about an hour and a half.
+very file. With an empty store and two cores, all parts take about two hours.
 """
 
 import json
@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +29,7 @@ from pipeline.curation.findings import is_wrong
 from pipeline.pairs.source import prepare_photos
 
 from .curation_data import DEFAULT_FOLDER, TEST_SETS, CurationData
+from .curation_domains import Domains, Rows
 from .mixed_file import copied
 
 TEST_SEED = 100
@@ -37,16 +37,16 @@ FOREIGN_PHOTOS, FOREIGN_ROWS_AMONG_ENGLISH = 200, 10
 COPIES = 500
 TIMED_ROWS = 60
 
-Rows = list[dict[str, Any]]
 
-
-class Benchmark:
-    def __init__(self, data: CurationData, scratch: Path) -> None:
-        self.data, self.scratch = data, scratch
+class Benchmark(Domains):
+    def __init__(self, data: CurationData, scratch: Path, tuning: bool) -> None:
+        super().__init__(data, tuning)
+        self.scratch = scratch
 
     def mixed(self) -> Rows:
         """A kind's precision is among its own faults and the right pairs."""
-        file = self.data.mixed(self.data.test_photos(), TEST_SEED, self.scratch)
+        photos = self.data.tuning_photos() if self.tuning else self.data.test_photos()
+        file = self.data.mixed(photos, self.first_seed, self.scratch)
         is_fault = (file["fault"] != "").to_numpy()
         flagged: dict[str, tuple[np.ndarray, dict[str, Any]]] = {}
         rows: Rows = []
@@ -95,12 +95,7 @@ class Benchmark:
 
     def clean_data(self) -> Rows:
         """The shares of true captions that are dropped, moved or sent to review."""
-        coco = [
-            (str(p), c)
-            for p, own in self.data.captions.items()
-            if "coco" in p.parts[-3]
-            for c in own
-        ]
+        coco = [(str(p), c) for p in self.data.coco_photos() for c in self.data.captions[p]]
         files = {"COCO": pd.DataFrame(coco, columns=["image", "caption"])}
         german, chinese = (self.data.labelled(f"languages/{code}") for code in ("de", "zh"))
         photos = german["image"].unique()[:FOREIGN_PHOTOS]
@@ -140,7 +135,7 @@ class Benchmark:
 
     def timing(self) -> Rows:
         """Whole commands on a small English file, each with an empty store."""
-        photos = [photo for photo in self.data.captions if "coco" in photo.parts[-3]][:TIMED_ROWS]
+        photos = self.data.coco_photos()[:TIMED_ROWS]
         file = self.scratch / "timed.csv"
         captions = [self.data.captions[photo][0] for photo in photos]
         pd.DataFrame({"image": [p.name for p in photos], "caption": captions}).to_csv(
@@ -203,23 +198,19 @@ def _moved_rightly(found: pd.DataFrame, file: pd.DataFrame) -> pd.Series:
     return (found["action"] != "move") | is_back
 
 
-PARTS: dict[str, Callable[[Benchmark], Rows]] = {
-    "mixed": Benchmark.mixed,
-    "details": Benchmark.details,
-    "clean-data": Benchmark.clean_data,
-    "copies": Benchmark.copies,
-    "timing": Benchmark.timing,
-}
+PARTS = ["mixed", "details", "clean-data", "copies", "timing"]
+PARTS += ["published", "other-kinds", "catalogue", "shares", "model-written", "decisions"]
 
 
 def main(
     data: Path = DEFAULT_FOLDER,
     part: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
+    tuning: Annotated[bool, typer.Option(help="On the rows that may be chosen on.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(CurationData(data.absolute()), Path(scratch))
-        results = {name: PARTS[name](benchmark) for name in part or PARTS}
+        benchmark = Benchmark(CurationData(data.absolute()), Path(scratch), tuning)
+        results = {name: getattr(benchmark, name.replace("-", "_"))() for name in part or PARTS}
     if as_json:
         print(json.dumps(results, default=lambda number: number.item()))
         return

@@ -39,6 +39,9 @@ class CurationData:
     def wrong_details(self, name: str) -> pd.DataFrame:
         return self.labelled(f"wrong-details/{name}", "coco" if name == "valse" else "flickr8k")
 
+    def coco_photos(self) -> list[Path]:
+        return [photo for photo in self.captions if photo.parts[-3] == "coco"]
+
     def tuning_photos(self) -> list[Path]:
         """Those of SNLI's validation split that are in Flickr8k's training list."""
         training = set((self.folder / "flickr8k/Flickr_8k.trainImages.txt").read_text().split())
