@@ -22,12 +22,13 @@ from .domain_data import (
     one_a_photo,
     rated_captions,
     with_far_colours,
+    written_captions,
 )
 
 Rows = list[dict[str, Any]]
 SMALL_FILES, SEEDS = 10, 3
 FAR_COLOURS = 0.1
-DECISIONS, BATCH = 60, 50
+DECISIONS = 40
 
 
 class Domains:
@@ -118,21 +119,19 @@ class Domains:
         """The other pairs, before and after the most doubted are decided by their true labels."""
         pool = self._all("aerial")
         find, seeds = Finder(pool["image"]), range(self.first_seed, self.first_seed + SEEDS)
+        written = (
+            written_captions(self.data.folder) if self.tuning else magic_captions(self.data.folder)
+        )
         files = {
-            "catalogue": self._catalogues(0.3),
+            "model-written": [Finder(written["image"])(written)],
+            "catalogue": self._catalogues(),
             "aerial": [find(from_another_kind(one_a_photo(pool, s), pool, 0.1, s)) for s in seeds],
         }
         rows = []
         for name, own in files.items():
             before, after = [], []
             for found in own:
-                seen = found[found["action"] == "review"].sample(frac=1, random_state=0)
-                seen = pd.concat(
-                    [
-                        seen[: DECISIONS // 2],
-                        found[~found["doubted"]].nlargest(DECISIONS // 2, "doubt"),
-                    ]
-                )
+                seen = found[~is_wrong(found)].nlargest(DECISIONS, "doubt")
                 made = {
                     r: Decision("drop" if w else "keep")
                     for r, w in seen[["row", "wrong"]].to_numpy()
@@ -145,10 +144,12 @@ class Domains:
                 rows.append({"file": name, "when": when} | _figures(rest) | {"Brier": error})
         return rows
 
-    def _catalogues(self, share: float = FAR_COLOURS) -> list[pd.DataFrame]:
+    def _catalogues(self) -> list[pd.DataFrame]:
         file = domain(self.data.folder, "products", self.tuning)
         find = Finder(file["image"])
-        return [find(with_far_colours(file, share, self.first_seed + n)) for n in range(SEEDS)]
+        return [
+            find(with_far_colours(file, FAR_COLOURS, self.first_seed + n)) for n in range(SEEDS)
+        ]
 
     def _all(self, name: str) -> pd.DataFrame:
         if name != "coco":

@@ -98,11 +98,8 @@ def main(data: Path = DEFAULT_FOLDER, quick_only: bool = False) -> None:
     catalogues = []
     for seed in range(CATALOGUES):
         rows = with_far_colours(domain(data, "products", tuning=True), 0.15, seed)
-        labels = {
-            "fault": np.where(rows["wrong"], "detail", ""),
-            "wrong_words": rows["word"].str.split(),
-        }
-        catalogues.append(Judged(rows.assign(**labels)))
+        fault, words = np.where(rows["wrong"], "detail", ""), rows["word"].str.split()
+        catalogues.append(Judged(rows.assign(fault=fault, wrong_words=words)))
 
     fit("quick", [own.labelled(own.judged.pieces, SEEN_BY_THE_ENCODER) for own in mixed], QUICK)
     fit("rival", [own.rivals() for own in (*catalogues, *mixed)], SIGNALS)

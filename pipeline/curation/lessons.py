@@ -20,6 +20,7 @@ from .word_groups import words_of
 
 FEWEST_DECISIONS, FEWEST_OF_EACH = 20, 3
 FOLDS = 5
+LEAST_GAIN = 3.0  # in the log-likelihood of decisions that were held out: odds of 20 to 1
 MOST_WORDS = 500
 SUREST = 1e-4
 # How far each kind of feature may move the log-odds, as a standard deviation.
@@ -51,7 +52,7 @@ def taught(found: pd.DataFrame, decisions: Mapping[int, Decision]) -> Findings:
     for fold in range(FOLDS):
         out = np.arange(len(labels)) % FOLDS == fold
         foretold[out] += own[out] @ _fit(own[~out], start[~out], labels[~out])
-    if _loss(foretold, labels) >= _loss(start, labels):
+    if _loss(foretold, labels) > _loss(start, labels) - LEAST_GAIN:
         return Findings(found, [])
 
     doubt = pd.Series(expit(before + features @ _fit(own, start, labels)), rows.index)[~known]

@@ -45,14 +45,14 @@ def rival_signals(evidence: Evidence, groups: Sequence[Group]) -> pd.DataFrame:
     `gain` how far the rival leads within the caption. Only a rival that leads as a prompt is tried
     there, so a right caption seldom costs a further text.
     """
-    found = []
+    found = list[pd.DataFrame]()
     for group in groups:
         users, allowed = _users(group, evidence.pieces)
         scores = _scores(evidence, group, users["pair"].to_numpy())
         own, others = np.where(allowed, scores, -np.inf).max(1), np.where(allowed, -np.inf, scores)
         rivals = np.array(group.words)[others.argmax(1)]
         users = users.assign(rival=rivals, gap=others.max(1) - own, lag=scores.mean(1) - own)
-        found.append(users[~allowed.all(1)])
+        found.append(users.iloc[np.flatnonzero(~allowed.all(1))])
     if not found:
         return pd.DataFrame(columns=["pair", "word", "rival", *SIGNALS], dtype=float)
     rows = pd.concat(found, ignore_index=True)
