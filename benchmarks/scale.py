@@ -25,7 +25,7 @@ from tabulate import tabulate
 
 from pipeline.core.files import file_digest, text_digest
 from pipeline.encoders.cached import CAPTIONS, PHOTOS, CachedEncoder
-from pipeline.encoders.shards import Shards
+from pipeline.encoders.store_shards import Shards
 from pipeline.workspace.creation import change
 from pipeline.workspace.sizing import read_recipe
 

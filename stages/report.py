@@ -11,7 +11,7 @@ from simicl.core.files import read_record, read_table, write_json, write_text
 from simicl.core.methods import Method, ReportSettings
 from simicl.core.progress import tell
 from simicl.curriculum.curriculum import Curriculum
-from simicl.evaluation.verdict import Verdict, judge
+from simicl.evaluation.verdict import Verdict, compare_methods
 from simicl.pairs.caveats import language_notes, reference_notes, scratch_notes, vocabulary_notes
 from simicl.pairs.table import PAIRS_FILE, PairTable
 from simicl.pairs.vocabulary import VocabularySettings
@@ -115,7 +115,7 @@ def judge_methods(record: Record) -> list[Verdict]:
     scores = {
         m: np.array([cider_by_image(m, s) for s in record["seeds"]]) for m in record["methods"]
     }
-    return judge(scores, record["settings"]["baseline"])
+    return compare_methods(scores, record["settings"]["baseline"])
 
 
 def scoring_seconds(record: Record, method: str) -> float:

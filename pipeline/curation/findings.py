@@ -42,7 +42,7 @@ class Models:
 
     def faster(self) -> Self:
         """With the encoder in 8-bit integers, or else as they are, with a word on why."""
-        cause = CachedEncoder(self.encoder).obstacle_to_rounding()
+        cause = CachedEncoder(self.encoder).obstacle_to_quantising()
         if cause := "--thorough takes nearly all the time" if self.second_opinion else cause:
             tell(f"--fast is not used, since {cause}.")
         return replace(self, fast=not cause)

@@ -15,13 +15,13 @@ from .evidence import gather
 from .rules import FLAGS, Judgement, apply_rules
 
 FEWEST_FOREIGN_PAIRS = 48  # fewer are judged among English pairs, which show what is usual
-ROUNDING_ERROR = 0.004  # of a cosine in int8: about two standard deviations
+QUANTISATION_ERROR = 0.004  # of a cosine in int8: about two standard deviations
 
 
 def judge(table: PairTable, encoder: str, fast: bool = False) -> Judgement:
     """Captions in another language go to an encoder that knows it, where they need one.
 
-    `fast` needs an `encoder` that can be rounded, and leaves that other one exact.
+    `fast` needs an `encoder` that can be quantised, and leaves that other one exact.
     """
     foreign, multilingual = is_foreign(table.captions()), MULTILINGUAL.get(encoder)
     if multilingual and foreign.mean() > MOSTLY:
@@ -74,11 +74,11 @@ def _judge(table: PairTable, encoder: CachedEncoder) -> Judgement:
 
 
 def _judge_fast(table: PairTable, encoder: CachedEncoder) -> Judgement:
-    """From rounded vectors, but with exact cosines for the pairs that rounding could tip."""
-    rough = gather(encoder.rounded(), table)
+    """From quantised vectors, but with exact cosines for the pairs that quantising could tip."""
+    rough = gather(encoder.quantised(), table)
     # Half move each way, so that the file's own statistics stay where they are.
     signs = np.array([int(key[0], 16) % 2 * 2 - 1 for key in table.pairs["sha256"]])
-    nudges = ROUNDING_ERROR * signs[rough.pieces["pair"]]
+    nudges = QUANTISATION_ERROR * signs[rough.pieces["pair"]]
     one, other = (
         _outcomes(apply_rules(table, rough.with_own(rough.pieces["own"] + own)))
         for own in (nudges, -nudges)

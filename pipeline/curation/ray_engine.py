@@ -44,7 +44,7 @@ class ShardEmbedder:
 
         def named(name: str) -> CachedEncoder:
             return (
-                CachedEncoder(name).rounded() if fast and name == encoder else CachedEncoder(name)
+                CachedEncoder(name).quantised() if fast and name == encoder else CachedEncoder(name)
             )
 
         self._encoder = functools.cache(named)
@@ -56,11 +56,11 @@ class ShardEmbedder:
 
     def _embed(self, shard: Path) -> None:
         """What `judge` will ask for, if the other shards are in the same languages."""
-        records, looks, _ = survey(shard, self._hints)
+        records, checks, _ = survey(shard, self._hints)
         pairs = [
-            (Photo(shard / record.image, look.digest), record.caption)
-            for record, look in zip(records, looks, strict=True)
-            if look.digest
+            (Photo(shard / record.image, check.digest), record.caption)
+            for record, check in zip(records, checks, strict=True)
+            if check.digest
         ]
         if not pairs:
             return

@@ -21,7 +21,7 @@ _ROW_START = re.compile(rb'(?:\xef\xbb\xbf)?"?([^\t"]+)"?(?:\t"?\d+"?){3}\t')
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     file: Path
     line: int = 0  # of a TSV file
     offset: int = 0
@@ -69,11 +69,11 @@ def region_files(source: Path) -> list[Path]:
     return files
 
 
-def find_regions(source: Path, photos: pd.DataFrame) -> list[Place]:
+def find_regions(source: Path, photos: pd.DataFrame) -> list[Location]:
     """The place of each photo's features, under the one naming that covers the most photos."""
-    places: dict[str, Place] = {}
+    places: dict[str, Location] = {}
     for file in region_files(source):
-        for name, place in [(file.stem, Place(file))] if _is_archive(file) else _rows(file):
+        for name, place in [(file.stem, Location(file))] if _is_archive(file) else _rows(file):
             places.setdefault(name, place)  # a resumed extraction repeats rows
 
     names = max(_namings(photos), key=lambda names: len(places.keys() & names.values()))
@@ -97,7 +97,7 @@ def _is_tsv(file: Path) -> bool:
     return re.search(r"\.tsv(\.\d+)?$", file.name, re.IGNORECASE) is not None
 
 
-def _rows(file: Path) -> Iterator[tuple[str, Place]]:
+def _rows(file: Path) -> Iterator[tuple[str, Location]]:
     """Passes over empty rows, and a title or header at the top."""
     offset, started = 0, False
     problem = f"expected tabs between {', '.join(TSV_COLUMNS)}"
@@ -105,7 +105,7 @@ def _rows(file: Path) -> Iterator[tuple[str, Place]]:
         for number, line in enumerate(lines, start=1):
             if row := _ROW_START.match(line):
                 started = True
-                yield row[1].decode(errors="replace").strip(), Place(file, number, offset)
+                yield row[1].decode(errors="replace").strip(), Location(file, number, offset)
             elif started and line.strip():
                 raise InputError(f"{file}, line {number}: {problem}.")
             offset += len(line)

@@ -59,7 +59,7 @@ Overflow = Callable[
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class PretrainedModel:
     kind: str
     digest: str
     load: Callable[[], Encoder]
@@ -69,7 +69,7 @@ class Checkpoint:
     wording: Callable[[str], str] = str  # a caption as the model must get it
 
 
-def _siglip(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _siglip(folder: Path, config: dict[str, Any]) -> PretrainedModel:
     def load() -> Encoder:
         from .siglip import Siglip
 
@@ -80,7 +80,7 @@ def _siglip(folder: Path, config: dict[str, Any]) -> Checkpoint:
     tokenizer = read_config(folder, "tokenizer_config.json") if has_tokenizer else {}
     lowers = tokenizer.get("tokenizer_class", "SiglipTokenizer") == "SiglipTokenizer"
     vision = config.get("vision_config", {})  # which leaves out transformers' defaults
-    return Checkpoint(
+    return PretrainedModel(
         "siglip",
         checkpoint_digest(folder),
         load,
@@ -91,7 +91,7 @@ def _siglip(folder: Path, config: dict[str, Any]) -> Checkpoint:
     )
 
 
-def _any_transformers_model(folder: Path, config: dict[str, Any]) -> Checkpoint:
+def _any_transformers_model(folder: Path, config: dict[str, Any]) -> PretrainedModel:
     def load() -> Encoder:
         from .auto_model import AutoEncoder
 
@@ -103,7 +103,9 @@ def _any_transformers_model(folder: Path, config: dict[str, Any]) -> Checkpoint:
             "would get other features each time. Name another encoder."
         )
     overflow = _overflow_loader(folder, config, 77)
-    return Checkpoint("transformers", checkpoint_digest(folder), load, overflow, hub_commit(folder))
+    return PretrainedModel(
+        "transformers", checkpoint_digest(folder), load, overflow, hub_commit(folder)
+    )
 
 
 def _overflow_loader(folder: Path, config: dict[str, Any], usual: int) -> Callable[[], Overflow]:
@@ -120,12 +122,12 @@ def _overflow_loader(folder: Path, config: dict[str, Any], usual: int) -> Callab
 FAMILIES = {"siglip": _siglip}
 
 
-def find_checkpoint(name: str) -> Checkpoint:
+def find_checkpoint(name: str) -> PretrainedModel:
     if name.startswith(OPEN_CLIP):
         from .open_clip_model import OpenClip, find_weights, open_clip_overflow
 
         weights = find_weights(*open_clip_parts(name))
-        return Checkpoint(
+        return PretrainedModel(
             "open_clip",
             weights.digest,
             lambda: OpenClip(weights),
@@ -136,7 +138,7 @@ def find_checkpoint(name: str) -> Checkpoint:
         from .vgg import PATCHES_PER_SIDE, Vgg, weights_file
 
         file = weights_file(name)
-        return Checkpoint(
+        return PretrainedModel(
             "vgg19", file_digest(file), lambda: Vgg(file), patches_per_side=PATCHES_PER_SIDE
         )
     config = read_config(folder := checkpoint_folder(name))
@@ -168,7 +170,7 @@ class CachedEncoder:
     """`photos` and `captions` have `pooled` vectors. `grids`, a hundred times larger, has the
     photos' `patches` too, and `photos` reads what it holds."""
 
-    def __init__(self, name: str, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(self, name: str, checkpoint: PretrainedModel | None = None) -> None:
         self.name = name
         self._checkpoint = checkpoint = checkpoint or find_checkpoint(name)
         self._load = load = cache(checkpoint.load)
@@ -223,16 +225,16 @@ class CachedEncoder:
         """For a few that will not come again: reading the store's keys would take longer."""
         return self._load().embed_captions([*map(self._checkpoint.wording, captions)])["pooled"]
 
-    def obstacle_to_rounding(self) -> str | None:
+    def obstacle_to_quantising(self) -> str | None:
         from .int8 import obstacle
 
         return obstacle(self._checkpoint.digest)
 
-    def rounded(self) -> "CachedEncoder":
+    def quantised(self) -> "CachedEncoder":
         """The same model in 8-bit integers, under a key of its own."""
         from . import int8
 
-        if cause := self.obstacle_to_rounding():  # as on a cluster's worker with another CPU
+        if cause := self.obstacle_to_quantising():  # as on a cluster's worker with another CPU
             raise InputError(f"--fast cannot be used, since {cause}.")
         checkpoint = replace(
             self._checkpoint,

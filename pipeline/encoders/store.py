@@ -15,7 +15,7 @@ from ..core.processes import prefetched
 from ..core.progress import progress_bar, tell
 from ..core.store_folder import note_name, store_root, take_lease
 from ..pairs.photos import Photo, opened_in_groups
-from .shards import Block, Shards
+from .store_shards import Block, Shards
 
 # Raise this when a change to open_photo or to a model's inputs changes what is stored.
 PREPROCESSING_VERSION = 1

@@ -66,7 +66,7 @@ def comparisons(methods: list[str], baseline: str | None = None) -> list[tuple[s
     ]
 
 
-def judge(scores: Mapping[str, np.ndarray], baseline: str | None = None) -> list[Verdict]:
+def compare_methods(scores: Mapping[str, np.ndarray], baseline: str | None = None) -> list[Verdict]:
     """`scores` holds each method's (seeds, images), all in the same order."""
     pairs = comparisons(list(scores), baseline)
     seeds, images = next(iter(scores.values())).shape

@@ -15,7 +15,7 @@ from ..core.files import atomic_file, text_digest
 from ..core.processes import prefetched
 from ..core.store_folder import mark_used, note_name, store_root, take_lease
 from ..pairs.shard_files import is_tar
-from ..pairs.source import Look, look_at
+from ..pairs.source import PhotoCheck, check_photo
 from ..pairs.tar_files import DAMAGE
 from . import base64_shard, table_shard, tar_shard
 from .records import LONGEST_CAPTION, Hints, Record, Sample
@@ -26,7 +26,7 @@ SAMPLES_AHEAD = 16
 
 class Survey(NamedTuple):
     records: list[Record]  # with names within the shard
-    looks: list[Look]  # for each record. It is empty where there is no picture
+    checks: list[PhotoCheck]  # for each record. It is empty where there is no picture
     damage: str = ""  # why the rest of the shard could not be read
 
 
@@ -63,7 +63,7 @@ def survey(shard: Path, hints: Hints) -> Survey:
 
 
 def _read(shard: Path, hints: Hints) -> Survey:
-    records, looks, damage = list[Record](), list[Look](), list[str]()
+    records, checks, damage = list[Record](), list[PhotoCheck](), list[str]()
 
     def samples() -> Iterator[Sample]:
         try:
@@ -71,16 +71,16 @@ def _read(shard: Path, hints: Hints) -> Survey:
         except DAMAGE as error:
             damage.append(first_line(error).removesuffix(":"))
 
-    def look(sample: Sample) -> tuple[Sample, Look]:
+    def check(sample: Sample) -> tuple[Sample, PhotoCheck]:
         if sample.picture is None:
-            return sample, Look(cause=sample.cause)
-        return sample, look_at(sample.picture, sample.records[0].image)
+            return sample, PhotoCheck(cause=sample.cause)
+        return sample, check_photo(sample.picture, sample.records[0].image)
 
     with ThreadPoolExecutor() as pool:
-        for sample, seen in prefetched(look, samples(), pool, SAMPLES_AHEAD):
+        for sample, seen in prefetched(check, samples(), pool, SAMPLES_AHEAD):
             records += map(_as_text, sample.records)
-            looks += [seen] * len(sample.records)
-    return Survey(records, looks, *damage)
+            checks += [seen] * len(sample.records)
+    return Survey(records, checks, *damage)
 
 
 def _as_text(record: Record) -> Record:
@@ -92,7 +92,9 @@ def _as_text(record: Record) -> Record:
 def _save(file: Path, found: Survey, shard: Path) -> None:
     columns = {name: [getattr(r, name) for r in found.records] for name in Record._fields}
     columns["origin"] = [origin.removeprefix(str(shard)) for origin in columns["origin"]]
-    columns |= {name: [getattr(look, name) for look in found.looks] for name in Look._fields}
+    columns |= {
+        name: [getattr(check, name) for check in found.checks] for name in PhotoCheck._fields
+    }
     with atomic_file(file) as opened:
         pq.write_table(pa.table(columns), opened, write_page_checksum=True)
     note_name(file.parents[1], "what was read from shards")
@@ -102,4 +104,4 @@ def _load(file: Path, shard: Path) -> Survey:
     columns = pq.ParquetFile(file, page_checksum_verification=True).read().to_pydict()
     columns["origin"] = [f"{shard}{place}" for place in columns["origin"]]
     records = list(map(Record, *(columns[name] for name in Record._fields)))
-    return Survey(records, list(map(Look, *(columns[name] for name in Look._fields))))
+    return Survey(records, list(map(PhotoCheck, *(columns[name] for name in PhotoCheck._fields))))

@@ -132,11 +132,11 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
         for shard in shards:
             versions[shard], found = version_of(shard), survey(shard, hints)
             prefix, counts[shard] = shard.relative_to(folder).as_posix(), len(found.records)
-            for record, look in zip(found.records, found.looks, strict=True):
+            for record, check in zip(found.records, found.checks, strict=True):
                 name = f"{prefix}/{record.image}"
                 records.append(record._replace(image=name, split=record.split or splits[shard]))
-                if any(look):
-                    inspection.add(name, look)
+                if any(check):
+                    inspection.add(name, check)
             if found.damage:
                 damaged[shard] = f"{prefix}, after {len(found.records)} pair(s): {found.damage}"
             bar.update()

@@ -95,14 +95,14 @@ class Inspection(NamedTuple):
     causes: dict[str, str]  # why each of the others does not
     destroyed: set[str]  # those of the others whose pixels are lost, for any program
 
-    def add(self, name: str, look: "Look") -> None:
-        if look.cause:
-            self.causes[name] = look.cause
-            if look.destroyed:
+    def add(self, name: str, check: "PhotoCheck") -> None:
+        if check.cause:
+            self.causes[name] = check.cause
+            if check.destroyed:
                 self.destroyed.add(name)
         else:
-            self.digests[name] = look.digest
-            pixels = np.frombuffer(look.miniature, np.uint8).reshape(SIDE, SIDE, 3)
+            self.digests[name] = check.digest
+            pixels = np.frombuffer(check.miniature, np.uint8).reshape(SIDE, SIDE, 3)
             self.miniatures.add(name, pixels)
 
     def broken(self, source: Source) -> list[str]:
@@ -111,7 +111,7 @@ class Inspection(NamedTuple):
         return sorted(f"{folder / name} ({origins[name]}): {self.causes[name]}" for name in listed)
 
 
-class Look(NamedTuple):
+class PhotoCheck(NamedTuple):
     """At one photo: its hash and miniature, or else the cause."""
 
     digest: str = ""
@@ -120,17 +120,17 @@ class Look(NamedTuple):
     destroyed: bool = False  # its pixels are lost, for any program
 
 
-def look_at(photo: Content, name: str) -> Look:
+def check_photo(photo: Content, name: str) -> PhotoCheck:
     try:
         if isinstance(photo := located(photo), Path) and photo.stat().st_size > LARGEST_PHOTO:
-            return Look(cause="larger than the limit of 1 GiB")
+            return PhotoCheck(cause="larger than the limit of 1 GiB")
         digest, miniature = digest_and_miniature(photo, SIDE)
-        return Look(digest, miniature.tobytes())
+        return PhotoCheck(digest, miniature.tobytes())
     except DestroyedError as error:
-        return Look(cause=str(error), destroyed=True)
+        return PhotoCheck(cause=str(error), destroyed=True)
     except (UNREADABLE, MemoryError) as error:
         advice = ". Convert it to JPEG" if suffix_of(name) in UNSUPPORTED_SUFFIXES else ""
-        return Look(cause=cause_of(error) + advice)
+        return PhotoCheck(cause=cause_of(error) + advice)
 
 
 def inspect_photos(source: Source) -> Inspection:
@@ -138,9 +138,11 @@ def inspect_photos(source: Source) -> Inspection:
         return source.inspection
     found, images = Inspection({}, Miniatures(), {}, set()), source.photo_origins()
     with ThreadPoolExecutor() as pool, progress_bar("Checking photos", len(images), "photo") as bar:
-        looks = prefetched(lambda n: look_at(source.place.photo_folder / n, n), images, pool, AHEAD)
-        for image, look in zip(images, looks, strict=True):
-            found.add(image, look)
+        checks = prefetched(
+            lambda n: check_photo(source.place.photo_folder / n, n), images, pool, AHEAD
+        )
+        for image, check in zip(images, checks, strict=True):
+            found.add(image, check)
             bar.update()
     return found
 

@@ -34,7 +34,7 @@ def stating_words(query: str) -> int:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Candidates:
     """About the best matches of one query, best first."""
 
     targets: np.ndarray
@@ -58,7 +58,7 @@ def weigh(
     temperature: float,
     top: int,
     are_twins: Callable[[np.ndarray, np.ndarray], np.ndarray] = np.equal.outer,
-) -> Evidence:
+) -> Candidates:
     """`cosines` is samples by targets, and `offsets` is what re-ranking takes from each target."""
     samples = softmax((cosines.astype(np.float64) - offsets) / temperature, axis=1)
     mean = samples.mean(0)
@@ -67,7 +67,7 @@ def weigh(
     shares = np.maximum(are_twins(best, rivals) @ mean[rivals], mean[best])
     entropy = float(-mean @ np.log(mean.clip(min=1e-300)))
     epistemic = float(samples.var(0).mean())
-    return Evidence(
+    return Candidates(
         best, mean[best], shares, cosines[:, best].mean(0), len(mean), entropy, epistemic
     )
 
@@ -85,7 +85,7 @@ def thing_features(cosines: np.ndarray, gallery: int, words: int) -> Features:
     return Features(rows, rows[cosines.argmax()])
 
 
-class Verdict(NamedTuple):
+class Assessment(NamedTuple):
     confidences: np.ndarray  # never rising down the list
     fit: float  # the chance that a right target is there, from even odds
 
@@ -115,10 +115,10 @@ class Scale:
     later: list[float]
     fit: list[float]
 
-    def verdict(self, features: Features) -> Verdict:
+    def verdict(self, features: Features) -> Assessment:
         rows = features.of_matches
         chances = expit([rows[0] @ self.best, *(rows[1:] @ self.later)])
-        return Verdict(np.minimum.accumulate(chances), float(expit(features.of_fit @ self.fit)))
+        return Assessment(np.minimum.accumulate(chances), float(expit(features.of_fit @ self.fit)))
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Calibration:
         }
         return cls(**record | scales)
 
-    def features(self, evidence: Evidence, query: str | None) -> Features:
+    def features(self, evidence: Candidates, query: str | None) -> Features:
         """A softmax favours something even where nothing fits. The cosine tells those apart."""
         cosines, ones = 10 * evidence.cosines, np.ones(len(evidence.targets))
         odds = logit(evidence.shares.clip(1e-6, LARGEST_SHARE))
@@ -156,7 +156,7 @@ class Calibration:
             np.array([1, cosines[0], fitting_size, length]),
         )
 
-    def verdict(self, evidence: Evidence, query: str | None) -> Verdict:
+    def verdict(self, evidence: Candidates, query: str | None) -> Assessment:
         if self.scale is None:
             return self._verdict_of_0_1(evidence)
         verdict = self.scale.verdict(self.features(evidence, query))
@@ -166,14 +166,14 @@ class Calibration:
         # The match is right if it is the very photo, and also if it shows the thing.
         other = self.things.verdict(thing_features(plain, evidence.gallery, words))
         confidences = np.maximum(verdict.confidences, other.confidences)
-        return Verdict(confidences, max(verdict.fit, other.fit))
+        return Assessment(confidences, max(verdict.fit, other.fit))
 
-    def _verdict_of_0_1(self, evidence: Evidence) -> Verdict:
+    def _verdict_of_0_1(self, evidence: Candidates) -> Assessment:
         chances = evidence.probabilities
         constants = np.tile([np.log(evidence.gallery), 1], (len(chances), 1))
         features = [chances, np.log(chances.clip(min=1e-12)), 10 * evidence.cosines, constants]
         confidences = expit(np.column_stack(features) @ self.coefficients)
-        return Verdict(np.minimum.accumulate(confidences), fit=0.5)
+        return Assessment(np.minimum.accumulate(confidences), fit=0.5)
 
 
 def save_calibrations(folder: Path, calibrations: dict[str, Calibration]) -> None:

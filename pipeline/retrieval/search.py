@@ -14,9 +14,9 @@ from .collection import DIRECTIONS, IMAGE_TO_TEXT, TEXT_TO_IMAGE
 from .confidence import (
     LEAST_TWIN_COSINE,
     MATCHES,
+    Assessment,
     Calibration,
-    Evidence,
-    Verdict,
+    Candidates,
     load_calibrations,
     shipped_calibrations,
     weigh,
@@ -99,7 +99,7 @@ class Searcher:
 
     def _weigh(
         self, query: np.ndarray | Words, items: Items, calibration: Calibration, top: int
-    ) -> Evidence:
+    ) -> Candidates:
         """Of a few matches at least, so that no verdict depends on how many are shown."""
         gallery, offsets = self._opened(items), np.zeros(len(items))
         with torch.random.fork_rng():
@@ -118,7 +118,7 @@ class Searcher:
             cosines = gallery.embedded[first] @ gallery.embedded[second].T
             return cosines.cpu().numpy() > calibration.twins_above
 
-        def weighed(queries: Tensor) -> Evidence:
+        def weighed(queries: Tensor) -> Candidates:
             cosines = (queries @ gallery.embedded.T).cpu().numpy()
             return weigh(cosines, offsets, calibration.temperature, max(top, MATCHES), are_twins)
 
@@ -132,13 +132,13 @@ class Searcher:
 _NO_CALIBRATION = "These confidences are not calibrated, which they are for the default encoder."
 
 
-def _matches(evidence: Evidence, confidences: np.ndarray, top: int) -> list[Match]:
+def _matches(evidence: Candidates, confidences: np.ndarray, top: int) -> list[Match]:
     columns = (evidence.targets.tolist(), confidences.tolist(), evidence.cosines.tolist())
     return [Match(*row) for row in zip(*columns, strict=True)][:top]
 
 
-def _uncalibrated(evidence: Evidence, top: int, notes: list[str]) -> Result:
-    verdict = Verdict(np.minimum.accumulate(evidence.shares.clip(max=1)), fit=0.5)
+def _uncalibrated(evidence: Candidates, top: int, notes: list[str]) -> Result:
+    verdict = Assessment(np.minimum.accumulate(evidence.shares.clip(max=1)), fit=0.5)
     matches, doubts = (
         _matches(evidence, verdict.confidences, top),
         (evidence.entropy, evidence.epistemic),
@@ -147,7 +147,7 @@ def _uncalibrated(evidence: Evidence, top: int, notes: list[str]) -> Result:
 
 
 def _calibrated(
-    evidence: Evidence, verdict: Verdict, calibration: Calibration, top: int, notes: list[str]
+    evidence: Candidates, verdict: Assessment, calibration: Calibration, top: int, notes: list[str]
 ) -> Result:
     notes = [*notes]
     if verdict.is_one_of_many:

@@ -15,7 +15,7 @@ from .confidence import (
     LEAST_TWIN_COSINE,
     MATCHES,
     Calibration,
-    Evidence,
+    Candidates,
     Features,
     Scale,
     weigh,
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     query: str | None  # None for a photo
     photos: int  # in the gallery, or whose captions are
     absent: bool  # whether the query's own photo was taken out
-    evidence: Evidence
+    evidence: Candidates
     right: np.ndarray  # for each match
 
 

@@ -42,7 +42,9 @@ def numbered(tmp_path, monkeypatch):
 
     def checkpoint(name):
         nouns = "thing|Ding" if "siglip2" in name else "thing"
-        return cached.Checkpoint("numbers", nouns.replace("|", ""), lambda: NumberEncoder(nouns))
+        return cached.PretrainedModel(
+            "numbers", nouns.replace("|", ""), lambda: NumberEncoder(nouns)
+        )
 
     monkeypatch.setattr(cached, "find_checkpoint", checkpoint)
     monkeypatch.chdir(tmp_path)

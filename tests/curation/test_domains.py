@@ -45,7 +45,7 @@ def shop(numbered, monkeypatch):
             return {"pooled": np.float32([sum(map(direction, text.split())) for text in texts])}
 
     monkeypatch.setattr(
-        cached, "find_checkpoint", lambda _: cached.Checkpoint("shop", "0", Encoder)
+        cached, "find_checkpoint", lambda _: cached.PretrainedModel("shop", "0", Encoder)
     )
     brands = ["Acme", "Zeta", "Orbit"]
     return numbered[0], [f"{brands[n % 3]} {COLOURS[n % 5]} {KINDS[n % 4]}" for n in range(60)]

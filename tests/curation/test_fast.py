@@ -14,10 +14,10 @@ from pipeline.pairs.source import prepare_photos
 
 
 @pytest.fixture
-def rounding(numbered, monkeypatch):
-    """The stand-in's rounded twin, whose captions' vectors are a little off."""
+def quantising(numbered, monkeypatch):
+    """The stand-in's quantised twin, whose captions' vectors are a little off."""
 
-    def rounded(self):
+    def quantised(self):
         def load():
             model = self._checkpoint.load()
             exact = model.embed_captions
@@ -30,12 +30,12 @@ def rounding(numbered, monkeypatch):
             model.embed_captions = embed
             return model
 
-        return CachedEncoder("rounded", replace(self._checkpoint, kind="rounded", load=load))
+        return CachedEncoder("quantised", replace(self._checkpoint, kind="quantised", load=load))
 
-    monkeypatch.setattr(CachedEncoder, "rounded", rounded)
+    monkeypatch.setattr(CachedEncoder, "quantised", quantised)
 
 
-def test_pairs_near_a_decision_are_scored_again_and_few_others(numbered, rounding, monkeypatch):
+def test_pairs_near_a_decision_are_scored_again_and_few_others(numbered, quantising, monkeypatch):
     table = prepare_photos(Path(), numbered[0])
     # Each caption names up to eight other things too, so that fits of every size occur.
     rng = np.random.default_rng(0)
@@ -52,7 +52,7 @@ def test_pairs_near_a_decision_are_scored_again_and_few_others(numbered, roundin
     exact = find(table, Models("siglip")).table
 
     def fast(error):
-        monkeypatch.setattr(judgement, "ROUNDING_ERROR", error)
+        monkeypatch.setattr(judgement, "QUANTISATION_ERROR", error)
         found = find(table, Models("siglip", fast=True)).table
         rescored = np.isclose(found["score"], exact["score"], atol=1e-6)
         return found["action"] != exact["action"], rescored

@@ -136,8 +136,10 @@ def test_a_tar_that_is_cut_anywhere_is_damaged_and_gives_only_whole_samples(mess
 
 
 def test_a_finished_shard_is_not_read_again_unless_it_or_its_record_changed(messy, monkeypatch):
-    shards, looked, look_at = write_shards(Path("in"), messy, 20), [], shard_survey.look_at
-    monkeypatch.setattr(shard_survey, "look_at", lambda *its: looked.append(0) or look_at(*its))
+    shards, looked, check_photo = write_shards(Path("in"), messy, 20), [], shard_survey.check_photo
+    monkeypatch.setattr(
+        shard_survey, "check_photo", lambda *its: looked.append(0) or check_photo(*its)
+    )
     before = read("in").records
     assert read("in").records == before and len(looked) == 60
     write_shards(Path("in"), messy[:20], 20)

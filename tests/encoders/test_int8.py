@@ -35,9 +35,9 @@ def test_a_layer_is_close_to_the_plain_one_in_spite_of_huge_channels(seed, after
         if after_gelu
         else int8.BoundedLinear(weight, bias, "none", ends)
     )
-    rounded = layer(x.clone())
-    assert (rounded - plain).std() < 0.02 * (plain - plain.mean((0, 1))).std()
-    torch.testing.assert_close(layer(x[:1].clone()), rounded[:1])
+    quantised = layer(x.clone())
+    assert (quantised - plain).std() < 0.02 * (plain - plain.mean((0, 1))).std()
+    torch.testing.assert_close(layer(x[:1].clone()), quantised[:1])
 
 
 @needs_vnni
@@ -49,22 +49,22 @@ def test_an_input_beyond_the_measured_range_is_clipped_and_does_not_wrap_around(
 
 
 @needs_vnni
-def test_a_rounded_model_is_close_and_is_stored_apart(tiny_siglip, table, tmp_path, monkeypatch):
+def test_a_quantised_model_is_close_and_is_stored_apart(tiny_siglip, table, tmp_path, monkeypatch):
     exact, photos, captions = CachedEncoder(tiny_siglip), table.photos(), table.captions()
-    assert "default encoder" in exact.obstacle_to_rounding()
+    assert "default encoder" in exact.obstacle_to_quantising()
     monkeypatch.setattr(int8, "RANGES_FILE", tmp_path / "ranges.safetensors")
     int8.write_ranges(
         Path(tiny_siglip), [open_photo(photo.path) for photo in photos[:20]], captions[:20]
     )
 
-    rounded = pair_cosines(exact.rounded(), photos, captions)
+    quantised = pair_cosines(exact.quantised(), photos, captions)
     assert len(exact.photos.missing(photos)) == 20
-    assert 0 < np.abs(rounded - pair_cosines(exact, photos, captions)).max() < 0.03
+    assert 0 < np.abs(quantised - pair_cosines(exact, photos, captions)).max() < 0.03
 
 
-def rounding_errors(photos, captions):
+def quantisation_errors(photos, captions):
     exact = CachedEncoder(DEFAULT_ENCODER)
-    return pair_cosines(exact.rounded(), photos, captions) - pair_cosines(exact, photos, captions)
+    return pair_cosines(exact.quantised(), photos, captions) - pair_cosines(exact, photos, captions)
 
 
 @needs_vnni
@@ -73,12 +73,12 @@ def test_the_shipped_ranges_fit_photos_that_they_were_not_measured_on(shared):
     flickr = shared / "flickr8k"
     pairs = pd.read_csv(flickr / "captions.txt").drop_duplicates("image")[:24]
     photos = prepare_photos(flickr / "images", pairs["image"].tolist()).photos()
-    errors = rounding_errors(photos, pairs["caption"].tolist())
+    errors = quantisation_errors(photos, pairs["caption"].tolist())
     assert 0 < np.sqrt(np.mean(errors**2)) < 0.004  # it is about 0.002
 
 
 @needs_vnni
 @pytest.mark.slow
 def test_pictures_of_one_flat_colour_are_further_off_but_not_lost(table):
-    errors = rounding_errors(table.photos()[:12], table.captions()[:12])
+    errors = quantisation_errors(table.photos()[:12], table.captions()[:12])
     assert np.sqrt(np.mean(errors**2)) < 0.012  # it is about 0.007

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.pairs import tones
 from pipeline.pairs.photos import open_photo, photo_digest, shrunk
-from pipeline.pairs.source import look_at, prepare_photos
+from pipeline.pairs.source import check_photo, prepare_photos
 from pipeline.workspace.galleries import folder_gallery
 
 COLOUR = np.random.default_rng(0).integers(20, 240, (8, 12, 3), np.uint8).repeat(8, 0).repeat(8, 1)
@@ -94,7 +94,7 @@ def test_deep_planes_bands_negatives_and_alpha_show_as_8_bits_do(bits):
     ]
     for content in contents:
         np.testing.assert_allclose(np.asarray(open_photo(content), int)[..., 0], GREY, atol=1)
-        assert photo_digest(content) == look_at(content, "a").digest
+        assert photo_digest(content) == check_photo(content, "a").digest
     assert photo_digest(contents[2]) != hashlib.sha256(contents[2]).hexdigest()
 
 
@@ -155,7 +155,7 @@ def test_a_huge_transparent_or_deep_photo_is_reduced_first(monkeypatch):
 )
 def test_faults_outside_the_pixels_change_nothing(content, sound):
     np.testing.assert_array_equal(open_photo(content), open_photo(sound))
-    assert look_at(content, "a").miniature == look_at(sound, "a").miniature
+    assert check_photo(content, "a").miniature == check_photo(sound, "a").miniature
 
 
 @pytest.mark.parametrize("cut", [None, -2])
@@ -167,20 +167,22 @@ def test_odd_exif_still_turns_a_photo(cut):
 def test_a_file_that_is_cut_off_is_destroyed(kind):
     content = saved(PICTURE, kind)
     for share in (0.1, 0.5, 0.9):
-        assert look_at(content[: int(len(content) * share)], "a.jpg").destroyed, share
+        assert check_photo(content[: int(len(content) * share)], "a.jpg").destroyed, share
 
 
 def test_only_lost_pixels_count_as_destroyed(tmp_path, monkeypatch):
     lost = [b"", bytes(500), b"\n<!DOCTYPE html><html>", b'<?xml version="1.0"?><Error>']
     lost += [b"404 Not Found", PNG[:60] + bytes(40) + PNG[100:]]
-    assert all(look_at(content, "a.jpg").destroyed for content in lost)
+    assert all(check_photo(content, "a.jpg").destroyed for content in lost)
     unread = [b"\0\0\0\x18ftypheic" + bytes(99), b'<?xml version="1.0"?><svg/>', b"%PDF-1.7"]
     unread += [b"version https://git-lfs.github.com/spec/v1", tmp_path, tmp_path / "gone.jpg"]
     unread.append(JPEG.replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c"))  # of 12 bits
-    looks = [look_at(content, "a.jpg") for content in unread]
+    checks = [check_photo(content, "a.jpg") for content in unread]
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    looks.append(look_at(PNG, "a.png"))
-    assert all(look.cause and not look.destroyed for look in looks) and "limit" in looks[-1].cause
+    checks.append(check_photo(PNG, "a.png"))
+    assert (
+        all(check.cause and not check.destroyed for check in checks) and "limit" in checks[-1].cause
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -191,8 +193,8 @@ def test_no_damage_ends_in_another_error(kind, monkeypatch):
     for _ in range(60):
         content = np.frombuffer(sound, np.uint8).copy()
         content[rng.integers(0, min(200, len(content)), 3)] = rng.integers(0, 256, 3)
-        look = look_at(content.tobytes(), "a")
-        assert look.cause or shrunk(content.tobytes(), 32).mode == "RGB"
+        check = check_photo(content.tobytes(), "a")
+        assert check.cause or shrunk(content.tobytes(), 32).mode == "RGB"
 
 
 def test_an_ordinary_photo_keeps_its_hash_as_its_key_and_its_plain_pixels():
@@ -205,7 +207,7 @@ def test_an_ordinary_photo_keeps_its_hash_as_its_key_and_its_plain_pixels():
         np.testing.assert_array_equal(open_photo(content), plain.convert("RGB"))
     for content in [*contents, saved(deep(GREY, 16), "PNG"), deep_colour_png(deep(COLOUR, 16))]:
         digest = hashlib.sha256(content).hexdigest()
-        assert photo_digest(content) == look_at(content, "a").digest == digest
+        assert photo_digest(content) == check_photo(content, "a").digest == digest
 
 
 def test_an_adjusted_photo_is_not_served_the_vector_under_its_hash(tmp_path, tiny_siglip):

@@ -37,7 +37,7 @@ def encoder(monkeypatch):
 
         is_default = name == "default"
         digest = read_record(SHIPPED_FILE)["encoder_sha256"] if is_default else name
-        return cached.Checkpoint("words", digest, Words)
+        return cached.PretrainedModel("words", digest, Words)
 
     monkeypatch.setattr(cached, "find_checkpoint", checkpoint)
     torch.manual_seed(0)
