@@ -40,8 +40,11 @@ def suspicions(
         asked, words = second_opinion(vlm, table.photos(), asked, visible)
         pieces.loc[asked.index, "near"] = asked["near"]
         opinions = asked.groupby("pair")[["near", "alone"]].max()
-        ratios.loc[opinions.index, "near"] = opinions["near"].clip(upper=NEAREST)
         ratios.loc[opinions.index, "unrelated"] += opinions["alone"]
+        # Half, since both models see much the same in a caption of a similar photo.
+        ratios.loc[opinions.index, "near"] += opinions["alone"] / 2
+        ratios["detail"] = opinions["near"]
+        ratios[["near", "detail"]] = ratios[["near", "detail"]].clip(upper=NEAREST)
         blamed = suspect_words(words, pieces)
     # The second opinion sees faults that the encoder cannot, so its pairs have their own shares.
     is_asked = ratios.index.isin(asked["pair"])
