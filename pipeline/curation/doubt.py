@@ -20,6 +20,7 @@ RIVAL_ABOVE = 0.3  # lower, since such a pair comes with its correction and is q
 # Of the right captions, those that fit their own photo best. In a narrower file, a true caption
 # fits many photos, so the encoder cannot tell one that is nearly right.
 LEAST_SINGLED_OUT = 0.55
+LEAST_LEAD = 2.5  # over other photos, in their deviations. Among few, a caption wins by chance
 LOWEST_SIGNAL = -8.0
 SMALLEST_SPREAD = 1e-3
 UNSURE_SPREAD = 12  # a spread from so few pairs may be half of the true one
@@ -51,7 +52,10 @@ def encoder_signals(pieces: pd.DataFrame, is_right: np.ndarray) -> pd.DataFrame:
     spread *= 1 + UNSURE_SPREAD / len(right)
     signals = ((raw - right.median()) / spread.clip(lower=SMALLEST_SPREAD)).fillna(0)
     sentences = pieces.groupby("pair")["pair"].transform("size")
-    is_broad = (right["margin"] > 0).mean() > LEAST_SINGLED_OUT
+    leads = ((pieces["own"] - pieces["usual"]) / pieces["spread"].clip(lower=SMALLEST_SPREAD))[
+        right.index
+    ]
+    is_broad = (right["margin"] > 0).mean() > LEAST_SINGLED_OUT and leads.median() > LEAST_LEAD
     return signals.clip(lower=LOWEST_SIGNAL).assign(sentences=np.log(sentences), broad=is_broad)
 
 

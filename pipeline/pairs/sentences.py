@@ -36,8 +36,9 @@ def pieces(caption: str) -> list[str]:
 def names_in(text: str) -> set[str]:
     """Its capitalised words, but for one that merely starts it. In a title, that is every word."""
     words = [] if text.isupper() else WORD.findall(text)
-    starts_with_a_name = len(words) > 1 and words[1][0].isupper()
-    return {word for word in words[0 if starts_with_a_name else 1 :] if word[0].isupper()}
+    later = [word for word in words[1:] if word[0].isupper()]
+    starts_with_a_name = bool(later) and (words[1] in later or 2 * len(later) >= len(words))
+    return {*later, *(words[:1] if starts_with_a_name and words[0][0].isupper() else [])}
 
 
 def _word_count(text: str) -> int:

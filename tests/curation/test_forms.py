@@ -57,7 +57,7 @@ def test_other_languages_are_told_from_english_with_names():
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("Fabindia Women Green Silk Kurta", ["Women", "Green"]),
+        ("Gini and Jony Women Green Silk Kurta", ["Women", "Green"]),
         ("Dogs run to Anna", ["Dogs", "run"]),
     ],
 )
