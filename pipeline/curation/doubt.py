@@ -20,7 +20,7 @@ RIVAL_ABOVE = 0.3  # lower, since such a pair comes with its correction and is q
 # Of the right captions, those that fit their own photo best. In a narrower file, a true caption
 # fits many photos, so the encoder cannot tell one that is nearly right.
 LEAST_SINGLED_OUT = 0.55
-LEAST_LEAD = 2.5  # over other photos, in their deviations. Among few, a caption wins by chance
+LEAST_LEAD = 3.0  # over other photos, in their deviations. Among few, a caption wins by chance
 LOWEST_SIGNAL = -8.0
 SMALLEST_SPREAD = 1e-3
 UNSURE_SPREAD = 12  # a spread from so few pairs may be half of the true one
