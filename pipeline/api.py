@@ -22,9 +22,19 @@ with warnings.catch_warnings():  # some libraries add filters as they are import
     from .scoring import scorers
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from .curriculum.torch_sampler import BabyStepSampler
 
-__all__ = ["BabyStepSampler", "InputError", "clean_pairs", "pacing", "score_pairs", "scorer"]
+__all__ = [
+    "BabyStepSampler",
+    "InputError",
+    "clean_pairs",
+    "pacing",
+    "score_pairs",
+    "scorer",
+    "use_curriculum",
+]
 
 
 def __getattr__(name: str) -> Any:
@@ -34,6 +44,18 @@ def __getattr__(name: str) -> Any:
     from .curriculum.torch_sampler import BabyStepSampler
 
     return BabyStepSampler
+
+
+def use_curriculum(
+    trainer: Any, difficulty: "ArrayLike", *, buckets: int = 3, patience: int = 2
+) -> None:
+    """Makes a transformers or TRL trainer follow Baby Step. Call it before `trainer.train()`.
+
+    `difficulty` has a number for each row of its `train_dataset`, and low is easy.
+    """
+    from .curriculum.trainer_callback import attach
+
+    attach(trainer, difficulty, buckets, patience)
 
 
 @as_guest()

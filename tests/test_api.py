@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,26 @@ def test_the_sampler_adds_buckets_as_validation_stalls():
         sampler.report(score)
     assert seen == [(1, 2, 1)] * 3 + [(2, 4, 3)] + [(3, 6, 5)] * 2
     assert sampler.finished
+
+
+def test_a_loop_that_keeps_the_first_length_is_refused():
+    for buckets, patience in ((3, 1), (2, 1), (2, 9)):
+        sampler = BabyStepSampler(range(96), buckets=buckets, patience=patience)
+        length = len(sampler)
+        with pytest.raises(RuntimeError, match="never trained on"):
+            for _ in range(12):
+                assert not sampler.finished
+                list(islice(sampler, length))
+                sampler.report(0)
+
+
+def test_a_look_at_a_batch_or_a_dropped_last_one_is_no_unfinished_pass():
+    sampler = BabyStepSampler(range(20), patience=1)
+    loader = DataLoader(range(20), batch_size=3, sampler=sampler, drop_last=True)
+    while not sampler.finished:
+        next(iter(loader))
+        assert len(list(loader)) == len(sampler) // 3
+        sampler.report(0)
 
 
 @given(st.lists(st.integers(0, 3), max_size=12), st.integers(0, 12))
@@ -125,6 +146,7 @@ ctypes.CDLL.__getattr__ = spy
 torch.set_num_threads(2)
 before = state()
 from simicl import api
+assert "trl" not in sys.modules
 assert_unchanged()
 model, *photos = sys.argv[1:]
 for call in (api.score_pairs, api.clean_pairs):
