@@ -15,9 +15,7 @@ def evaluate(
     predictions: Annotated[
         Path, typer.Argument(help='JSON: [{"image_id": 42, "caption": "A dog runs."}, ...]')
     ],
-    references: Annotated[
-        Path, typer.Option(metavar="FILE", help="True captions, in any format that `check` reads.")
-    ],
+    references: options.References,
     only_predicted: Annotated[
         bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
     ] = False,

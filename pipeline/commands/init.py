@@ -14,7 +14,9 @@ from . import options
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Nothing in it is overwritten.")],
-    captions: Annotated[Path | None, typer.Option(metavar="FILE", help=options.FILE_HELP)] = None,
+    captions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help=options.FILE_HELP, callback=options.local)
+    ] = None,
     images: options.Images = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,

@@ -13,14 +13,28 @@ from .cache import cache
 from .caption import caption
 from .check import check
 from .clean import clean
+from .compare import compare
 from .evaluate import evaluate
 from .init import init
+from .order import order
 from .score import score
 from .search import search
 from .upgrade import upgrade
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-for command in (clean, check, score, init, upgrade, caption, search, evaluate, cache):
+for command in (
+    clean,
+    check,
+    score,
+    order,
+    compare,
+    init,
+    upgrade,
+    caption,
+    search,
+    evaluate,
+    cache,
+):
     app.command()(command)
 
 

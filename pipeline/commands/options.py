@@ -13,6 +13,7 @@ from ..core.errors import InputError
 FILE_HELP = (
     "CSV, TSV, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or shards: "
     "a .tar or a table with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
+    " Or hf://datasets/ORG/NAME."
 )
 CAPTIONER_HELP = (
     "A trained captioner's folder, a vision-language model, or a server's URL. "
@@ -21,7 +22,23 @@ CAPTIONER_HELP = (
 VLM_HELP = "The judge of --thorough: a vision-language model, its folder, or a server's URL."
 BEAM = 3
 
-CaptionFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)]
+
+def local(file: Path | None) -> Path | None:
+    """Downloads what hf:// names."""
+    if not (file and file.parts[:1] == ("hf:",)):
+        return file
+    from ..formats.hub import downloaded
+
+    return downloaded(file)
+
+
+CaptionFile = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP, callback=local)]
+References = Annotated[
+    Path,
+    typer.Option(
+        metavar="FILE", help="True captions, in any format that `check` reads.", callback=local
+    ),
+]
 Images = Annotated[
     Path | None,
     typer.Option("--images", metavar="DIR", help="The photos. By default, FILE's folder."),

@@ -16,12 +16,14 @@ from .records import (
     Document,
     Hints,
     RevisionQueue,
+    Revisions,
+    as_a_line,
     in_place_of,
     on_one_line,
     read_lines,
     save,
 )
-from .tables import Columns, caption_columns, image_columns, read_table_rows
+from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
 SEPARATORS = "\t,;|"
 LINES_ABOVE_THE_HEADER = 50
@@ -127,13 +129,23 @@ def read_delimited(path: Path, hints: Hints) -> Document:
             parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
         save(output, "".join(parts))
 
+    def arrange(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
+        parts = [mark, *lines[:first_row]]
+        for number, queue in chosen_rows(starts, wanted, revisions):
+            row = rows[number]
+            for changes in columns.revised(by_name(row), queue) if queue else [{}]:
+                parts.append(as_a_line(with_cells(row, changes) if changes else row.text, lines[0]))
+        save(output, "".join(parts))
+
     def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
         return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
 
     named = ((f"{path}, line {row.line}", by_name(row)) for row in rows)
-    records, cells = read_table_rows(lambda _: columns, named, whole_rows)
+    records, cells, starts = read_table_rows(lambda _: columns, named, whole_rows)
     notes = [f"Took {titles} line(s) at the top of {path.name} for a title."] if titles else []
-    return Document(records, [path], write, notes, columns=columns.names, other_cells=cells)
+    return Document(
+        records, [path], write, notes, columns=columns.names, other_cells=cells, arrange=arrange
+    )
 
 
 def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str, dict[str, str]]]:

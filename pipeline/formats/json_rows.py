@@ -1,7 +1,7 @@
 """Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -19,13 +19,15 @@ from .records import (
     Document,
     Hints,
     RevisionQueue,
+    Revisions,
+    as_a_line,
     content_of,
     in_place_of,
     kind_of,
     read_lines,
     save,
 )
-from .tables import Columns, caption_columns, image_columns, read_table_rows
+from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
 Content = TypeVar("Content")
 Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -43,6 +45,8 @@ Id = Annotated[
 ]
 KEY_COLUMN = "file_name"  # stands for the key of an entry, and wins among the photo columns
 BESIDE = "photo beside the file"
+
+Chosen = Iterable[tuple[int, Row]]  # rows by number, each with the cells that differ
 
 _CAUSES = {"missing": "is missing", "string_too_short": "is empty"}
 
@@ -120,8 +124,16 @@ def read_json_lines(path: Path, hints: Hints) -> Document:
                 parts[number - 1] = revised_line(lines[number - 1], row, changes, lines[0])
         save(output, mark + "".join(parts))
 
+    def arrange(output: Path, chosen: Chosen) -> None:
+        numbers, parts = list(rows), [mark]
+        for position, changes in chosen:
+            line, row = lines[numbers[position] - 1], rows[numbers[position]]
+            line = revised_line(line, row, [changes], lines[0]) if changes else line
+            parts.append(as_a_line(line, lines[0]))
+        save(output, "".join(parts))
+
     origins = [f"{path}, line {number}" for number in rows]
-    return _document(path, origins, list(rows.values()), hints, write)
+    return _document(path, origins, list(rows.values()), hints, write, arrange)
 
 
 def read_json_rows(file: JsonFile, hints: Hints) -> Document:
@@ -168,8 +180,11 @@ def _read_list(
         kept = [row | own for row, changes in zip(rows, revised, strict=True) for own in changes]
         file.write_like(output, whole(kept))
 
+    def arrange(output: Path, chosen: Chosen) -> None:
+        file.write_like(output, whole([rows[number] | changes for number, changes in chosen]))
+
     origins = [f"{file.path}, {label}[{number}]" for number in range(len(rows))]
-    return _document(file.path, origins, rows, hints, write)
+    return _document(file.path, origins, rows, hints, write, arrange)
 
 
 def _read_entries(file: JsonFile, hints: Hints) -> Document:
@@ -218,6 +233,7 @@ def _document(
     rows: Sequence[Row],
     hints: Hints,
     write: Callable[[Path, list[list[dict[str, Any]]]], None],
+    arrange: Callable[[Path, Chosen], None] | None = None,
 ) -> Document:
     if not rows:
         raise InputError(f"{path} holds no captions.")
@@ -238,9 +254,25 @@ def _document(
     def write_revised(output: Path, queue: RevisionQueue) -> None:
         write(output, [columns_with((*row,)).revised(row, queue) for row in rows])
 
-    records, cells = read_table_rows(
+    def write_arranged(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
+        assert arrange
+        chosen = (
+            (number, changes)
+            for number, queue in chosen_rows(starts, wanted, revisions)
+            for changes in columns_with((*rows[number],)).revised(rows[number], queue)
+        )
+        arrange(output, chosen)
+
+    records, cells, starts = read_table_rows(
         lambda row: columns_with((*row,)),
         zip(origins, rows, strict=True),
         lambda numbers: (rows[n] for n in numbers),
     )
-    return Document(records, [path], write_revised, columns=columns.names, other_cells=cells)
+    return Document(
+        records,
+        [path],
+        write_revised,
+        columns=columns.names,
+        other_cells=cells,
+        arrange=write_arranged if arrange else None,
+    )

@@ -1,10 +1,13 @@
 """A Parquet table."""
 
 import json
+import mmap
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from bisect import bisect
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import groupby, islice
+from itertools import accumulate, groupby, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,10 +18,11 @@ from ..core.errors import InputError, first_line
 from ..core.files import atomic_file
 from ..pairs.table_files import batches_of, is_arrow, open_table, schema_of
 from .cells import Row
-from .records import Document, Hints, RevisionQueue, check_unchanged, version_of
-from .tables import Columns, read_table_rows
+from .records import Document, Hints, RevisionQueue, Revisions, check_unchanged, version_of
+from .tables import Columns, chosen_rows, read_table_rows
 
 ROWS_AT_ONCE = 1024
+BYTES_IN_A_GROUP = 2**26
 
 Kept = list[tuple[int, Row]]  # a batch's rows by number, each with the cells that differ
 
@@ -37,16 +41,26 @@ def read_parquet(path: Path, hints: Hints) -> Document:
         with atomic_file(output) as file:
             write_like(path, file, batches, revisions)
 
+    def arrange(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
+        check_unchanged(path, version)
+        chosen = [*chosen_rows(starts, wanted, revisions)]
+        numbers = sorted(revised := {number: queue for number, queue in chosen if queue})
+        rows = zip(numbers, rows_at(path, numbers), strict=True)
+        changes = {number: columns.revised(row, revised[number])[0] for number, row in rows}
+        write_arranged([path], output, [number for number, _ in chosen], changes)
+
     try:
         version, names = version_of(path), pq.read_schema(path).names
         columns = Columns(path, names, hints)
         used = [name for name in names if name in columns.used]
         rows = (row for batch in batches_of(path, ROWS_AT_ONCE, used) for row in batch.to_pylist())
         named = ((f"{path}, row {number}", row) for number, row in enumerate(rows, start=1))
-        records, cells = read_table_rows(lambda _: columns, named, partial(rows_at, path))
+        records, cells, starts = read_table_rows(lambda _: columns, named, partial(rows_at, path))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a whole Parquet file: {first_line(error)}") from error
-    return Document(records, [path], write, columns=columns.names, other_cells=cells)
+    return Document(
+        records, [path], write, columns=columns.names, other_cells=cells, arrange=arrange
+    )
 
 
 def rows_at(path: Path, numbers: Sequence[int]) -> Iterator[dict[str, Any]]:
@@ -92,6 +106,36 @@ def write_like(
             if kept:
                 writer.write_batch(_with_changes(batch, kept))
         writer.add_key_value_metadata(footer | (schema.metadata or {}))
+
+
+def write_arranged(
+    sources: Sequence[Path], output: Path, numbers: Sequence[int], changes: Mapping[int, Row]
+) -> None:
+    """Rows are numbered through all `sources`. They wait on the disk, as they may hold pictures."""
+    schema = schema_of(sources[0])
+    if odd := [source for source in sources if not schema_of(source).equals(schema)]:
+        raise InputError(f"{odd[0]} and {sources[0]} have different columns, so no file fits both.")
+    is_alone = not (sources[1:] or is_arrow(sources[0]))
+    if index := _range_index(schema, pq.read_metadata(sources[0]).num_rows) if is_alone else None:
+        schema = _with_index_column(schema)
+    with atomic_file(output) as file, tempfile.TemporaryFile(dir=output.parent) as spool:
+        with pa.ipc.new_stream(spool, schema) as stream:
+            start = 0
+            for batch in (own for source in sources for own in batches_of(source, ROWS_AT_ONCE)):
+                ids = [pa.array(index[start : start + len(batch)], pa.int64())] if index else []
+                stream.write_batch(pa.record_batch([*batch.columns, *ids], schema=schema))
+                start += len(batch)
+        spool.flush()
+        batches = [*pa.ipc.open_stream(mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ))]
+        starts = [*accumulate(map(len, batches), initial=0)]
+        step = min(16 * ROWS_AT_ONCE, max(1, BYTES_IN_A_GROUP * start // spool.tell()))
+        with pq.ParquetWriter(file, schema) as writer:
+            for first in range(0, len(numbers), step):
+                own = numbers[first : first + step]
+                places = ((bisect(starts, number) - 1, number) for number in own)
+                group = pa.concat_batches([batches[b].slice(n - starts[b], 1) for b, n in places])
+                kept: Kept = [(at, changes.get(number, {})) for at, number in enumerate(own)]
+                writer.write_batch(_with_changes(group, kept))
 
 
 def _with_changes(batch: pa.RecordBatch, kept: Kept) -> pa.RecordBatch:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import sys
 import zlib
 from bisect import bisect
 from collections import Counter
@@ -18,15 +19,22 @@ from ..core.files import write_bytes
 from ..pairs.source import Inspection
 from .photo_names import PhotoIndex
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 LARGEST_FILE = 2**30
 LONGEST_CAPTION = 10_000
-COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 BYTE_ORDER_MARK = "\ufeff"
 
 # By a pair's row, the captions that take its place: none drops it. Other pairs stay as they are.
 Revisions = Mapping[int, Sequence[str]]
 # The same for each pair in turn, with None for one that stays.
 RevisionQueue = Iterator[Sequence[str] | None]
+# Writes a new file with the line or table row that holds each of these records, in this order.
+Arrange = Callable[[Path, Sequence[int], Revisions], None]
 # For each of some rows, its other cells by column name, as text: all but the photo and the caption.
 OtherCells = Callable[[Collection[int]], Mapping[int, Mapping[str, str]]]
 
@@ -73,6 +81,7 @@ class Document:
     columns: Sequence[str] = ()  # the photo's and the caption's, where they have names
     other_cells: OtherCells = lambda rows: {row: {} for row in rows}
     side_files: Sequence[Path] = ()  # further inputs, which `write` copies
+    arrange: Arrange | None = None  # where the format has an order, and an entry may repeat
 
     def refuse_problems(self) -> None:
         if self.problems:
@@ -141,7 +150,7 @@ def content_of(path: Path) -> bytes:
                 raise InputError(f"{path} unpacks to more than the limit of 1 GiB. Split it.")
             file.seek(0)
             return bytes(file.read())
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
         raise InputError(f"{path} cannot be unpacked: {error}") from error
 
 
@@ -192,6 +201,12 @@ def in_place_of(line: str, texts: Sequence[str], first_line: str) -> str:
     """`texts` as lines that end as `line` does. A file's last line may have no ending."""
     ending, usual = (own[len(own.rstrip("\r\n")) :] for own in (line, first_line))
     return (ending or usual or "\n").join(texts) + ending if texts else ""
+
+
+def as_a_line(text: str, first_line: str) -> str:
+    """With an ending, which a file's last line may lack."""
+    ending = first_line[len(first_line.rstrip("\r\n")) :] or "\n"
+    return text if text.endswith(("\r", "\n")) else text + ending
 
 
 def on_one_line(caption: str) -> str:

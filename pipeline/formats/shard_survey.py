@@ -14,7 +14,7 @@ from ..core.errors import first_line
 from ..core.files import atomic_file, text_digest
 from ..core.processes import prefetched
 from ..core.store_folder import mark_used, note_name, store_root, take_lease
-from ..pairs.shard_files import is_tar
+from ..pairs.shard_files import JSON_ENDINGS, is_tar
 from ..pairs.source import PhotoCheck, check_photo
 from ..pairs.tar_files import DAMAGE
 from . import base64_shard, table_shard, tar_shard
@@ -31,7 +31,7 @@ class Survey(NamedTuple):
 
 
 def format_of(shard: Path) -> ModuleType:
-    if shard.suffix.lower() == ".jsonl":
+    if shard.suffix.lower() in JSON_ENDINGS:
         return base64_shard
     return tar_shard if is_tar(shard) else table_shard
 

@@ -19,11 +19,12 @@ from ..core.files import atomic_file, atomic_folder
 from ..core.progress import progress_bar
 from ..pairs.copies import Miniatures
 from ..pairs.photos import PHOTO_SUFFIXES, suffix_of
-from ..pairs.shard_files import TABLE_ENDINGS, is_tar
+from ..pairs.shard_files import JSON_ENDINGS, TABLE_ENDINGS, is_tar
 from ..pairs.source import Inspection
 from ..pairs.table_files import schema_of
 from ..pairs.tar_files import DAMAGE
 from . import base64_shard, table_shard, tar_shard
+from .arranged_shards import arrange_shards
 from .folder import METADATA_FILES
 from .records import (
     Document,
@@ -60,7 +61,7 @@ def find_shards(source: Path, photo_folder: Path, hints: Hints) -> list[Path]:
         candidates, closed = _candidates_under(source) if is_alone else ([], [])
         shards = _without_side_tables(candidates, hints)
         return shards + closed if shards else []  # a closed folder counts as a damaged shard
-    is_base64 = source.suffix.lower() == ".jsonl" and source.is_file()
+    is_base64 = source.suffix.lower() in JSON_ENDINGS and source.is_file()
     is_base64 = is_base64 and base64_shard.holds_pictures(source, hints)
     if source.is_file() and not (is_tar(source) or is_base64):
         with suppress(*DAMAGE):
@@ -188,6 +189,9 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
         columns=_column_names(next(shard for shard in shards if counts[shard]), hints),
         other_cells=joined_cells([(counts[s], partial(_other_cells, s, hints)) for s in shards]),
         side_files=[side for side in sides if side.exists()] + descriptions,
+        arrange=None
+        if damaged or any(map(is_tar, shards))
+        else partial(arrange_shards, versions, hints),
     )
 
 

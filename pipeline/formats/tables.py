@@ -4,7 +4,8 @@ import re
 from array import array
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ from .records import (
     OtherCells,
     Record,
     RevisionQueue,
+    Revisions,
     check_record,
 )
 
@@ -129,9 +131,9 @@ class Columns:
             for text, own in said or [("", "")]
         ]  # fmt: skip
 
-    def revised(self, row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
+    def revised(self, row: Row, queue: RevisionQueue | None) -> list[dict[str, Any]]:
         """For each row that takes this one's place, the cells that differ from it."""
-        revisions = [next(queue) for _ in self.records(row, "")]
+        revisions = [next(queue) for _ in self.records(row, "")] if queue else []
         if all(revision is None for revision in revisions):
             return [{}]
         if chat := self._chat(row, ""):
@@ -216,12 +218,28 @@ def _revised_items(items: list[Any], revisions: Sequence[Sequence[str] | None]) 
     ]
 
 
+def chosen_rows(
+    starts: Sequence[int], wanted: Iterable[int], revisions: Revisions
+) -> Iterator[tuple[int, RevisionQueue | None]]:
+    """The number of each wanted record's row, with that row's revisions if it has any.
+
+    `starts` has the position of each row's first record.
+    """
+    revised = {bisect(starts, at) - 1 for at in revisions}
+    for at in wanted:
+        number = bisect(starts, at) - 1
+        yield number, map(revisions.get, count(starts[number])) if number in revised else None
+
+
 def read_table_rows(
     columns_of: Callable[[Row], Columns],
     rows: Iterable[tuple[str, Row]],
     fetch: Callable[[list[int]], Iterable[Row]],
-) -> tuple[list[Record], OtherCells]:
-    """`rows` has each row's origin. `fetch` gives the whole rows of some rising numbers."""
+) -> tuple[list[Record], OtherCells, Sequence[int]]:
+    """`rows` has each row's origin. `fetch` gives the whole rows of some rising numbers.
+
+    The last result has the position of each row's first record.
+    """
     records, starts, length = list[Record](), array("q"), 0
     for origin, row in rows:
         starts.append(len(records))
@@ -241,4 +259,4 @@ def read_table_rows(
             for at in by_number[number]
         }
 
-    return records, other_cells
+    return records, other_cells, starts

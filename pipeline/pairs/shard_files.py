@@ -1,6 +1,7 @@
 """Photos inside shards: SHARD.tar/MEMBER, SHARD.parquet/COLUMN/ROW or SHARD.jsonl/LINE.
 
-Rows and lines are counted from 0, and an Arrow file is named into as a Parquet file is.
+Rows and lines are counted from 0. An Arrow file is named into as a Parquet file is, and the items
+of a JSON list as lines are.
 Such a name is a path like any other photo's, so the rest of simicl need not know the difference.
 """
 
@@ -14,25 +15,30 @@ import weakref
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
 
+from ..core.errors import InputError
 from .table_files import batches_of, is_arrow, mapped_table
 from .tar_files import DAMAGE, MOST_IN_MEMORY, Archive, Member
 from .tar_files import LARGEST_PHOTO as LARGEST_PHOTO
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 TABLE_ENDINGS = (".parquet", ".arrow")
+JSON_ENDINGS = (".jsonl", ".json")
+LARGEST_LIST = 2**30  # bytes of a JSON list, which is read whole
 # A data: address, or the bare start of a JPEG, a PNG or a WebP.
 BASE64_START = re.compile(
     rb"data:[\w\\/.+-]*;base64,|(?=(?:\\?/9j\\?/|iVBORw0KGgo|UklGR)[^.\s\"]{60})"
 )
 ROWS_AT_ONCE = 100  # of a table with pictures
 _AFTER_A_SHARD = re.compile(
-    "|".join(f"(?<={re.escape(ending)})/" for ending in (*TAR_ENDINGS, *TABLE_ENDINGS, ".jsonl")),
+    "|".join(
+        f"(?<={re.escape(ending)})/" for ending in (*TAR_ENDINGS, *TABLE_ENDINGS, *JSON_ENDINGS)
+    ),
     re.IGNORECASE,
 )
 
@@ -59,6 +65,16 @@ def picture_in_line(line: bytes) -> bytes | None:
     return None
 
 
+def is_json_list(shard: Path) -> bool:
+    with shard.open("rb") as file:
+        return file.read(4096).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+
+
+def json_spans(shard: Path) -> list[tuple[int, int]]:
+    """Where each line, or each item of a list, starts and ends."""
+    return _json_spans(shard, ((stat := shard.stat()).st_size, stat.st_mtime_ns))
+
+
 def shard_and_member(path: Path) -> tuple[Path, str] | None:
     for slash in _AFTER_A_SHARD.finditer(text := path.as_posix()):
         if (shard := Path(text[: slash.start()])).is_file():
@@ -81,10 +97,11 @@ def read_member(shard: Path, member: str) -> bytes:
             column, _, row = member.rpartition("/")
             if is_arrow(shard):
                 return picture_in(_arrow(shard, version)[column][int(row)].as_py()) or b""
-            if shard.suffix.lower() == ".jsonl":
+            if shard.suffix.lower() in JSON_ENDINGS:
+                start, end = _json_spans(shard, version)[int(row)]
                 with shard.open("rb") as file:
-                    file.seek(_line_starts(shard, version)[int(row)])
-                    return picture_in_line(file.readline()) or b""
+                    file.seek(start)
+                    return picture_in_line(file.read(end - start)) or b""
             group = bisect.bisect(starts := _row_group_starts(shard, version), int(row)) - 1
             return _row_group(shard, version, group, column).read(int(row) - starts[group])
     except (KeyError, IndexError, ValueError, *DAMAGE) as error:
@@ -119,9 +136,23 @@ def _arrow(shard: Path, version: object) -> Any:
 
 
 @lru_cache(3)
-def _line_starts(shard: Path, version: object) -> list[int]:
-    with shard.open("rb") as file:
-        return list(accumulate(map(len, file), initial=0))
+def _json_spans(shard: Path, version: object) -> list[tuple[int, int]]:
+    if not is_json_list(shard):
+        with shard.open("rb") as file:
+            return list(pairwise(accumulate(map(len, file), initial=0)))
+    if shard.stat().st_size > LARGEST_LIST:
+        raise InputError(f"{shard} is larger than the limit of 1 GiB. Save it as JSON Lines.")
+    text = shard.read_bytes().decode("latin-1")  # so that positions count bytes
+    spans, end, gap = [], text.index("[") + 1, re.compile(r"\s*")
+    try:
+        while match := gap.match(text, end):
+            end, gap = json.JSONDecoder().raw_decode(text, match.end())[1], re.compile(r"\s*,\s*")
+            spans.append((match.end(), end))
+        if text[end:].strip() != "]":
+            raise ValueError(f"its list does not end after item {len(spans)}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shard} is not valid JSON: {error}") from error
+    return spans
 
 
 @lru_cache(3)

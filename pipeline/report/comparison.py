@@ -20,7 +20,7 @@ class Run:
     method: str
     seed: int
     test_scores: dict[str, float]
-    curve: pd.DataFrame
+    curve: pd.DataFrame  # empty for a run that was trained elsewhere
 
     @property
     def best(self) -> pd.Series:
@@ -120,7 +120,7 @@ class Comparison:
             f"Warning: {run.method} (seed {run.seed}) reached train.max_steps with only "
             f"{run.last['phase']} of {run.last['phases']} buckets merged."
             for run in self.runs
-            if run.last["phase"] < run.last["phases"]
+            if len(run.curve) and run.last["phase"] < run.last["phases"]
         ]
 
 

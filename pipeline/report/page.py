@@ -61,16 +61,6 @@ def write_report(
     # A measure of the match, if there is one: the others also find a long or unusual caption hard.
     shown = max(scored, key=lambda method: score_of[method].startswith("simi"), default=None)
     captions = {m: rows.set_index("image")["caption"] for m, rows in results.test_captions.items()}
-    images = list(results.references)
-    examples = [
-        {
-            "image": image,
-            "picture": _thumbnail(photo_folder / image),
-            "reference": results.references[image][0],
-            "captions": {method: own[image] for method, own in captions.items()},
-        }
-        for image in images[:: max(1, len(images) // TEST_PHOTOS)][:TEST_PHOTOS]
-    ]
     _render(
         path,
         title=title,
@@ -85,9 +75,43 @@ def write_report(
         gallery=_gallery(shown, scored[shown], results.findings.get("training"), photo_folder)
         if shown
         else None,
-        examples=examples,
+        examples=_examples(captions, results.references, photo_folder),
         retrieval=_retrieval(results.retrieval) if results.retrieval else None,
     )
+
+
+def write_comparison(
+    path: Path,
+    comparison: Comparison,
+    verdicts: Sequence[str],
+    captions: Mapping[str, Mapping[str, str]],
+    references: Mapping[str, Sequence[str]],
+    notes: Sequence[str],
+) -> None:
+    """Of runs that were trained elsewhere."""
+    _render(
+        path,
+        title=f"{len(comparison.runs)} runs on {len(references)} test photos",
+        notes=notes,
+        methods=comparison.score_rows(),
+        conclusions=Conclusions(verdicts, [], []),
+        examples=_examples(captions, references, None),
+    )
+
+
+def _examples(
+    captions: Mapping[str, Any], references: Mapping[str, Sequence[str]], photo_folder: Path | None
+) -> list[dict[str, Any]]:
+    images = list(references)
+    return [
+        {
+            "image": image,
+            "picture": photo_folder and _thumbnail(photo_folder / image),
+            "reference": references[image][0],
+            "captions": {method: own[image] for method, own in captions.items()},
+        }
+        for image in images[:: max(1, len(images) // TEST_PHOTOS)][:TEST_PHOTOS]
+    ]
 
 
 def write_gallery(

@@ -1,0 +1,191 @@
+import base64
+import json
+import re
+import shlex
+from pathlib import Path
+
+import datasets
+import pandas as pd
+import pytest
+
+from pipeline.core.errors import InputError
+from pipeline.formats.records import content_of, save
+
+DOCS = Path(__file__).parents[2] / "docs/own-trainer.md"
+BY_COLUMN = ["--method", "column:hard"]
+TRAINING = [n for n in range(14) if n not in (3, 4)]
+
+
+def rows():
+    """Later ones are easier."""
+    splits = {3: "val", 4: "test"}
+    return [
+        {"image": f"images/photo{n:02}.jpg", "caption": f'Né, "{n}"', "hard": 20 - n, "n": n}
+        | {"split": splits.get(n, "train")}
+        for n in range(14)
+    ]
+
+
+def write(name, records):
+    if name.endswith(".csv"):
+        Path(name).write_text(pd.DataFrame(records).to_csv(index=False).rstrip())
+    elif name.endswith(".parquet"):
+        pd.DataFrame(records).to_parquet(name)
+    elif name.endswith(".json"):
+        Path(name).write_text(json.dumps(records, indent=1, ensure_ascii=False))
+    else:
+        save(Path(name), "\n".join(map(json.dumps, records)))
+
+
+def load(name):
+    """Through `datasets`, with a cache that ends with the test."""
+    if name.endswith(".zst"):
+        Path(name := f"{name}.jsonl").write_bytes(content_of(Path(name[:-6])))
+    read = {"csv": "from_csv", "parquet": "from_parquet"}.get(name.split(".")[-1], "from_json")
+    return getattr(datasets.Dataset, read)(name, cache_dir="cache")
+
+
+def inline(row):
+    return row | {"image": base64.b64encode(Path(row["image"]).read_bytes()).decode()}
+
+
+def as_chat(row):
+    turns = [("user", "<image>Describe this image."), ("assistant", row.pop("caption"))]
+    messages = [{"role": role, "content": text} for role, text in turns]
+    return {"messages": messages, "images": [row.pop("image")], **row}
+
+
+@pytest.mark.parametrize(
+    ("ending", "shape"),
+    [
+        *((ending, dict) for ending in (".csv", ".jsonl", ".json", ".parquet", ".jsonl.zst")),
+        *((ending, as_chat) for ending in (".jsonl", ".parquet")),
+        *((ending, inline) for ending in (".jsonl", ".json")),
+        (".parquet", None),
+    ],
+)
+def test_records_are_written_as_they_were_from_easy_to_hard(simicl, ending, shape):
+    if shape:
+        write(f"in{ending}", list(map(shape, rows())))
+    else:
+        held = [row | {"image": {"bytes": Path(row["image"]).read_bytes()}} for row in rows()]
+        pictures = datasets.Dataset.from_list(held).cast_column("image", datasets.Image())
+        pictures.to_parquet("in.parquet")
+    simicl("order", f"in{ending}", "-o", f"out{ending}", *BY_COLUMN, "--epochs", 3)
+    before, after = load(f"in{ending}"), load(f"out{ending}")
+    assert after.features == before.features
+    order = list(after["n"])
+    assert after.to_list() == before.select(order).to_list()
+    passes = order[:4], order[4:12], order[12:]
+    assert [sorted(own) for own in passes] == [TRAINING[8:], TRAINING[4:], TRAINING]
+    assert passes[2] not in (TRAINING, TRAINING[::-1])
+
+
+def test_phases_and_a_single_pass(simicl):
+    write("in.jsonl", rows())
+    said = simicl("order", "in.jsonl", "-o", "p.jsonl", "--phases", *BY_COLUMN, "--buckets", 2)
+    assert "disable_shuffling" in said.stdout
+    assert [sorted(load(f"p-phase{p}.jsonl")["n"]) for p in (1, 2)] == [TRAINING[6:], TRAINING]
+    simicl("order", "in.jsonl", "-o", "one.jsonl", *BY_COLUMN, "--easy", "high")
+    order = list(load("one.jsonl")["n"])
+    assert [n for at in (0, 4, 8) for n in sorted(order[at : at + 4])] == TRAINING
+
+
+def test_records_without_a_pair_stay_unless_they_are_held_out(simicl):
+    chats = list(map(as_chat, rows()))
+    asked = [{"role": "user", "content": "Is it red?"}, {"role": "assistant", "content": "No"}]
+    chats += [{"messages": asked, "n": 20}, {"messages": asked, "n": 21, "split": "test"}]
+    chats += [{"messages": asked, "images": chats[n]["images"], "n": 22 + n} for n in (0, 3)]
+    write("in.jsonl", chats)
+    simicl("order", "in.jsonl", "-o", "out.jsonl", *BY_COLUMN)
+    written = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert sorted(row["n"] for row in written) == [*TRAINING, 20, 22]
+    assert all(row in chats for row in written)
+    with pytest.raises(InputError, match="would lose 4 text"):
+        simicl("order", "in.jsonl", "-o", "out.jsonl", "--as", "messages")
+
+
+@pytest.mark.parametrize(
+    ("ending", "shape"), [(".jsonl", dict), (".parquet", dict), (".json", inline)]
+)
+def test_a_caption_that_the_plan_lacks_leaves_its_list(simicl, ending, shape):
+    write(f"in{ending}", [shape(row) | {"caption": ["", row["caption"]]} for row in rows()])
+    simicl("order", f"in{ending}", "-o", f"out{ending}", *BY_COLUMN, "--skip-broken")
+    assert sorted(load(f"out{ending}")["caption"]) == sorted([f'Né, "{n}"'] for n in TRAINING)
+
+
+def test_pictures_in_a_json_list_are_unpacked_for_messages(simicl):
+    write("in.json", list(map(inline, rows())))
+    simicl("order", "in.json", "-o", "out.jsonl", *BY_COLUMN, "--as", "messages", "--prompt", "Hi")
+    for chat in load("out.jsonl"):
+        question, answer = (turn["content"] for turn in chat["messages"])
+        photo = Path(f"images/photo{int(answer[5:-1]):02}.jpg")
+        assert question == "Hi" and Path(chat["images"][0]).read_bytes() == photo.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("in.csv -o in.csv", "an input"),
+        ("in.csv -o out.jsonl", "must end in .csv"),
+        ("in.csv -o out.csv --method mine", "no method 'mine'"),
+        ("in.csv -o out.csv --method column:absent", "Its others: hard, n"),
+        ("in.csv -o out.csv --method bootstrap", "needs a trained model"),
+        ("Flickr8k.token.txt -o out.txt", "add --as messages"),
+        ("-o out.csv", "Name the caption file"),
+    ],
+)
+def test_misuse_is_named(simicl, words, message):
+    write("in.csv", rows())
+    with pytest.raises(InputError, match=message):
+        simicl("order", *words.split())
+
+
+def write_runs():
+    """`simi` always names the colour, and `plain` seldom."""
+    colours = ["red", "green", "blue", "yellow"] * 5
+    true = [{"image": f"{n}.jpg", "caption": f"a {c} box {n}"} for n, c in enumerate(colours)]
+    write("test.csv", true)
+    for name, wrong in (("plain0", 18), ("plain1", 19), ("simi0", 0), ("simi1", 1)):
+        said = [row | {"caption": "<b>a</b>"} for row in true[:wrong]] + true[wrong:]
+        write(f"{name}.json", said[::-1] if name == "simi1" else said)
+
+
+def test_the_documented_commands_run(simicl, tiny_siglip):
+    Path("photos").symlink_to("images")
+    write_runs()
+    commands = re.findall(r"^simicl (.*)", DOCS.read_text(encoding="utf-8"), re.MULTILINE)
+    for words in map(shlex.split, commands):
+        result = simicl(*words, *(["--model", tiny_siglip] if words[0] == "order" else []))
+        assert result.exit_code == 0
+    simicl("score", "captions.csv", "--model", tiny_siglip)
+    scores = pd.read_parquet("scores.parquet")
+    scores["image"] = scores["image"].str.removeprefix("images/")
+    scores = scores.merge(pd.read_csv("ordered.csv").reset_index())
+    buckets = scores.groupby(scores["index"] // 20)["difficulty"]
+    assert len(scores) == 60 and (buckets.max()[:-1].to_numpy() <= buckets.min()[1:]).all()
+    assert len(load("ordered.jsonl")) == 20 + 40 + 60
+    page = Path("verdict.html").read_text()
+    assert "simi is better than plain" in result.stdout and "simi is better than plain" in page
+    assert "&lt;b&gt;a" in page
+
+
+def test_a_comparison_is_paired_and_honest_about_seeds(simicl):
+    write_runs()
+
+    def compare(runs):
+        return simicl("compare", "--references", "test.csv", "--json", *runs.split()).stdout
+
+    found = json.loads(compare("a=simi0.json vanilla=plain0.json"))
+    gap = found["scores"]["a"]["CIDEr"] - found["scores"]["vanilla"]["CIDEr"]
+    verdict = {"difference": pytest.approx(gap, abs=0.02), "verdict": "cannot tell"}
+    assert found["verdicts"] == {"a": {"vs_vanilla": verdict}}
+    write("few.json", json.loads(Path("simi0.json").read_text())[:9])
+    for runs, message in {
+        "a=simi0.json a=simi1.json b=plain0.json": "a has 2, b has 1",
+        "a=simi0.json a=simi0.json b=plain0.json b=plain1.json": "very same captions",
+        "a=simi0.json b=few.json --only-predicted": "different photos",
+        "simi0.json b=plain0.json": "not NAME=PREDICTIONS",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            compare(runs)
