@@ -3,6 +3,7 @@
 python -m benchmarks.order [PAIRS] [ENDING]
 """
 
+import json
 import resource
 import subprocess
 import sys
@@ -18,7 +19,7 @@ CAPTIONS_A_PHOTO = 5
 
 
 def write_pairs(file: Path, pairs: int) -> None:
-    """The photos are empty files, since a column's score opens none."""
+    """The photos are empty files, since a column's score opens none. JSON Lines hold chats."""
     names = [f"{number // CAPTIONS_A_PHOTO:08}.jpg" for number in range(pairs)]
     for name in names[::CAPTIONS_A_PHOTO]:
         file.with_name(name).touch()
@@ -30,7 +31,11 @@ def write_pairs(file: Path, pairs: int) -> None:
     elif file.suffix == ".csv":
         table.to_pandas().to_csv(file, index=False)
     else:
-        table.to_pandas().to_json(file, orient="records", lines=True)
+        with file.open("w") as lines:
+            for name, caption, score in zip(names, captions, scores.tolist(), strict=True):
+                said = {"user": "<image>Describe this image.", "assistant": caption}
+                turns = [{"role": role, "content": text} for role, text in said.items()]
+                print(json.dumps({"messages": turns, "images": [name], "hard": score}), file=lines)
 
 
 def main(pairs: str = "1000000", ending: str = "jsonl") -> None:

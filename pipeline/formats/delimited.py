@@ -22,6 +22,7 @@ from .records import (
     on_one_line,
     read_lines,
     save,
+    save_parts,
 )
 from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
@@ -135,7 +136,7 @@ def read_delimited(path: Path, hints: Hints) -> Document:
             row = rows[number]
             for changes in columns.revised(by_name(row), queue) if queue else [{}]:
                 parts.append(as_a_line(with_cells(row, changes) if changes else row.text, lines[0]))
-        save(output, "".join(parts))
+        save_parts(output, parts)
 
     def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
         return (by_name(rows[number]) | {"column 1": ""} for number in numbers)

@@ -1,10 +1,12 @@
 """Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
 
 import io
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
@@ -26,6 +28,7 @@ from .records import (
     kind_of,
     read_lines,
     save,
+    save_parts,
 )
 from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
@@ -109,31 +112,40 @@ def revised_line(line: str, row: Row, changes: Sequence[Row], first_line: str) -
     return in_place_of(line, [dumps({**row, **own}, **style) for own in changes], first_line)
 
 
+class _ParsedLines(Sequence[Any]):
+    """Parsed anew at each use, since a chat's objects take many times the memory of its line."""
+
+    def __init__(self, lines: list[str], origins: list[str], hints: Hints) -> None:
+        self._lines, self._origins, self._hints = lines, origins, hints
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __getitem__(self, at: Any) -> Any:
+        return parse_line(self._lines[at], self._origins[at], self._hints)
+
+
 def read_json_lines(path: Path, hints: Hints) -> Document:
     mark, lines = read_lines(path)
-    rows = {
-        number: parse_line(line, f"{path}, line {number}", hints)
-        for number, line in enumerate(lines, start=1)
-        if line.strip()
-    }
+    filled = array("q", (at for at, line in enumerate(lines) if line.strip()))
+    origins = [f"{path}, line {at + 1}" for at in filled]
+    rows = _ParsedLines([lines[at] for at in filled], origins, hints)
+
+    def with_changes(number: int, changes: Sequence[Row]) -> str:
+        line = lines[filled[number]]
+        return line if changes == [{}] else revised_line(line, rows[number], changes, lines[0])
 
     def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
         parts = list(lines)
-        for (number, row), changes in zip(rows.items(), revised, strict=True):
-            if changes != [{}]:
-                parts[number - 1] = revised_line(lines[number - 1], row, changes, lines[0])
+        for number, changes in enumerate(revised):
+            parts[filled[number]] = with_changes(number, changes)
         save(output, mark + "".join(parts))
 
     def arrange(output: Path, chosen: Chosen) -> None:
-        numbers, parts = list(rows), [mark]
-        for position, changes in chosen:
-            line, row = lines[numbers[position] - 1], rows[numbers[position]]
-            line = revised_line(line, row, [changes], lines[0]) if changes else line
-            parts.append(as_a_line(line, lines[0]))
-        save(output, "".join(parts))
+        parts = (as_a_line(with_changes(number, [own]), lines[0]) for number, own in chosen)
+        save_parts(output, chain([mark], parts))
 
-    origins = [f"{path}, line {number}" for number in rows]
-    return _document(path, origins, list(rows.values()), hints, write, arrange)
+    return _document(path, origins, rows, hints, write, arrange)
 
 
 def read_json_rows(file: JsonFile, hints: Hints) -> Document:
@@ -237,10 +249,12 @@ def _document(
 ) -> Document:
     if not rows:
         raise InputError(f"{path} holds no captions.")
+    names: dict[Any, None] = {}
     for origin, row in zip(origins, rows, strict=True):
         if not isinstance(row, dict):
             raise InputError(f"{origin} is not an object with a photo and a caption.")
-    columns = Columns(path, [*dict.fromkeys(str(name) for row in rows for name in row)], hints)
+        names |= dict.fromkeys(map(str, row))
+    columns = Columns(path, list(names), hints)
 
     @cache
     def columns_with(keys: tuple[str, ...]) -> Columns:
@@ -251,15 +265,18 @@ def _document(
                 return columns if own.captions == ["prompt"] else own  # whose answer is lacking
         return columns
 
+    def revised(row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
+        return columns_with((*row,)).revised(row, queue)
+
     def write_revised(output: Path, queue: RevisionQueue) -> None:
-        write(output, [columns_with((*row,)).revised(row, queue) for row in rows])
+        write(output, [revised(row, queue) for row in rows])
 
     def write_arranged(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
         assert arrange
         chosen = (
             (number, changes)
             for number, queue in chosen_rows(starts, wanted, revisions)
-            for changes in columns_with((*rows[number],)).revised(rows[number], queue)
+            for changes in (revised(rows[number], queue) if queue else [{}])
         )
         arrange(output, chosen)
 

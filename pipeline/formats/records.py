@@ -9,13 +9,14 @@ import zlib
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import accumulate, count, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import write_bytes
+from ..core.files import atomic_file, write_bytes
 from ..pairs.source import Inspection
 from .photo_names import PhotoIndex
 
@@ -160,6 +161,25 @@ def save(path: Path, content: str | bytes) -> None:
         content = content.encode(errors="backslashreplace")
     compression = COMPRESSIONS.get(path.suffix.lower())
     write_bytes(path, compression.compress(content) if compression else content)
+
+
+def save_parts(path: Path, parts: Iterable[str]) -> None:
+    """As `save`, for more text than memory should hold."""
+    compression = COMPRESSIONS.get(path.suffix.lower())
+    with (
+        atomic_file(path) as file,
+        _packing(file, compression) if compression else nullcontext(file) as stream,
+    ):
+        stream.writelines(part.encode(errors="backslashreplace") for part in parts)
+
+
+def _packing(file: IO[bytes], compression: Any) -> Any:
+    """gzip would otherwise record the temporary file's name."""
+    return (
+        gzip.GzipFile("", "wb", fileobj=file)
+        if compression is gzip
+        else compression.open(file, "wb")
+    )
 
 
 def version_of(file: Path) -> object:

@@ -131,9 +131,9 @@ class Columns:
             for text, own in said or [("", "")]
         ]  # fmt: skip
 
-    def revised(self, row: Row, queue: RevisionQueue | None) -> list[dict[str, Any]]:
+    def revised(self, row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
         """For each row that takes this one's place, the cells that differ from it."""
-        revisions = [next(queue) for _ in self.records(row, "")] if queue else []
+        revisions = [next(queue) for _ in self.records(row, "")]
         if all(revision is None for revision in revisions):
             return [{}]
         if chat := self._chat(row, ""):

@@ -58,7 +58,10 @@ def as_chat(row):
 @pytest.mark.parametrize(
     ("ending", "shape"),
     [
-        *((ending, dict) for ending in (".csv", ".jsonl", ".json", ".parquet", ".jsonl.zst")),
+        *(
+            (ending, dict)
+            for ending in (".csv", ".jsonl", ".json", ".parquet", ".jsonl.zst", ".jsonl.gz")
+        ),
         *((ending, as_chat) for ending in (".jsonl", ".parquet")),
         *((ending, inline) for ending in (".jsonl", ".json")),
         (".parquet", None),
