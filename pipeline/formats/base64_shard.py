@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..core.files import atomic_file
 from ..pairs.shard_files import BASE64_START, is_json_list, json_spans, picture_in_line
 from .cells import Row
-from .json_rows import parse_line, revised_line
+from .json_file import parse_line, revised_line
 from .records import BYTE_ORDER_MARK, Hints, Sample
 from .tables import INLINE, Columns
 

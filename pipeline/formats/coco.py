@@ -16,7 +16,7 @@ from ..pairs.source import Pair, Source
 from ..pairs.splits import draw_split
 from .cells import other_than
 from .dataset import children, named_file, only_file, refuse_empty_captions
-from .json_rows import Filled, Id, JsonFile, Text, load_json
+from .json_file import Filled, Id, JsonFile, Text, load_json
 from .karpathy import Karpathy, is_karpathys
 from .photo_names import plain_number
 from .records import Document, Hints, Record, RevisionQueue, flag_notes

@@ -22,7 +22,7 @@ from .dataset import (
     photo_folder,
     refuse_empty_captions,
 )
-from .json_rows import Filled, Id, JsonFile, Text, load_json
+from .json_file import Filled, Id, JsonFile, Text, load_json
 from .records import Document, Hints, Record, RevisionQueue
 
 PHOTO_FOLDERS = ["images", "flickr30k[-_]images", "flick*r8k_dataset"]

@@ -9,7 +9,8 @@ from .coco import is_cocos, read_coco
 from .delimited import read_delimited
 from .flickr import is_token_file, read_token
 from .folder import read_folder
-from .json_rows import JsonFile, is_json_lines, load_json, read_json_lines, read_json_rows
+from .json_file import JsonFile, is_json_lines, load_json
+from .json_rows import read_json_lines, read_json_rows
 from .karpathy import is_karpathys, read_karpathy
 from .parquet import read_parquet
 from .records import Document, Hints, check_size, kind_of
