@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from pipeline.core.errors import InputError
-from pipeline.formats.records import content_of, save
+from pipeline.formats.own_data import read_own_data
+from pipeline.formats.records import Hints, content_of, queue_of, save
 
 DOCS = Path(__file__).parents[2] / "docs/own-trainer.md"
 BY_COLUMN = ["--method", "column:hard"]
@@ -115,6 +116,26 @@ def test_a_caption_that_the_plan_lacks_leaves_its_list(simicl, ending, shape):
     write(f"in{ending}", [shape(row) | {"caption": ["", row["caption"]]} for row in rows()])
     simicl("order", f"in{ending}", "-o", f"out{ending}", *BY_COLUMN, "--skip-broken")
     assert sorted(load(f"out{ending}")["caption"]) == sorted([f'Né, "{n}"'] for n in TRAINING)
+
+
+def test_a_revised_json_list_with_pictures_loads_as_before(simicl):
+    write("in.json", list(map(inline, rows())))
+    document = read_own_data(Path("in.json"), Path(), Hints()).document
+    document.write(Path("same.json"), queue_of({}))
+    assert Path("same.json").read_bytes() == Path("in.json").read_bytes()
+    document.write(Path("out.json"), queue_of({0: (), 1: ["Ä", "B"], 13: ()}))
+    before, after = load("in.json"), load("out.json")
+    assert after.features == before.features
+    assert after.to_list() == [before[1] | {"caption": c} for c in "ÄB"] + before.to_list()[2:13]
+
+
+def test_filter_leaves_out_what_clean_drops(simicl, add_rows, tiny_siglip):
+    add_rows("photo00.jpg,IMG_0042.jpg")
+    said = simicl(
+        "order", "captions.csv", "-o", "out.csv", "--method", "filter", "--model", tiny_siglip
+    )
+    captions = list(load("out.csv")["caption"])
+    assert "IMG_0042.jpg" not in captions and f"Left out {61 - len(captions)} pair" in said.stdout
 
 
 def test_pictures_in_a_json_list_are_unpacked_for_messages(simicl):
