@@ -149,7 +149,11 @@ def _best_captions(judged: Judgement, wanted: pd.Series, is_fine: pd.Series) -> 
     texts = sorted(set(pieces["text"]))[:: len(pieces) // MOST_OFFERED + 1]
     vectors = unit(judged.evidence.encoder.captions.get(texts, "pooled"))
     parts = np.split(pairs, range(AT_ONCE, len(pairs), AT_ONCE))
-    return [texts[best] for part in parts for best in (photos.of(part) @ vectors.T).argmax(1)]
+    return [
+        forms.without_names(texts[best])
+        for part in parts
+        for best in (photos.of(part) @ vectors.T).argmax(1)
+    ]
 
 
 def typed(found: pd.DataFrame) -> pd.DataFrame:

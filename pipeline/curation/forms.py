@@ -72,6 +72,18 @@ def is_in_plain_words(caption: str) -> bool:
     return len(plain) >= FEWEST_PLAIN_WORDS
 
 
+def without_names(caption: str) -> str:
+    """For another photo, which has its own brand. A title keeps the kind of thing at its end."""
+    names, words = names_in(caption), WORD.findall(caption)
+    if not names:
+        return caption
+    kept = [word for word in words if word not in names or word.lower() in LISTED_WORDS]
+    is_title = 2 * len(names) > len(set(words))
+    if is_title:
+        kept = [word for word in words[:-1] if word.lower() in LISTED_WORDS] + words[-1:]
+    return " ".join(kept)
+
+
 def wording(caption: str) -> str:
     """The same for captions that differ only in letter case, spacing or their last mark."""
     return " ".join(caption.casefold().split()).rstrip(" .!")

@@ -63,3 +63,8 @@ def test_other_languages_are_told_from_english_with_names():
 )
 def test_a_name_is_never_a_suspect_word(text, words):
     assert [word for _, word in stating_words(text, LISTED_WORDS)] == words
+
+
+def test_a_caption_that_is_offered_for_another_photo_loses_its_names():
+    captions = ["Gini and Jony Boys Knit Blue Cap", "A dog runs to Anna", "A dog, asleep."]
+    assert [*map(forms.without_names, captions)] == ["Boys Blue Cap", "A dog runs to", captions[2]]
