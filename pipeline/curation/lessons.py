@@ -80,8 +80,12 @@ def _features(rows: pd.DataFrame, before: np.ndarray, known: np.ndarray) -> Any:
     )
     words = counter.fit(rows["caption"][known]).transform(rows["caption"])
     score = (rows["score"] - rows["score"][known].mean()) / max(rows["score"].std(), SUREST)
-    signals = [np.full(len(rows), OF_THE_LEVEL), OF_THE_DOUBT * before, OF_THE_SCORE * score]
-    return sparse.hstack([np.column_stack(signals), OF_A_WORD * words], "csr")
+    signals = np.column_stack(
+        [np.full(len(rows), OF_THE_LEVEL), OF_THE_DOUBT * before, OF_THE_SCORE * score]
+    )
+    # The user sees the most doubted pairs, and a slope among those says nothing of the rest.
+    signals = signals.clip(signals[known].min(0), signals[known].max(0))
+    return sparse.hstack([signals, OF_A_WORD * words], "csr")
 
 
 def _loss(log_odds: np.ndarray, labels: np.ndarray) -> float:
