@@ -55,7 +55,11 @@ def clean(
     ] = None,
     reference: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Judge a small batch beside this earlier, larger file."),
+        typer.Option(
+            metavar="FILE",
+            callback=options.local,
+            help="Judge a small batch beside this earlier, larger file.",
+        ),
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Another SigLIP or CLIP, or its folder.")
