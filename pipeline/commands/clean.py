@@ -187,7 +187,7 @@ def clean(
     elif not decisions and (found["action"] != "keep").any():
         typer.echo("Next: add --review review.html to see these pairs and decide on them.")
     if not (thorough or decisions):
-        typer.echo("A caption with one wrong detail mostly passes. --thorough looks for those.")
+        typer.echo("Most captions with one wrong detail are not counted. --thorough finds more.")
 
 
 def _read_reference(file: Path, images: Path | None, hints: "Hints") -> "OwnData":
