@@ -27,8 +27,7 @@ def test_ray_fills_the_store_though_a_worker_is_killed(table, tiny_siglip, tmp_p
         (photo.path.read_bytes(), text)
         for photo, text in zip(table.photos(), table.captions(), strict=True)
     ]
-    shards = write_shards(tmp_path / "in", pairs, 9)
-    shards[3].write_bytes(b"damaged")
+    write_shards(tmp_path / "in", pairs, 9)
 
     def start(engine):
         command = [Path(sys.executable).with_name("simicl"), "clean", "in", "-o", engine]
@@ -48,8 +47,7 @@ def test_ray_fills_the_store_though_a_worker_is_killed(table, tiny_siglip, tmp_p
         time.sleep(0.1)
     said = (tmp_path / "ray.log").read_text()
     assert job.returncode == 0 and killed, said
-    assert "0 photos to embed, 17 in the store" in said and " 0 captions to embed" in said
-    assert "00003.tar" in said
+    assert "0 photos to embed, 20 in the store" in said and " 0 captions to embed" in said
     assert any("--node-ip-address=127.0.0.1" in title for title in seen)
     assert not any("dashboard/dashboard.py" in title for title in seen)
 

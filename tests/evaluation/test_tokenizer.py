@@ -1,5 +1,6 @@
 import json
 import random
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given
@@ -33,7 +34,8 @@ def random_caption(rng):
 
 
 def differences(texts):
-    both = zip(texts, map(tokenize, texts), stanfords(texts), strict=True)
+    composed = [normalize("NFC", text) for text in texts]  # Stanford's tells the two forms apart
+    both = zip(texts, map(tokenize, texts), stanfords(composed), strict=True)
     return [(text, ours, theirs) for text, ours, theirs in both if ours != theirs]
 
 
