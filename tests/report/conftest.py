@@ -29,10 +29,8 @@ def chromium():
 
 @pytest.fixture
 def browser(chromium, tmp_path):
-    """The one browser, which remembers nothing and saves downloads in `tmp_path`."""
+    """The one browser, which saves downloads in `tmp_path`."""
     downloads = {"behavior": "allow", "downloadPath": str(tmp_path)}
     chromium.execute_cdp_cmd("Browser.setDownloadBehavior", downloads)
     yield chromium
-    if chromium.current_url.startswith("file:"):
-        chromium.execute_script("localStorage.clear(); sessionStorage.clear()")
     chromium.get("about:blank")

@@ -67,7 +67,10 @@ class Page:
 
 
 @pytest.fixture
-def page(browser, tmp_path):
+def page(browser, tmp_path, monkeypatch):
+    # Each test's pages get storage of their own, since Chromium now and then forgets a clearing.
+    digest = review.text_digest
+    monkeypatch.setattr(review, "text_digest", lambda text: digest(f"{tmp_path}{text}"))
     for name in NAMES:
         Image.new("RGB", (90, 60), "red").save(tmp_path / name, "PNG")
     return Page(browser, tmp_path)
