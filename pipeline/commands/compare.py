@@ -25,9 +25,7 @@ def compare(
     page: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the verdict as an HTML page.")
     ] = None,
-    only_predicted: Annotated[
-        bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
-    ] = False,
+    only_predicted: options.OnlyPredicted = False,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     as_json: options.AsJson = False,

@@ -16,9 +16,7 @@ def evaluate(
         Path, typer.Argument(help='JSON: [{"image_id": 42, "caption": "A dog runs."}, ...]')
     ],
     references: options.References,
-    only_predicted: Annotated[
-        bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
-    ] = False,
+    only_predicted: options.OnlyPredicted = False,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     as_json: options.AsJson = False,

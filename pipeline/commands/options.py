@@ -39,6 +39,9 @@ References = Annotated[
         metavar="FILE", help="True captions, in any format that `check` reads.", callback=local
     ),
 ]
+OnlyPredicted = Annotated[
+    bool, typer.Option("--only-predicted", help="Pass over images that have no prediction.")
+]
 Images = Annotated[
     Path | None,
     typer.Option("--images", metavar="DIR", help="The photos. By default, FILE's folder."),

@@ -1,11 +1,10 @@
 """Change one object, colour or count of an English caption, so that it is nearly right."""
 
-import re
 from collections.abc import Collection
 
 import numpy as np
 
-from ..pairs.sentences import WORD
+from ..pairs.sentences import WORD, with_word
 
 # A word gives way to another of its line. Those of a line are not taken for one another.
 _KINDS = [
@@ -54,9 +53,7 @@ def with_wrong_detail(
     word, others = choices[rng.integers(len(choices))]
     new = others[rng.integers(len(others))]
     new = new.capitalize() if word[0][0].isupper() else new
-    article = r"\1n " if new[0].lower() in "aeiou" else r"\1 "
-    before = re.sub(r"\b([Aa])n? $", article, caption[: word.start()])
-    return before + new + caption[word.end() :], new
+    return with_word(caption, word, new), new
 
 
 def words_of(captions: Collection[str]) -> set[str]:

@@ -4,7 +4,7 @@ import html
 import re
 
 from ..pairs.photos import PHOTO_SUFFIXES, UNSUPPORTED_SUFFIXES
-from ..pairs.sentences import EMPTY_WORDS, WORD, names_in
+from ..pairs.sentences import EMPTY_WORDS, WORD, is_title, names_in
 from .word_groups import LISTED_WORDS
 
 _ENDINGS = "|".join(map(re.escape, sorted(PHOTO_SUFFIXES | UNSUPPORTED_SUFFIXES)))
@@ -78,8 +78,7 @@ def without_names(caption: str) -> str:
     if not names:
         return caption
     kept = [word for word in words if word not in names or word.lower() in LISTED_WORDS]
-    is_title = 2 * len(names) > len(set(words))
-    if is_title:
+    if is_title(caption):
         kept = [word for word in words[:-1] if word.lower() in LISTED_WORDS] + words[-1:]
     return " ".join(kept)
 

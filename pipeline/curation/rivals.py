@@ -1,12 +1,11 @@
 """Find a wrong colour, person or thing: the caption fits better with a rival in its place."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from ..pairs.sentences import WORD
+from ..pairs.sentences import WORD, with_word
 from ..scoring.fitted import TINY, unit
 from .evidence import AT_ONCE, Evidence
 from .word_groups import FEWEST_CAPTIONS, LISTED_WORDS, Group, groups_of, words_of
@@ -70,10 +69,7 @@ def replaced(caption: str, word: str, rival: str) -> str:
     """With `rival` for the last `word`, in that word's letter case and with its own article."""
     *_, last = (own for own in WORD.finditer(caption) if own[0] == word)
     new = rival.upper() if word.isupper() else rival.capitalize() if word[0].isupper() else rival
-    before = re.sub(
-        r"\b([Aa])n? $", r"\1n " if rival[0] in "aeiou" else r"\1 ", caption[: last.start()]
-    )
-    return before + new + caption[last.end() :]
+    return with_word(caption, last, new)
 
 
 def _users(group: Group, pieces: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:

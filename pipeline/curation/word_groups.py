@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..pairs.sentences import EMPTY_WORDS, WORD, names_in
+from ..pairs.sentences import EMPTY_WORDS, WORD, is_title, names_in
 
 
 class Group(NamedTuple):
@@ -63,11 +63,10 @@ def _places(caption: str) -> Iterable[tuple[tuple[object, ...], str]]:
     """A place is the words on both sides, or the end. A name fills none, but in a title, where
     every word looks like one, the last says what kind of thing it is."""
     written, names, words = WORD.findall(caption), names_in(caption), words_of(caption)
-    is_title = len(names) > len(set(written)) / 2
     for at, word in enumerate(words):
         if word in EMPTY_WORDS or word in LISTED_WORDS or not word.replace("-", "").isalpha():
             continue
-        if at == len(words) - 1 and (is_title or written[at] not in names):
+        if at == len(words) - 1 and (written[at] not in names or is_title(caption)):
             yield (), word
         elif 0 < at < len(words) - 1 and written[at] not in names:
             yield (words[at - 1], words[at + 1]), word

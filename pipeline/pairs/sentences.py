@@ -41,6 +41,17 @@ def names_in(text: str) -> set[str]:
     return {*later, *(words[:1] if starts_with_a_name and words[0][0].isupper() else [])}
 
 
+def is_title(text: str) -> bool:
+    """Most of its words look like names."""
+    return 2 * len(names_in(text)) > len(set(WORD.findall(text)))
+
+
+def with_word(text: str, old: re.Match[str], new: str) -> str:
+    """`new` in the place of `old`, with the article that suits it."""
+    article = r"\1n " if new[0].lower() in "aeiou" else r"\1 "
+    return re.sub(r"\b([Aa])n? $", article, text[: old.start()]) + new + text[old.end() :]
+
+
 def _word_count(text: str) -> int:
     return len(WORD.findall(text))
 
