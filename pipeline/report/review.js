@@ -5,7 +5,7 @@ const PAIRS_ON_A_PAGE = 50;
 const KEYS = { k: "keep", d: "drop", m: "move", e: "edit", f: "correct", s: "suggest", c: "clear" };
 const pairOfRow = new Map(data.pairs.map((pair) => [pair.row, pair]));
 const undoable = [];
-let shown = data.pairs;
+let shown = [];
 let current = 0;
 let editing = null; // { pair, field }. Only Cancel or Escape ever discards its text
 
@@ -178,13 +178,13 @@ byId("next").onclick = afterEditing(() => choose(pageStart() + PAIRS_ON_A_PAGE))
 byId("undo").onclick = afterEditing(undo);
 byId("download").onclick = afterEditing(download);
 let redrawing; // another tab may change thousands of entries at once
-window.onstorage = window.onfocus = () => {
+function catchUp() {
   clearTimeout(redrawing);
   redrawing = setTimeout(() => {
     recall();
     draw();
   }, 50);
-};
+}
 
 function start() {
   const byCode = new Map();
@@ -203,5 +203,9 @@ function start() {
   choose(shown.indexOf(pairOfRow.get(place.row)));
   if (pairOfRow.has(place.draft?.row)) edit(pairOfRow.get(place.draft.row), place.draft.text);
   rememberPlace();
+  window.onstorage = window.onfocus = catchUp;
 }
-start();
+
+// Chromium may give a file that asks too early a storage which is empty and silently keeps nothing.
+// It answers this question only once it knows the page.
+Promise.resolve(navigator.storage?.persisted()).finally(start);

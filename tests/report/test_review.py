@@ -42,6 +42,11 @@ class Page:
         self.table, path = findings() if table is None else table, self.folder / "r.html"
         review.write_review(path, "<i>mine", self.table, decisions or {}, self.folder, **options)
         self.browser.get(path.as_uri())
+        self.wait(lambda: self.one("#progress").text)
+
+    def reload(self):
+        self.browser.refresh()
+        self.wait(lambda: self.one("#progress").text)
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)
@@ -68,7 +73,7 @@ class Page:
 
 @pytest.fixture
 def page(browser, tmp_path, monkeypatch):
-    # Each test's pages get storage of their own, since Chromium now and then forgets a clearing.
+    # Each test's pages get storage of their own.
     digest = review.text_digest
     monkeypatch.setattr(review, "text_digest", lambda text: digest(f"{tmp_path}{text}"))
     for name in NAMES:
@@ -93,11 +98,19 @@ def test_decisions_by_key_and_mouse_survive_a_reload_and_download(page, browser)
     page.one("textarea").send_keys('=A "kind" dog;=1,', Keys.SHIFT, Keys.ENTER, Keys.NULL, "wet")
     page.press(Keys.ENTER, "m")
     page.one(".drop", 1).click()
-    browser.refresh()
+    page.reload()
     edited, moved = Decision("keep", '=A "kind" dog;=1,\nwet'), Decision("move", "", NAMES[0])
     assert page.downloaded() == {1: DROP, 2: edited, 3: moved, 4: KEEP}
     page.open(findings().assign(caption="Another file"))
     assert "0 decided" in page.one("#progress").text
+
+
+def test_no_reload_forgets_a_decision(page):
+    page.open(findings(*weak(12)))
+    for count in range(1, 13):
+        page.press("d")
+        page.reload()
+        assert f" {count} decided" in page.one("#progress").text
 
 
 def test_typing_goes_on_after_a_click_a_selection_or_a_reload(page, browser):
@@ -108,7 +121,7 @@ def test_typing_goes_on_after_a_click_a_selection_or_a_reload(page, browser):
     page.press(" d")
     page.one("img", 2).click()
     page.press("og")
-    browser.refresh()
+    page.reload()
     drag = ActionChains(browser, 0).click_and_hold(page.one("textarea"))
     drag.move_to_element(page.one(".state", 1)).release().perform()
     page.press(Keys.END, " and kid")
@@ -134,7 +147,7 @@ def test_a_key_never_decides_on_a_pair_that_is_off_the_screen(page, browser):
     page.press("d")
     assert "0 decided" in page.one("#progress").text
     row = int(page.one(".current").get_attribute("data-row"))
-    browser.refresh()
+    page.reload()
     box = browser.execute_script(
         "return arguments[0].getBoundingClientRect()", page.one(".current")
     )
@@ -155,7 +168,7 @@ def test_an_older_tab_keeps_and_shows_a_newer_tabs_decisions(page, browser):
     browser.switch_to.window(older)
     page.wait(lambda: page.outcomes()[2] == "drop")
     page.one(".keep", 4).click()
-    browser.refresh()
+    page.reload()
     assert page.downloaded() == {2: DROP, 4: KEEP}
 
 
@@ -167,7 +180,7 @@ def test_the_given_decisions_overrule_the_browsers_but_lose_no_later_work(page, 
     page.open(decisions={2: DROP})  # the user has changed one line, and deleted the other
     assert page.downloaded() == {1: DROP, 2: DROP}
     page.one(".clear", 2).click()
-    browser.refresh()
+    page.reload()
     assert page.downloaded() == {1: DROP}
 
 
