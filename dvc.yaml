@@ -62,7 +62,7 @@ stages:
         - data/curricula/${item}
 
   features:
-    desc: Each photo's pooled vector and patch grid, and its tokens for a pretrained captioner.
+    desc: Each photo's pooled vector, and its patch grid or its tokens for a pretrained captioner.
     cmd: python -m simicl.stages.features
     deps: [data/fingerprints/features.json, data/prepared]
     outs: [data/features]

@@ -9,26 +9,41 @@ datasets:
     pictures: 200                # four captions each; 70% train, 15% validation, 15% test
     seed: 0
     wrong_share: 0.5             # of the training captions, which describe another scene
+    captions_per_photo: null     # for a part of the data set: at most so many in training,
+    training_photos: null        #   of at most so many photos,
+    held_out_photos: null        #   with at most so many in validation, and again in test
   flickr8k:
     layout: flickr8k
     root: null                   # the folder with Flickr8k.token.txt, the three lists and the photos
     regions: null                # bottom-up features: a TSV file, or a folder of TSV or .npz files
+    captions_per_photo: null
+    training_photos: null
+    held_out_photos: null
   flickr30k:
     layout: karpathy
     root: null                   # the folder with dataset_flickr30k.json and the photos
     regions: null
+    captions_per_photo: null
+    training_photos: null
+    held_out_photos: null
   coco:
     layout: coco
     root: null                   # with dataset_coco.json or COCO's annotations, and the photos
     regions: null
     seed: 0                      # of the splits, where the files give none
     keep_copies_together: true   # copies of one photo then share a split
+    captions_per_photo: null
+    training_photos: null
+    held_out_photos: null
   nocaps:
     layout: coco
     root: null                   # with the validation annotations and the photos
     regions: null
     seed: 0
     keep_copies_together: true
+    captions_per_photo: null
+    training_photos: null
+    held_out_photos: null
 test_sets: []                    # further keys of `datasets` that every trained model is tested on
 
 noise:                           # wrong pairs on purpose, in the training split alone
@@ -40,11 +55,12 @@ noise:                           # wrong pairs on purpose, in the training split
 # simi-vilt-cc, simi-vilt-fl, simi-vlm, addup, bootstrap (which needs vanilla), simi-vse and
 # uncertainty (which need retrieval). The controls are random (no order) and anti (simi, hard
 # first). For noisy captions, filter leaves out the pairs that are probably wrong, repair also moves
-# their captions to photos that fit, and conditioned takes the level of simi's score as an input.
+# their captions to photos that fit, rewrite gives their photos a model's captions, weighted counts
+# doubted pairs less, and conditioned takes the level of simi's score as an input.
 methods: [vanilla, random, simi, filter]
 # Your own methods, which run once `methods` lists them. Each needs a `score`, and may have an
-# `order` (easy-first, hard-first or none), `drop` (wrong, or a share of the hardest, such as 0.2),
-# and its own L, pacing and steps. For none, write `define: {}`.
+# `order` (easy-first, hard-first or none), `drop` (wrong, doubted, or a share of the hardest, such
+# as 0.2), and its own L, pacing and steps. For none, write `define: {}`.
 define:
   clean-simi: {score: simi, drop: wrong}
   # simi-5: {score: simi, L: 5}
@@ -93,6 +109,7 @@ curriculum:                      # for each method that does not define its own
   pacing: baby-step              # merge when validation stalls; or fixed-step, linear or root,
   steps: 3000                    #   which start with 1/L of the pairs and have all after this step
   levels: 3                      # conditioned: equal groups of pairs, by their score
+  writer: HuggingFaceTB/SmolVLM-256M-Instruct  # rewrite: a model, a captioner's folder, or URL#MODEL
 
 vocabulary:                      # of a captioner from nothing
   min_count: 6                   # rarer words of the training captions become <unknown>

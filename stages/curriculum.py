@@ -1,5 +1,6 @@
 """Make one method's plan from its scores and the findings."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -8,33 +9,34 @@ from simicl.core.errors import InputError
 from simicl.core.files import read_table
 from simicl.core.methods import Method
 from simicl.core.plugins import PACING, load_plugins
-from simicl.curriculum.curriculum import build_curriculum
+from simicl.curriculum.curriculum import Rewriter, build_curriculum
 from simicl.encoders.cached import CachedEncoder
 from simicl.pairs.table import PairTable
 
 from .workspace import FINDINGS, TRAINING, Record, curriculum_folder, plan_folder, run, scores_file
 
 
-def with_findings(scores: pd.DataFrame, repairs_with: str | None) -> tuple[pd.DataFrame, pd.Series]:
-    """And which pairs are wrong."""
-    from simicl.curation.findings import is_wrong  # SciPy, which the other methods need not load
+def judged(scores: pd.DataFrame, method: Method, encoder: str) -> tuple[pd.DataFrame, Rewriter]:
+    from simicl.curation.findings import Models, with_findings  # SciPy, which others need not load
     from simicl.curation.repair import moves
+    from simicl.curation.rewriting import new_captions
 
-    found = read_table(FINDINGS / "training.parquet")
-    if repairs_with:
-        scores = scores.join(moves(PairTable.load(TRAINING), found, CachedEncoder(repairs_with)))
-    return scores.join(found[["doubt", "action", "reason", "code"]]), is_wrong(found)
+    table, found = PairTable.load(TRAINING), read_table(FINDINGS / "training.parquet")
+    if method.repair:
+        scores = scores.join(moves(table, found, CachedEncoder(encoder)))
+    rewriter = partial(new_captions, table, method.writer, Models(encoder))
+    return with_findings(scores, found, method), rewriter
 
 
 def main(record: Record, name: str) -> None:
     method, scores = Method.model_validate(record["method"]), read_table(scores_file(name))
-    wrong = competence = None
-    if method.drop == "wrong":
-        scores, wrong = with_findings(scores, record.get("encoder"))
+    competence = rewriter = None
+    if method.reads_findings:
+        scores, rewriter = judged(scores, method, record.get("encoder", ""))
     if "plugin" in record:
         competence = load_plugins([Path(record["plugin"]["file"])])[PACING, str(method.pacing)]
     try:
-        curriculum = build_curriculum(scores, method, wrong, competence)
+        curriculum = build_curriculum(scores, method, competence, rewriter)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     curriculum.save(curriculum_folder(name))

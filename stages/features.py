@@ -1,4 +1,4 @@
-"""Write every photo's pooled vector and patch grid, and any pretrained captioner's tokens."""
+"""Write what the captioner and retrieval read of each photo: a grid or tokens, and a vector."""
 
 from simicl.core.files import files_digest, write_record
 from simicl.core.processes import is_worker, rank, world_size
@@ -16,14 +16,15 @@ def main(record: Record) -> None:
     settings = FeatureSettings.model_validate(record["settings"])
     if is_worker():  # which only fills the store
         photos = table.share(rank(), world_size()).photos()
-        if settings.encoder != BOTTOM_UP:
-            CachedEncoder(settings.encoder).grids.fill(photos)
+        if settings.encoder != BOTTOM_UP and record["pooled"]:
+            encoder = CachedEncoder(settings.encoder)
+            (encoder.photos if captioner else encoder.grids).fill(photos)
         if captioner and (model := CachedVlm(captioner)).keeps_tokens:
             model.photos.fill(photos)
         return
     if settings.encoder != BOTTOM_UP or captioner:
         run_workers("features")
-    extract_features(table, settings, FEATURES, captioner)
+    extract_features(table, settings, FEATURES, captioner, record["pooled"])
     write_record(FEATURES / FOR_CAPTIONER, {"sha256": files_digest(captioner_files(FEATURES))})
 
 

@@ -5,6 +5,7 @@ from simicl.core.params import section
 from simicl.core.progress import tell
 from simicl.formats.layouts import DatasetEntry
 from simicl.pairs.caveats import sets_of_copies
+from simicl.pairs.part import Part
 from simicl.pairs.source import Source, prepare_pairs
 
 from .workspace import DRAWN_PHOTOS, LISTED, PREPARED, Record, run
@@ -14,7 +15,7 @@ def main(record: Record) -> None:
     name = record["dataset"]
     for entry in section(record, dict[str, DatasetEntry], "drawn").values():
         entry.draw_photos(DRAWN_PHOTOS)
-    table = prepare_pairs(Source.load(LISTED))
+    table = section(record, Part, "part").of(prepare_pairs(Source.load(LISTED)))
     table.check_splits(f"datasets.{name}")  # skipping broken photos may have emptied one
     table.save(PREPARED)
 

@@ -84,7 +84,11 @@ class Records:
         """Each stage, its method if it has a record for each, and the record."""
         params = self.params
         records = {
-            "prepare": {"dataset": params.dataset, "drawn": self._drawn([params.dataset])},
+            "prepare": {
+                "dataset": params.dataset,
+                "drawn": self._drawn([params.dataset]),
+                "part": params.datasets[params.dataset].limits(),
+            },
             "noise": self._noise(),
             "findings": self._findings(),
             **self._captioning(),
@@ -113,14 +117,17 @@ class Records:
         return record
 
     def _findings(self) -> Record:
-        """`drop: wrong` always asks simi's encoder. For the report alone, none is downloaded."""
-        used = {"simi" if m.drop == "wrong" else m.score for m in self.methods.values()}
+        """Methods always ask simi's encoder. For the report alone, none is downloaded."""
+        used = {"simi" if m.reads_findings else m.score for m in self.methods.values()}
         if not (scorers := [name for name in COSINE_SCORERS if name in used]):
             return {"encoder": None}
         encoder = self._encoder_of(scorers[0])
         record = {"encoder": encoder, "check_references": self.params.report.check_references}
+        return record | self._with_fallback(encoder)
+
+    def _with_fallback(self, encoder: str, writer: str | None = None) -> Record:
         fallbacks = [MULTILINGUAL[encoder]] if encoder in MULTILINGUAL else []
-        return record | self.pins.of([encoder], fallbacks)
+        return self.pins.of(filter(None, [encoder, writer]), fallbacks)
 
     def _score(self, method: Method) -> Record:
         record: Record = {"score": method.score, "easy": method.easy}
@@ -134,8 +141,9 @@ class Records:
 
     def _curriculum(self, method: Method) -> Record:
         record: Record = {"method": method.model_dump()}
-        if method.repair:
-            record |= {"encoder": (encoder := self._encoder_of("simi"))} | self.pins.of([encoder])
+        if method.repair or method.rewrite:
+            encoder = self._encoder_of("simi")
+            record |= {"encoder": encoder} | self._with_fallback(encoder, method.writer)
         plugin = self.plugins.get((PACING, method.pacing or ""))
         return record | _plugin_record(plugin) if plugin else record
 
@@ -143,8 +151,10 @@ class Records:
         params, model = self.params, self.params.model
         captioner = model.pretrained if model.is_pretrained else None
         models = [captioner] if captioner else []
-        features = {"settings": params.features.model_dump(), "captioner": captioner}
-        features |= self.pins.of([params.features.encoder, *models])
+        features: Record = {"settings": params.features.model_dump(), "captioner": captioner}
+        is_searched = params.retrieval.enabled and not params.retrieval.encoder
+        features["pooled"] = is_read = is_searched or not captioner
+        features |= self.pins.of([params.features.encoder] * is_read + models)
         test_sets = {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)}
         train = {"model": model.in_effect(), "train": params.train.in_effect()}
         evaluate = {"settings": params.evaluate.model_dump()}

@@ -28,7 +28,9 @@ def main(record: Record) -> None:
         folder = TEST_SETS / name
         table = prepare_pairs(Source.load(LISTED_TEST_SETS / name))
         table.save(folder)
-        extract_features(table, settings, folder / "features", record["captioner"])
+        extract_features(
+            table, settings, folder / "features", record["captioner"], record["pooled"]
+        )
 
         for note in table.notes:
             tell(note)

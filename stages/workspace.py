@@ -89,7 +89,8 @@ def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
 
 def embed_with_grids(table: PairTable, encoder: str) -> None:
     """If `features` needs this encoder's grids too, so that no photo is embedded twice."""
-    if encoder == read_record(record_file("features"))["settings"]["encoder"]:
+    features = read_record(record_file("features"))
+    if encoder == features["settings"]["encoder"] and not features["captioner"]:
         CachedEncoder(encoder).grids.fill(table.photos())
 
 

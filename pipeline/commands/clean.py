@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from ..formats.own_data import OwnData
     from ..formats.records import Hints
 
-HEADINGS = {"drop": "Dropped", "move": "Moved", "review": "Kept, but worth a look", "keep": "Kept"}
+HEADINGS = {"drop": "Dropped", "rewrite": "Given a model-written caption", "move": "Moved"}
+HEADINGS |= {"review": "Kept, but worth a look", "keep": "Kept"}
 FEWEST_FOR_A_SHARE = 20
 
 
@@ -73,8 +74,12 @@ def clean(
         bool,
         typer.Option("--suggest", help="Show a model-written caption beside each on the page."),
     ] = False,
+    rewrite: Annotated[
+        bool,
+        typer.Option("--rewrite", help="Keep a wrong pair's photo, with a model-written caption."),
+    ] = False,
     captioner: Annotated[
-        str | None, typer.Option(metavar="DIR", help=f"For --suggest. {options.CAPTIONER_HELP}")
+        str | None, typer.Option(metavar="DIR", help=f"For those two. {options.CAPTIONER_HELP}")
     ] = None,
     engine: Annotated[
         Engine, typer.Option(help="ray spreads shards over a Ray cluster. See RAY_ADDRESS.")
@@ -97,6 +102,7 @@ def clean(
     from ..curation.decisions import decided, edits_of, read_decisions, revisions_of
     from ..curation.findings import Models
     from ..curation.lessons import taught
+    from ..curation.rewriting import rewritten
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
     from ..formats.records import ANSWER, SEVERAL_PHOTOS, Hints, queue_of
@@ -109,8 +115,8 @@ def clean(
         raise InputError("--suggest needs --review PAGE.html, which shows the suggestions.")
     if review_top and not review:
         raise InputError("--review-top needs --review PAGE.html, which shows those pairs.")
-    if captioner and not suggest:
-        raise InputError("--captioner needs --suggest.")
+    if captioner and not (suggest or rewrite):
+        raise InputError("--captioner needs --suggest or --rewrite.")
     options.check_captioner(captioner)
     if findings:
         check_suffix(findings, "the findings' file")
@@ -150,6 +156,8 @@ def clean(
 
     proposed, notes = find_in_file(data, models, known)
     proposed, of_lessons = taught(proposed, chosen)
+    if rewrite:
+        proposed = rewritten(proposed, data, captioner, models, known, chosen)
     notes = [*data.usable.notes, *notes, *of_decisions, *of_lessons]
     found = decided(proposed, chosen)
     edits = edits_of(chosen)
@@ -179,6 +187,8 @@ def clean(
     if columns := data.document.columns:
         typer.echo(printable(f"The columns that were read: {', '.join(columns)}."))
     _summarise(found, thorough)
+    if (found["action"] == "rewrite").any():
+        typer.echo("Train on model-written captions, but keep them out of validation and test.")
     if findings:
         typer.echo(printable(f"Each pair's finding is in {findings}."))
     if review:

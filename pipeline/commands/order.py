@@ -87,6 +87,9 @@ def order(
     file = file or study.file
     is_studied = file is None or bool(study.file and file.resolve() == study.file.resolve())
     is_as_studied = is_studied and not model and definition == study.method(method, None, easy)
+    if is_as_studied and study.is_on_a_part:
+        typer.echo("The study ran on a part of the file, so the plan is made again for all of it.")
+        is_as_studied = False
     plan = own_trainer.stored_plan(method, definition) if is_as_studied else None
     if plan:
         typer.echo(f"Following the study's plan for {method}.")
@@ -111,7 +114,7 @@ def order(
         data = read_own_data(file, folder, hints, split_seed, together)
         data.check_splits()
         data, inputs = replace(data, usable=data.source(skip_broken)), data.inputs()
-        kind = _kind_written(file, data, bool(layout), definition.repair)
+        kind = _kind_written(file, data, bool(layout), definition.repair or definition.rewrite)
         is_text = not (layout or data.document.inspection or kind == ".parquet")
         ending = _ending(output, kind, phases, is_text)
     inputs += options.model_files(model)
@@ -119,7 +122,9 @@ def order(
 
     held_out: set[str] = set()
     if data:
-        held_out = own_trainer.held_out_by_study(data) if is_studied else held_out_photos(data)
+        held_out = held_out_photos(data)
+        if is_studied:
+            held_out |= own_trainer.held_out_by_study(data, study.is_on_a_part)
         plan = plan or own_trainer.new_plan(study, definition, model, data, held_out)
     assert plan
     if layout:
@@ -142,10 +147,12 @@ def order(
         typer.echo(f"Left out the records of {len(held_out)} validation and test photo(s).")
     if dropped := (plan.pairs["bucket"] == 0).sum():
         typer.echo(f"Left out {dropped} pair(s) that {method} drops.")
+    if written := plan.pairs["written"].sum():
+        typer.echo(f"{written} of the captions are model-written.")
     typer.echo(NO_SHUFFLING)
 
 
-def _kind_written(file: Path, data: "OwnData", as_messages: bool, moves_captions: bool) -> str:
+def _kind_written(file: Path, data: "OwnData", as_messages: bool, changes_captions: bool) -> str:
     from ..formats.records import NO_PAIRS, kind_of
 
     if as_messages:
@@ -155,8 +162,8 @@ def _kind_written(file: Path, data: "OwnData", as_messages: bool, moves_captions
                 "Leave it out, and the records stay as they are."
             )
         return ".jsonl"
-    if moves_captions or not data.document.arrange:
-        cause = "The method moves captions" if moves_captions else f"{file} has no rows to sort"
+    if changes_captions or not data.document.arrange:
+        cause = "The method changes captions" if changes_captions else f"{file} has no rows to sort"
         raise InputError(f"{cause}, so add --as messages.")
     is_table = kind_of(first := data.document.files[0]) in (".parquet", ".arrow")
     return ".parquet" if is_table else kind_of(first)

@@ -137,6 +137,8 @@ def _read_lines(path: Path) -> list[_Line]:
     for origin, cells in read_rows(path, Hints("image", "action"), ["image", "action"]):
         row, action = cells.get("row", "").removesuffix(".0"), cells["action"].lower()
         edit, place = cells.get("caption", ""), cells.get("occurrence", "")
+        if action == reasons.REWRITE:  # as in findings that the user has edited
+            action, edit = "edit", cells.get("new_caption", "")
         numbers = re.fullmatch(r"([1-9]\d{0,9}) of (\d{1,10})", place)
         if not re.fullmatch(r"[0-9]{0,18}", row):
             problems.append(f"{origin}: the row {row!r} is not a number from 0 up")
@@ -187,6 +189,8 @@ def decided(findings: pd.DataFrame, decisions: Mapping[int, Decision]) -> pd.Dat
 def revisions_of(findings: pd.DataFrame, edits: Mapping[int, str]) -> Revisions:
     """A moved caption goes to its photo's row, whose other cells are about that photo."""
     captions = findings["caption"].tolist()
+    if "new_caption" in findings:
+        edits = {**findings["new_caption"].dropna().to_dict(), **edits}
     texts = [edits.get(row) or caption for row, caption in enumerate(captions)]
     leaving = findings["action"].isin([reasons.DROP, reasons.MOVE]).tolist()
     revised = {row: [] if gone else [texts[row]] for row, gone in enumerate(leaving)}

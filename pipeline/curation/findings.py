@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from ..core.methods import Method
 from ..core.progress import tell
 from ..encoders.cached import CachedEncoder
 from ..formats.records import OtherCells
@@ -14,7 +15,7 @@ from ..scoring.fitted import unit
 from ..scoring.second_opinion import DEFAULT_VLM, SecondOpinion
 from ..scoring.similarity import DEFAULT_ENCODER
 from . import forms, reasons
-from .doubt import review_line
+from .doubt import REVIEW_ABOVE, review_line
 from .evidence import AT_ONCE
 from .judgement import judge
 from .reasons import Reason
@@ -56,6 +57,13 @@ class Findings(NamedTuple):
 def is_wrong(findings: pd.DataFrame) -> pd.Series:
     """What "probably wrong" means, wherever simicl says it."""
     return findings["action"].isin([reasons.DROP, reasons.MOVE])
+
+
+def with_findings(scores: pd.DataFrame, findings: pd.DataFrame, method: Method) -> pd.DataFrame:
+    """A method's scores with what it reads of the findings. `wrong` marks what it would drop."""
+    is_doubted = (findings["doubt"] > REVIEW_ABOVE) & (method.drop == "doubted")
+    told = findings[["doubt", "action", "reason", "code"]]
+    return scores.join(told.assign(wrong=is_wrong(findings) | is_doubted))
 
 
 def find(table: PairTable, models: Models, other_cells: OtherCells | None = None) -> Findings:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 KEEP, REVIEW, DROP, MOVE = ACTIONS = ("keep", "review", "drop", "move")
+REWRITE = "rewrite"  # in the place of a drop, whose reason it keeps
 
 
 class Reason(NamedTuple):

@@ -1,6 +1,6 @@
 """A method applied to its scores: leave pairs out, then sort the rest into buckets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,13 +18,19 @@ from .plan import Plan
 BUCKETS_FILE = "buckets.parquet"
 SUMMARY_FILE = "curriculum.json"
 FEWEST_KEPT = 0.05
+LEAST_WEIGHT = 0.01  # of a pair that is surely wrong, beside one that is surely right
+
+# From which pairs are left out, a new caption for some of them and NaN for all other pairs.
+Rewriter = Callable[[pd.Series], pd.Series]
 
 
 @dataclass(frozen=True)
 class Curriculum:
     """A plan beside the scores and findings that explain it."""
 
-    pairs: pd.DataFrame  # the table of scores, `bucket`, and perhaps `level` or `moved_to`
+    pairs: (
+        pd.DataFrame
+    )  # the table of scores, `bucket`, and the columns of what else the method does
     pacing: str = BABY_STEP
     merge_steps: Sequence[int] = ()
 
@@ -33,6 +39,10 @@ class Curriculum:
         pairs = self.pairs
         if "moved_to" in pairs:
             pairs = pairs.assign(image=pairs["moved_to"].astype("str").fillna(pairs["image"]))
+        if "new_caption" in pairs:
+            pairs = pairs.assign(
+                caption=pairs["new_caption"].astype("str").fillna(pairs["caption"])
+            )
         return Plan.of(pairs, self.merge_steps)
 
     def summary(self) -> pd.DataFrame:
@@ -65,19 +75,31 @@ class Curriculum:
 def build_curriculum(
     scores: pd.DataFrame,
     method: Method,
-    wrong: pd.Series | None = None,
     competence: Competence | None = None,
+    rewriter: Rewriter | None = None,
 ) -> Curriculum:
     """`method` has its defaults filled in, and `competence` is its pacing rule if a plug-in's.
 
-    For `drop: wrong`, `wrong` marks the pairs, and `scores` has each one's `reason` and, if its
-    caption is repaired, `moved_to`.
+    For a method that reads the findings, `scores` has `doubt`, `reason`, which pairs are `wrong`
+    and, if a caption is repaired, `moved_to`.
     """
-    kept = ~_left_out(scores, method, wrong)
+    kept = ~_left_out(scores, method)
+    if method.weight == "doubt":
+        weight = (1 - scores["doubt"]).clip(lower=LEAST_WEIGHT)
+        scores = scores.assign(weight=weight / weight[kept].mean())
+    if method.rewrite:
+        assert rewriter
+        new = rewriter(pd.Series(~kept, scores.index))
+        scores, kept = (
+            scores.assign(new_caption=new, written=new.notna()),
+            kept | new.notna().to_numpy(),
+        )
+        if "weight" in scores:  # the doubt was of the old caption
+            scores["weight"] = scores["weight"].mask(new.notna(), 1)
     difficulty = scores["difficulty"].to_numpy()[kept]
     bucket = np.full(len(scores), LEFT_OUT)
     bucket[kept], merge_steps = _buckets(difficulty, method, competence)
-    pairs = scores.assign(bucket=bucket)
+    pairs = scores.drop(columns="wrong", errors="ignore").assign(bucket=bucket)
     if method.levels:
         check_bucket_count(method.levels, len(difficulty), "levels")
         level = np.full(len(scores), method.levels)
@@ -86,13 +108,13 @@ def build_curriculum(
     return Curriculum(pairs, method.pacing or BABY_STEP, merge_steps)
 
 
-def _left_out(scores: pd.DataFrame, method: Method, wrong: pd.Series | None) -> np.ndarray:
+def _left_out(scores: pd.DataFrame, method: Method) -> np.ndarray:
     if method.drop == "none":
         return np.zeros(len(scores), bool)
-    if method.drop != "wrong":
+    if isinstance(method.drop, float):
         kept = max(1, len(scores) - round(method.drop * len(scores)))
         return ranks(scores["difficulty"].to_numpy()) >= kept
-    assert wrong is not None
+    wrong = scores["wrong"]
     if wrong.mean() > 1 - FEWEST_KEPT:
         raise InputError(
             f"{wrong.sum()} of {len(wrong)} pairs would be left out, most of them since "

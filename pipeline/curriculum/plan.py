@@ -12,7 +12,7 @@ from .pacing import BabyStep, FixedStep, Pacing
 
 PLAN_FILE = "plan.parquet"
 PACING_FILE = "pacing.json"
-COLUMNS = ["row", "image", "caption", "bucket", "level", "weight"]
+COLUMNS = ["row", "image", "caption", "bucket", "level", "weight", "written"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,9 @@ class Plan:
 
     @classmethod
     def of(cls, pairs: pd.DataFrame, merge_steps: Sequence[int] = ()) -> Self:
-        """Where `pairs` does not say otherwise, each has bucket 1, level 1 and weight 1."""
-        plain = {"bucket": 1, "level": 1, "weight": 1.0}
+        """Where `pairs` does not say otherwise, each has bucket, level and weight 1, and no model
+        has `written` its caption."""
+        plain = {"bucket": 1, "level": 1, "weight": 1.0, "written": False}
         lacking = {column: value for column, value in plain.items() if column not in pairs}
         return cls(pairs.assign(**lacking)[COLUMNS], merge_steps)
 

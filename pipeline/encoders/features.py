@@ -1,6 +1,6 @@
 """A data set's image features on disk, memory-mapped: a grid, or each photo's detected regions.
 
-For a pretrained captioner, the folder also holds its image tokens, or else lists the photos.
+For a pretrained captioner, the folder holds its image tokens instead, or else lists the photos.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,10 +45,15 @@ class ImageFeatures:
         self._row_of_image = {image: row for row, image in enumerate(images["image"].tolist())}
         self._pooled = np.load(folder / POOLED_FILE, mmap_mode="r")
         self.is_grid = "regions" not in images
-        self._parts = np.load(folder / (GRID_FILE if self.is_grid else REGIONS_FILE), mmap_mode="r")
         if not self.is_grid:
             self._counts = images["regions"].to_numpy()
             self._starts = self._counts.cumsum() - self._counts
+
+    @cached_property
+    def _parts(self) -> np.ndarray:
+        file = self._folder / (GRID_FILE if self.is_grid else REGIONS_FILE)
+        parts: np.ndarray = np.load(file, mmap_mode="r")
+        return parts
 
     @cached_property
     def token_recipe(self) -> dict[str, Any]:
@@ -100,12 +105,18 @@ class ImageFeatures:
 
 
 def extract_features(
-    table: PairTable, settings: FeatureSettings, folder: Path, captioner: str | None = None
+    table: PairTable,
+    settings: FeatureSettings,
+    folder: Path,
+    captioner: str | None = None,
+    pooled: bool = True,
 ) -> None:
-    """`captioner` names a pretrained one."""
+    """`captioner` names a pretrained one, beside which only retrieval reads `pooled` vectors."""
     model = CachedVlm(captioner) if captioner else None  # a wrong name fails before the long work
-    if settings.encoder == BOTTOM_UP:
+    if settings.encoder == BOTTOM_UP and pooled:
         _import_regions(table, folder)
+    elif model:
+        _write_pooled(table, CachedEncoder(settings.encoder) if pooled else None, folder)
     else:
         write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
     if model:
@@ -140,6 +151,18 @@ def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Pat
     write_rows(folder / POOLED_FILE, encoder.grids.blocks(photos, "pooled"))
     write_table(folder / IMAGES_FILE, table.pairs[["image"]])
     write_record(folder / RECIPE_FILE, {"encoder": encoder.name, "grid": grid} | encoder.recipe)
+
+
+def _write_pooled(table: PairTable, encoder: CachedEncoder | None, folder: Path) -> None:
+    """With no encoder each vector is one zero, since DVC needs the file."""
+    table = table.one_pair_a_photo()
+    count = len(table.pairs)
+    empty = [(range(count), np.zeros((count, 1), np.float32))]
+    write_rows(
+        folder / POOLED_FILE, encoder.photos.blocks(table.photos(), "pooled") if encoder else empty
+    )
+    write_table(folder / IMAGES_FILE, table.pairs[["image"]])
+    write_record(folder / RECIPE_FILE, encoder.recipe if encoder else {})
 
 
 def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.errors import InputError, bullet_list
 from ..core.params import existing_root
-from ..core.settings import Settings
+from ..pairs.part import Part
 from ..pairs.source import Source
 from ..pairs.table import Place
 from .records import Record
@@ -15,7 +15,7 @@ from .records import Record
 PHOTOS_TO_LOOK_FOR = 50
 
 
-class Layout(Settings):
+class Layout(Part):
     layout: str
 
     @abstractmethod

@@ -33,6 +33,14 @@ def pieces(caption: str) -> list[str]:
     return parts if parts[1:] else [caption]
 
 
+def without_unfinished_end(text: str) -> str:
+    """Of a model's text, which its limit of tokens may have cut in a later sentence."""
+    ends = [end.start() for end in _SENTENCE_END.finditer(text)]
+    return (
+        text[: ends[-1]] if ends and not re.search(r"[.!?\u3002\uff01\uff1f]\W*$", text) else text
+    )
+
+
 def names_in(text: str) -> set[str]:
     """Its capitalised words, but for one that merely starts it. In a title, that is every word."""
     words = [] if text.isupper() else WORD.findall(text)

@@ -57,11 +57,14 @@ def write_review(
         shown["image"].isin(list(pictures)) & (shown["code"] != "answer")
     )
     written = suggest(sorted(described.dropna().unique())) if suggest and described.count() else {}
+    offered = described.map(written.get)
+    if "new_caption" in shown:
+        offered = shown["new_caption"].astype(object).fillna(offered)
     counts = shown["code"].map(MARKED_WORDS).fillna(shown["suggestion"].notna().astype(int))
     unshown = findings[~findings["row"].isin(shown["row"]) & (findings["action"] != reasons.DROP)]
     homes = unshown["moved_to"].fillna(unshown["image"])
     shown = shown[COLUMNS].assign(
-        written=described.map(written.get),
+        written=offered,
         words=[own[: int(count)] for own, count in zip(shown["words"], counts, strict=True)],
         other_caption=shown["duplicate_of"].map(rows.groupby("image")["caption"].first()),
     )
@@ -90,7 +93,7 @@ def write_review(
         notes=notes,
         data=data,
         has_corrections=shown["suggestion"].notna().any(),
-        has_written=bool(written),
+        has_written=offered.notna().any(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

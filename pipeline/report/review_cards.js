@@ -1,6 +1,6 @@
 // What the page shows of one pair.
 
-const OUTCOMES = { keep: "kept", review: "kept", drop: "dropped", move: "moved" };
+const OUTCOMES = { keep: "kept", review: "kept", drop: "dropped", move: "moved", rewrite: "given the model's caption" };
 const pictures = new Map(data.pictures);
 const unshownCaptions = new Map(data.unshown);
 const outcomeOf = (pair) => decisions[pair.row]?.action ?? pair.action;

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from ..core.params import PARAMS_FILE, read_yaml, section
+from ..pairs.part import Part
 from .release import TOP
 from .schema import Params
 
@@ -52,7 +53,9 @@ def _gaps(
         elif text and not text.startswith("#"):
             break
     for key, value in values.items():
-        if key not in written and (value is not None or keys[:1] != ("datasets",)):
+        if key not in written and (
+            value is not None or keys[:1] != ("datasets",) or key in Part.model_fields
+        ):
             yield end + 1, indent, (*keys, key), value
         elif isinstance(value, dict) and key != "define":  # whose silence has a meaning
             yield from _gaps(written[key], value, (*keys, key), lines)

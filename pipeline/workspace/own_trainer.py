@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +17,6 @@ from ..core.plugins import PACING, SCORER, Plugins, load_plugins, plugin_files
 from ..core.progress import tell
 from ..curriculum.curriculum import build_curriculum
 from ..curriculum.plan import Plan
-from ..formats.entries import held_out_photos
 from ..formats.own_data import CaptionFile, OwnData
 from ..pairs.source import Pair, prepare_pairs
 from ..pairs.table import PAIRS_FILE, PairTable
@@ -59,6 +59,11 @@ class Study:
     def file(self) -> Path | None:
         return self.root / Path(str(self.entry.file)).expanduser() if self.entry else None
 
+    @property
+    def is_on_a_part(self) -> bool:
+        """Of the user's file, so that its plans lack pairs that the user trains on."""
+        return bool(self.entry and any(self.entry.limits().values()))
+
     def method(self, name: str, buckets: int | None, easy: str | None) -> Method:
         if not (name in self.methods or name.startswith(COLUMN)):
             names = ", ".join([*self.methods, f"{COLUMN}NAME"])
@@ -68,6 +73,8 @@ class Study:
         method = self.methods.get(name) or Method.model_validate({"score": name, "easy": easy})
         if method.condition:
             raise InputError(f"{name} gives the captioner a further input, which no order can.")
+        if method.weight != "equal":
+            raise InputError(f"{name} gives each pair a weight, which no order can.")
         if buckets and method.order == "none":
             raise InputError(f"{name} has no order, so leave out --buckets.")
         return method.model_copy(update={"L": buckets or method.L}).with_defaults(self.curriculum)
@@ -89,13 +96,13 @@ def study_pairs() -> PairTable:
     return PairTable.load(PREPARED)
 
 
-def held_out_by_study(data: OwnData) -> set[str]:
+def held_out_by_study(data: OwnData, is_part: bool) -> set[str]:
     """With the splits that it draws, and after the copies of a photo have moved together."""
-    if PREPARED.is_dir():
+    if PREPARED.is_dir() and not is_part:
         _check_unchanged(data, pairs := study_pairs().pairs)
     else:
         pairs = prepare_pairs(data.usable).pairs
-    return held_out_photos(data) | set(pairs["image"][pairs["split"] != "train"])
+    return set(pairs["image"][pairs["split"] != "train"])
 
 
 def _check_unchanged(data: OwnData, pairs: pd.DataFrame) -> None:
@@ -131,7 +138,7 @@ def new_plan(
         raise InputError(f"--model has no effect on the score {method.score}.")
     if method.repair:
         raise InputError("Only a study moves captions. List the method there, and run `dvc repro`.")
-    table = training_table(data, held_out, not is_own or method.drop == "wrong")
+    table = training_table(data, held_out, not is_own or method.reads_findings)
     for note in table.notes:
         tell(note)
     if is_own:
@@ -141,16 +148,18 @@ def new_plan(
         scores = as_scores(table, own, method.easy)
     else:
         scores = _built_in(study, method.score, model, table)
-    wrong = None
-    if method.drop == "wrong":
-        from ..curation.findings import Models, find, is_wrong
+    rewriter = None
+    if method.reads_findings:
+        from ..curation.findings import Models, find, with_findings
+        from ..curation.rewriting import new_captions
 
         judge = method.score if method.score in COSINE_SCORERS else "simi"
         unsplit = replace(table, pairs=table.pairs.assign(split=""))
-        found, _ = find(unsplit, Models(_settings(study, judge, model).models()[0]))
-        scores, wrong = scores.join(found["reason"]), is_wrong(found)
+        models = Models(_settings(study, judge, model).models()[0])
+        scores = with_findings(scores, find(unsplit, models).table, method)
+        rewriter = partial(new_captions, unsplit, method.writer, models)
     rule = study.plugins.get((PACING, str(method.pacing)))
-    return build_curriculum(scores, method, wrong, rule).plan()
+    return build_curriculum(scores, method, rule, rewriter).plan()
 
 
 def _settings(study: Study, scorer: str, model: str | None) -> ScorerSettings:

@@ -17,12 +17,11 @@ def scored(score, **columns):
     return pd.DataFrame(pairs | columns).assign(row=range(len(score)))
 
 
-def build(scores, name=None, wrong=None, competence=None, **definition):
+def build(scores, name=None, wrong=None, competence=None, rewriter=None, **definition):
     method = METHODS[name] if name else Method(score="simi", **definition)
-    wrong = None if wrong is None else pd.Series(wrong, dtype=bool)
-    return build_curriculum(
-        scores, method.with_defaults(CurriculumSettings(L=3)), wrong, competence
-    )
+    scores = scores if wrong is None else scores.assign(wrong=np.array(wrong, bool))
+    method = method.with_defaults(CurriculumSettings(L=3))
+    return build_curriculum(scores, method, competence, rewriter)
 
 
 def follow(plan, scores):
@@ -106,3 +105,22 @@ def test_a_repaired_caption_trains_with_its_new_photo(tmp_path):
     build(scored(range(3), moved_to=[None, "c", None]), "repair", [1, 1, 0]).save(tmp_path)
     pairs = Curriculum.load(tmp_path).plan().pairs
     assert pairs["image"].tolist() == ["a", "c", "a"] and pairs["bucket"].tolist() == [0, 1, 1]
+
+
+def test_a_written_caption_is_trained_on_and_marked(tmp_path):
+    def rewriter(left_out):
+        return pd.Series(["new", None, "unasked"], dtype="str").where(left_out)
+
+    build(scored(range(3)), "rewrite", [1, 1, 0], rewriter=rewriter).save(tmp_path)
+    pairs = Curriculum.load(tmp_path).plan().pairs
+    assert pairs[["caption", "bucket", "written"]].to_numpy().tolist() == [
+        ["new", 1, True],
+        ["b", 0, False],
+        ["b", 1, False],
+    ]
+
+
+def test_weights_fall_with_doubt_but_leave_no_pair_out_and_keep_the_size_of_the_loss():
+    pairs = build(scored(range(3), doubt=[0, 0.5, 1]), "weighted", [0, 0, 1]).plan().pairs
+    assert pairs["weight"].tolist() == pytest.approx(np.array([1, 0.5, 0.01]) * 3 / 1.51)
+    assert set(pairs["bucket"]) == {1}

@@ -260,6 +260,20 @@ def test_the_most_doubted_are_added_whatever_their_action(page):
     assert page.one("#pairs").text == "No pair to show."
 
 
+def test_a_rewritten_pair_shows_its_new_caption_and_can_be_overruled(page):
+    page.open(
+        findings()
+        .assign(new_caption=[None, None, "Written", None, None])
+        .replace({"action": {"review": "rewrite"}})
+    )
+    assert (
+        "Written" in page.one(".written", 2).text
+        and "model's caption" in page.one(".state", 2).text
+    )
+    page.one(".drop", 2).click()
+    assert page.downloaded() == {2: DROP}
+
+
 def test_a_correction_and_a_models_caption_are_used_only_by_a_decision(page):
     more = [
         pair(

@@ -53,3 +53,16 @@ def test_the_plan_of_a_built_in_data_set_becomes_messages(stages):
     assert sorted(written[: len(first)]) == sorted(
         zip(first["image"], first["caption"], strict=True)
     )
+
+
+def test_a_study_on_a_part_still_exports_every_training_pair_and_no_other(stages, flickr):
+    names = [f"images/photo{n:02}.jpg" for n in range(20)]
+    splits = ["train"] * 12 + ["val"] * 4 + ["test"] * 4
+    pd.DataFrame({"image": names, "caption": "a", "split": splits}).to_csv(flickr / "own.csv")
+    entry = {"layout": "captions", "root": str(flickr), "file": "own.csv"}
+    entry |= {"training_photos": 4, "held_out_photos": 2}
+    stages.fingerprint({"dataset": "own", "datasets.own": entry, "methods": ["random"]})
+    stages.run("prepare", "noise", "score random", "findings", "curriculum random")
+    assert len(pd.read_parquet("data/plans/random/plan.parquet")) == 4
+    assert "for all of it" in order("--method", "random", "-o", "out.csv")
+    assert sorted(pd.read_csv("out.csv")["image"]) == names[:12]

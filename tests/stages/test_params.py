@@ -33,7 +33,7 @@ def first_stage(stages):
         (
             "pictures:",
             "picture:",
-            "datasets.scenes: unknown key 'picture'. Valid keys: layout, pic",
+            "datasets.scenes: unknown key 'picture'. Valid keys: .*layout, pic",
         ),
         ("pictures: 200", "pictures: 3", "datasets.scenes.pictures: .* 14, not 3"),
         ("layout: scenes", "layout: web", "unknown layout 'web'. Valid layouts: scenes, flickr8k"),

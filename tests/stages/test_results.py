@@ -16,6 +16,7 @@ from simicl.stages.records import VERSIONS
 pytestmark = pytest.mark.slow
 STORED = Path(__file__).with_name("results.json")
 METHODS = ["vanilla", "random", "simi", "anti", "filter", "repair", "conditioned", "clean-simi"]
+METHODS += ["weighted"]
 METHODS += ["addup", "simi-vse", "bootstrap"]
 TRAINED = ["vanilla", "simi", "repair", "conditioned"]
 STUDY = {
@@ -90,6 +91,7 @@ def run_study(stages, tiny_vlm, models):
         "taught score": each(["simi-vse", "bootstrap"], "scores/{}.parquet", "difficulty"),
         "curriculum": each(METHODS[:-3], "plans/{}/plan.parquet", "bucket")
         | columns("plans/repair/plan.parquet", "image", "weight")
+        | columns("plans/weighted/plan.parquet", "weight")
         | columns("plans/conditioned/plan.parquet", "level"),
         "train": each(TRAINED, "curves/{}/seed0.parquet", "step", "active_pairs", "loss"),
         "evaluate": each(TRAINED, "evaluations/{}/seed0/captions.parquet", "caption", "CIDEr"),
