@@ -11,6 +11,8 @@ import typer
 from ..core.errors import InputError, printable
 from . import options
 
+MINUTES = 60
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Nothing in it is overwritten.")],
@@ -18,6 +20,12 @@ def init(
         Path | None, typer.Option(metavar="FILE", help=options.FILE_HELP, callback=options.local)
     ] = None,
     images: options.Images = None,
+    minutes: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help=f"How long the study may take. By default, {MINUTES}."
+        ),
+    ] = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
@@ -32,9 +40,9 @@ def init(
       simicl init study --captions captions.csv --images photos
     """
     from ..workspace.creation import check_free, create_workspace
-    from ..workspace.sizing import duration, sizing_for
+    from ..workspace.sizing import sizing_for
 
-    if not captions and (images or image_column or caption_column or group_column):
+    if not captions and (images or minutes or image_column or caption_column or group_column):
         raise InputError("Name the caption file too, with --captions FILE.")
     check_free(folder)
     entry, sizing = None, None
@@ -56,7 +64,7 @@ def init(
         table.check_splits(captions)
         for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
             typer.echo(printable(note), err=True)
-        sizing = sizing_for(table)
+        sizing = sizing_for(table, minutes or MINUTES)
         entry = CaptionFile(
             layout="captions",
             root=str(root.resolve()),
@@ -67,14 +75,12 @@ def init(
             seed=seed,
             skip_broken=skip_broken,
             keep_copies_together=True,
-        ).model_dump()
-    advice = (
-        sizing and f"{sizing.summary}\nIt should take roughly {duration(sizing)} on this machine."
-    )
+        ).model_dump(exclude={*sizing.part.limits()})
+        entry |= sizing.part.limits()
     create_workspace(folder, entry, sizing.changes if sizing else {})
 
-    if advice:
-        typer.echo(advice)
+    if sizing:
+        typer.echo(sizing.summary)
     typer.echo(f"The workspace is ready. Its parameters are in {folder / 'params.yaml'}. Next:")
     tools = Path(sys.executable).parent
     if Path(shutil.which("python") or "").parent != tools:  # DVC runs each stage as `python ...`

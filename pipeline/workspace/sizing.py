@@ -1,36 +1,59 @@
-"""The parameters that `init` chooses for a user's own data, and how long the study should take."""
+"""The largest study of a user's own data that this machine should finish in the time allowed.
+
+It always fine-tunes. On a few hundred photos that beats a captioner from nothing by far, and takes
+less time than one from nothing needs to become any good.
+"""
 
 import math
+import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from ruamel.yaml import YAML
 
-from ..pairs.caveats import FEWEST_PAIRS_FROM_SCRATCH
+from ..pairs.part import Part
 from ..pairs.table import PairTable
 from .release import TOP
 
 RECIPES = TOP / "recipes"
 FEW_PAIRS = 5000  # below this, six occurrences would leave too many words unknown
-FINE_TUNED_METHODS = ["vanilla", "simi", "filter"]  # with one seed, `random` would settle nothing
-FEWEST_STEPS = 60
+METHODS = {1: "vanilla, simi, filter", 3: "vanilla, random, simi, filter"}  # by the seeds
+ENOUGH_PHOTOS = 1000  # from which further seeds tell more than further photos
+FEWEST_TRAINING_PHOTOS, FEWEST_HELD_OUT_PHOTOS = 100, 30
+TRAINING_PHOTOS_FOR_EACH_HELD_OUT = 8
+USUAL_STEPS, FEWEST_STEPS = 60, 20
 BYTES_A_TOKEN = 3  # English has about 4.5, and other languages fewer
 
 # The work of the default models, in GFLOP.
 SIGLIP_PHOTO, SIGLIP_CAPTION, VLM_PHOTO = 35, 11, 213
 VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 80, 0.5, 40
-SCRATCH_TRAINING = 8000 * 7
 SHARE_OF_MATMUL_SPEED = 0.6
-SECONDS_TO_START_STAGES = 300
+# What no fast GPU saves, in seconds. A photo's are shared among the cores.
+SECONDS_TO_START, SECONDS_A_RUN, SECONDS_A_STEP, SECONDS_A_PHOTO = 180, 40, 0.2, 0.05
 
 
 @dataclass(frozen=True)
 class Sizing:
+    part: Part
     changes: dict[str, Any]  # of params.yaml, by dotted key
     summary: str
-    gigaflop: float
+
+
+class Data(NamedTuple):
+    photos: dict[str, int]  # by split
+    captions_per_photo: float
+    tokens: float  # of a caption
+    batch_pairs: int
+
+
+class Study(NamedTuple):
+    training_photos: int
+    held_out_photos: int  # at most, in each of the two splits
+    steps: int
+    seeds: int
 
 
 def read_recipe(name: str) -> dict[str, Any]:
@@ -40,49 +63,93 @@ def read_recipe(name: str) -> dict[str, Any]:
     return {key: YAML(typ="rt" if "[" in text else "safe").load(text) for key, text in pairs}
 
 
-def sizing_for(table: PairTable) -> Sizing:
-    training = table.only("train")
-    pairs, photos = len(training.pairs), table.pairs["sha256"].nunique()
-    changes = read_recipe("real-photos") | (
-        {"vocabulary.min_count": 2} if pairs < FEW_PAIRS else {}
+def sizing_for(table: PairTable, minutes: int) -> Sizing:
+    changes, captions = (
+        read_recipe("real-photos") | read_recipe("pretrained"),
+        table.only("train").captions(),
     )
-    changes["retrieval.model.architecture"] = "adapter"
-    embedding = photos * SIGLIP_PHOTO + table.pairs["caption"].nunique() * SIGLIP_CAPTION
-    if pairs >= FEWEST_PAIRS_FROM_SCRATCH:
-        summary = (
-            f"With {pairs} training pairs, the study trains a small captioner from nothing. "
-            "recipes/pretrained.txt fine-tunes a pretrained one, which is slower."
-        )
-        return Sizing(changes, summary, embedding + 4 * SCRATCH_TRAINING)
+    tokens = np.array([len(caption.encode()) for caption in captions]) / BYTES_A_TOKEN
+    photos = {str(k): int(n) for k, n in table.pairs.groupby("split")["image"].nunique().items()}
+    data = Data(
+        photos, len(captions) / photos["train"], tokens.mean(), changes["train.batch_pairs"]
+    )
+    speed = _gigaflops()
+    for study in _studies(data):
+        if (needed := _seconds(study, data, speed) / 60) <= minutes:
+            break
 
-    changes |= read_recipe("pretrained")
-    steps = max(FEWEST_STEPS, math.ceil(pairs / changes["train.batch_pairs"]))
-    tokens = np.array([len(caption.encode()) for caption in training.captions()]) / BYTES_A_TOKEN
     changes |= {
-        "methods": YAML().load(f"[{', '.join(FINE_TUNED_METHODS)}]"),
-        "train.max_steps": steps,
-        "curriculum.steps": steps // 2,
+        "methods": YAML().load(f"[{METHODS[study.seeds]}]"),
+        "seeds": YAML().load(str([*range(study.seeds)])),
+        "train.max_steps": study.steps,
+        "curriculum.steps": study.steps // 2,
         "model.max_tokens": int(np.clip(np.quantile(tokens, 0.99) + 8, 32, 512)),
+        "retrieval.model.architecture": "adapter",
     }
-    summary = (
-        f"{pairs} training pairs are too few to train a captioner from nothing, so the study "
-        f"fine-tunes SmolVLM-256M for {steps} steps with each of {', '.join(FINE_TUNED_METHODS)}."
+    if len(captions) < FEW_PAIRS:  # for a later study from nothing
+        changes["vocabulary.min_count"] = 2
+    is_fewer = study.held_out_photos < max(photos["val"], photos["test"])
+    part = Part(
+        training_photos=study.training_photos if study.training_photos < photos["train"] else None,
+        held_out_photos=study.held_out_photos if is_fewer else None,
     )
-    tokens_a_pair = VLM_PROMPT_TOKENS * training.pairs["image"].nunique() / pairs + tokens.mean()
-    learning = steps * changes["train.batch_pairs"] * tokens_a_pair * VLM_TOKEN_LEARNT
-    validating = 3 * table.only("val").pairs["image"].nunique()
-    captioning = (
-        validating + 2 * table.only("test").pairs["image"].nunique()
-    ) * VLM_PHOTO_CAPTIONED
-    work = embedding + photos * VLM_PHOTO + len(FINE_TUNED_METHODS) * (learning + captioning)
-    return Sizing(changes, summary, work)
+    whole = _seconds(next(_studies(data)), data, speed) / 60
+    return Sizing(part, changes, _summary(study, data, needed, minutes, whole))
 
 
-def duration(sizing: Sizing) -> str:
-    """A rough guess in words, from how fast this machine multiplies matrices."""
-    seconds = SECONDS_TO_START_STAGES + sizing.gigaflop / (SHARE_OF_MATMUL_SPEED * _gigaflops())
-    minutes = 5 * math.ceil(seconds / 300)
-    return f"{minutes} minutes" if minutes < 120 else f"{round(minutes / 60)} hours"
+def _studies(data: Data) -> Iterator[Study]:
+    """From the best to the quickest. With one seed there is no verdict, so `random` is spared."""
+    everything = data.photos["train"]
+    for seeds, fewest in ((3, ENOUGH_PHOTOS), (1, FEWEST_TRAINING_PHOTOS)):
+        photos, held_out = everything, max(data.photos["val"], data.photos["test"])
+        while True:
+            epoch = math.ceil(photos * data.captions_per_photo / data.batch_pairs)
+            yield (study := Study(photos, held_out, max(USUAL_STEPS, epoch), seeds))
+            if photos <= fewest:
+                break
+            photos = max(fewest, int(float(f"{0.85 * photos:.2g}")))
+            share = photos // TRAINING_PHOTOS_FOR_EACH_HELD_OUT
+            held_out = min(held_out, max(FEWEST_HELD_OUT_PHOTOS, share))
+    for steps in range(USUAL_STEPS - 10, FEWEST_STEPS - 1, -10):
+        yield study._replace(steps=steps, held_out_photos=min(held_out, FEWEST_HELD_OUT_PHOTOS))
+
+
+def _seconds(study: Study, data: Data, gigaflops: float) -> float:
+    validation, test = (min(study.held_out_photos, data.photos[own]) for own in ("val", "test"))
+    photos = study.training_photos + validation + test
+    runs = study.seeds * len(METHODS[study.seeds].split())
+    embedding = photos * (SIGLIP_PHOTO + data.captions_per_photo * SIGLIP_CAPTION + VLM_PHOTO)
+    tokens_a_pair = VLM_PROMPT_TOKENS / data.captions_per_photo + data.tokens
+    learning = study.steps * data.batch_pairs * tokens_a_pair * VLM_TOKEN_LEARNT
+    captioning = (3 * validation + 2 * test) * VLM_PHOTO_CAPTIONED
+    computing = (embedding + runs * (learning + captioning)) / (SHARE_OF_MATMUL_SPEED * gigaflops)
+    feeding = photos * SECONDS_A_PHOTO / (os.cpu_count() or 1)
+    launching = runs * (SECONDS_A_RUN + study.steps * SECONDS_A_STEP)
+    return SECONDS_TO_START + computing + feeding + launching
+
+
+def _summary(study: Study, data: Data, needed: float, allowed: int, whole: float) -> str:
+    everything, seeds = data.photos["train"], "three seeds" if study.seeds > 1 else "one seed"
+    some = f"{study.training_photos} of the" if study.training_photos < everything else "all"
+    lines = [
+        f"The study fine-tunes SmolVLM-256M on {some} {everything} training photos, for "
+        f"{study.steps} steps, with {seeds} for each of {METHODS[study.seeds]}.",
+        f"It should take roughly {_in_words(needed)} on this machine.",
+    ]
+    if needed > allowed:
+        lines[-1] += f" No useful study fits in {allowed}."
+    if whole > needed:
+        why = "A verdict needs several seeds. " if study.seeds == 1 else ""
+        lines.append(f"{why}Three seeds on all photos take --minutes {5 * math.ceil(whole / 4.5)}.")
+    return "\n".join(lines)
+
+
+def _in_words(minutes: float) -> str:
+    return (
+        f"{5 * max(1, round(minutes / 5))} minutes"
+        if minutes < 120
+        else f"{minutes / 60:.0f} hours"
+    )
 
 
 def _gigaflops() -> float:

@@ -4,13 +4,17 @@ import sys
 from pathlib import Path
 from zipfile import ZipFile
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from pipeline.core.errors import InputError
 from pipeline.core.files import read_record
 from pipeline.core.params import read_params
+from pipeline.pairs.table import PairTable, Place
 from pipeline.workspace.release import MANIFEST, template_files
 from pipeline.workspace.schema import Params
+from pipeline.workspace.sizing import sizing_for
 
 PROJECT = Path(__file__).parents[2]
 
@@ -110,17 +114,34 @@ def test_a_refused_commit_leaves_all_as_it_was(simicl, repository, obstacle, mes
     assert simicl("init", ".").exit_code == 0
 
 
-@pytest.mark.parametrize(("enough", "architecture"), [(10_000, "pretrained"), (20, "transformer")])
-def test_the_captioner_suits_the_data(simicl, monkeypatch, enough, architecture):
-    monkeypatch.setattr("pipeline.workspace.sizing.FEWEST_PAIRS_FROM_SCRATCH", enough)
-    said = simicl("init", "study", "--captions", "captions.csv", "--images", "images", "--seed", 1)
-    params = Params.model_validate(read_params(Path("study")))
-    assert params.model.architecture == architecture
-    assert params.retrieval.model.architecture == "adapter"
-    assert {"filter", params.report.method} <= set(params.methods)
-    assert ("fine-tunes SmolVLM" in said.stdout) == params.model.is_pretrained
-    assert "It should take roughly" in said.stdout
-    assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on
+def test_the_study_fine_tunes_with_as_many_seeds_as_the_time_allows(simicl, monkeypatch):
+    monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: 200)
+    for minutes, seeds in ((1, 1), (600, 3)):
+        data = "--captions", "captions.csv", "--images", "images", "--seed", 1
+        said = simicl("init", f"in {minutes}", *data, "--minutes", minutes).stdout
+        params = Params.model_validate(read_params(Path(f"in {minutes}")))
+        assert params.model.is_pretrained and params.retrieval.model.is_adapter
+        assert len(params.seeds) == seeds and ("random" in params.methods) == (seeds > 1)
+        assert ("No useful study fits in 1." in said) == (minutes == 1)
+        assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on
+
+
+def test_a_large_data_set_is_cut_to_the_time_and_the_hardware(monkeypatch):
+    photos = np.arange(40_000) // 5
+    splits = np.where(photos < 6000, "train", np.where(photos < 7000, "val", "test"))
+    pairs = pd.DataFrame({"image": photos, "caption": "A dog runs on the grass", "split": splits})
+
+    def sized(gigaflops, minutes):
+        monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: gigaflops)
+        return sizing_for(PairTable(pairs, Place(Path())), minutes)
+
+    hour, evening, gpu = sized(200, 60), sized(200, 180), sized(100_000, 60)
+    assert 100 < hour.part.training_photos < evening.part.training_photos < 6000
+    assert 30 <= hour.part.held_out_photos < 1000
+    assert hour.changes["train.max_steps"] * 20 >= 5 * hour.part.training_photos  # all are read
+    assert len(gpu.changes["seeds"]) == 3 and (gpu.part.training_photos or 6000) > 1000
+    whole = sized(200, int(hour.summary.rpartition("--minutes ")[2].strip(".")))
+    assert not any(whole.part.limits().values()) and len(whole.changes["seeds"]) == 3
 
 
 def test_the_version_is_that_of_the_workspace(simicl):
