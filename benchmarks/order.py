@@ -1,50 +1,79 @@
-"""The time and memory of `simicl order` on many pairs, scored by a column.
-
-python -m benchmarks.order [PAIRS] [ENDING]
-"""
+"""The time and memory of `simicl order` on many pairs whose embeddings are in the store."""
 
 import json
-import resource
+import os
 import subprocess
-import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import typer
+from PIL import Image
 
-CAPTIONS_A_PHOTO = 5
+from pipeline.core.files import file_digest, text_digest
+from pipeline.encoders.cached import CachedEncoder
+from pipeline.encoders.store_shards import Shards
+from pipeline.scoring.similarity import DEFAULT_ENCODER
+
+CAPTIONS_A_PHOTO, WIDTH = 5, 768
 
 
-def write_pairs(file: Path, pairs: int) -> None:
-    """The photos are empty files, since a column's score opens none. JSON Lines hold chats."""
-    names = [f"{number // CAPTIONS_A_PHOTO:08}.jpg" for number in range(pairs)]
-    for name in names[::CAPTIONS_A_PHOTO]:
-        file.with_name(name).touch()
+def write_pairs(file: Path, pairs: int) -> tuple[list[str], list[str]]:
+    """Returns the photos' hashes, and the captions. JSON Lines hold chats."""
+    names = [f"{number // CAPTIONS_A_PHOTO:08}.png" for number in range(pairs)]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    rng, digests = np.random.default_rng(0), []
+    for photo in map(file.with_name, names[::CAPTIONS_A_PHOTO]):
+        Image.fromarray(rng.integers(0, 256, (4, 4, 3), np.uint8)).save(photo)
+        digests.append(file_digest(photo))
     captions = [f"A brown dog runs through the tall grass beside lake {n}" for n in range(pairs)]
-    scores = np.random.default_rng(0).random(pairs).round(5)
-    table = pa.table({"image": names, "caption": captions, "hard": scores})
+    table = pa.table({"image": names, "caption": captions})
     if file.suffix == ".parquet":
         pq.write_table(table, file)
     elif file.suffix == ".csv":
         table.to_pandas().to_csv(file, index=False)
     else:
         with file.open("w") as lines:
-            for name, caption, score in zip(names, captions, scores.tolist(), strict=True):
+            for name, caption in zip(names, captions, strict=True):
                 said = {"user": "<image>Describe this image.", "assistant": caption}
                 turns = [{"role": role, "content": text} for role, text in said.items()]
-                print(json.dumps({"messages": turns, "images": [name], "hard": score}), file=lines)
+                print(json.dumps({"messages": turns, "images": [name]}), file=lines)
+    return digests, captions
 
 
-def main(pairs: str = "1000000", ending: str = "jsonl") -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        write_pairs(file := Path(folder, f"pairs.{ending}"), int(pairs))
-        command = ["simicl", "order", file.name, "-o", f"out.{ending}", "--method", "column:hard"]
+def fill_the_store(digests: list[str], captions: list[str]) -> None:
+    """With random vectors under the default encoder's keys, so that nothing is embedded."""
+    encoder, rng = CachedEncoder(DEFAULT_ENCODER), np.random.default_rng(0)
+    texts = list(map(text_digest, captions))
+    for stored, keys, size in ((encoder.photos, digests, 64), (encoder.captions, texts, 256)):
+        for start in range(0, len(keys), size):
+            own = keys[start : start + size]
+            stored.shards.add(own, {"pooled": rng.random((len(own), WIDTH), np.float32)})
+    lengths = Shards(encoder.captions.shards.folder.with_name("cut-captions"))
+    for start in range(0, len(texts), 8192):
+        lengths.add(own := texts[start : start + 8192], {"cut": np.zeros(len(own), bool)})
+
+
+def prepare(file: Path, pairs: int) -> None:
+    fill_the_store(*write_pairs(file, pairs))
+
+
+def main(pairs: int = 1_000_000, ending: str = "jsonl", folder: Path | None = None) -> None:
+    """A `folder` keeps the data for the next run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (folder or Path(scratch)).resolve()
+        os.environ["SIMICL_CACHE"] = str(folder / "store")
+        if not (file := folder / f"pairs.{ending}").exists():
+            with ProcessPoolExecutor(1) as pool:  # or the command would start with its memory
+                pool.submit(prepare, file, pairs).result()
         started = time.perf_counter()
-        subprocess.run([*command, "--epochs", "3"], cwd=folder, check=True)
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        command = ["simicl", "order", file.name, "-o", f"out.{ending}", "--epochs", "3"]
+        _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
+        assert status == 0
         print(
             f"{time.perf_counter() - started:.0f} s, {usage.ru_utime:.0f} CPU-seconds, "
             f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB"  # Linux counts in KiB
@@ -52,4 +81,4 @@ def main(pairs: str = "1000000", ending: str = "jsonl") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    typer.run(main)
