@@ -36,6 +36,13 @@ def world_size() -> int:
     return int(os.environ["WORLD_SIZE"]) if is_worker() else 1
 
 
+def own_cores() -> int:
+    """This process's share of those that it may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if is_worker() else 1
+    return max(1, (cores or 1) // sharing)
+
+
 def prefetched(
     work: Callable[[Item], Result], items: Iterable[Item], pool: Executor, ahead: int
 ) -> Iterator[Result]:

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from ..core.errors import InputError
-from ..core.hardware import mixed_precision
+from ..core.hardware import mixed_precision, to_device
 from .loading import load_model, load_tokenizer, photo_arrays, reading
 from .store import Arrays
 
@@ -32,11 +32,16 @@ class AutoEncoder:
     def _tokenizer(self) -> Any:
         return load_tokenizer(self._folder)
 
-    @torch.inference_mode()
-    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        inputs = self._processor(photos, return_tensors="pt").to(self._model.device)
+    def pixels_of(self, photo: Image) -> torch.Tensor:
+        inputs = self._processor([photo], return_tensors="pt")
         if list(inputs) != ["pixel_values"]:
             raise InputError(f"{self._folder} is not an encoder of pictures of one fixed size.")
+        pixels: torch.Tensor = inputs.pixel_values[0]
+        return pixels
+
+    @torch.inference_mode()
+    def embed_photos(self, pixels: Sequence[torch.Tensor]) -> Arrays:
+        inputs = {"pixel_values": to_device(torch.stack([*pixels]), self._model.device)}
         with mixed_precision(self._model.device):
             output = (self._model.get_image_features if self._is_dual else self._model)(**inputs)
 

@@ -8,14 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from PIL import Image
 
 from ..core.errors import InputError
 from ..core.files import file_digest, text_digest
-from ..pairs.photos import Photo
 from .checkpoints import (
     BOTTOM_UP,
     OPEN_CLIP,
@@ -28,15 +27,11 @@ from .checkpoints import (
     open_clip_parts,
     read_config,
 )
-from .store import (
-    PREPROCESSING_VERSION,
-    Arrays,
-    Batching,
-    Stored,
-    model_home,
-    on_pictures,
-    photo_key,
-)
+from .feeding import Steps, on_pictures
+from .store import PREPROCESSING_VERSION, Arrays, Batching, Stored, model_home, photo_key
+
+if TYPE_CHECKING:
+    from .siglip_queries import SiglipQueries
 
 PHOTOS = Batching("photo", shard=64, cpu_batch=4, gpu_batch=64)
 PATCHES_AT_ONCE = 128  # at least, or a small model would spend its time between the batches
@@ -46,7 +41,10 @@ COMMIT_KEY = "encoder_commit"
 
 
 class Encoder(Protocol):
-    def embed_photos(self, photos: Sequence[Image.Image]) -> Arrays:
+    def pixels_of(self, photo: Image.Image) -> Any:
+        """At the size that the model reads. It runs on a core, and never on the device."""
+
+    def embed_photos(self, pixels: Sequence[Any]) -> Arrays:
         """`pooled` (photos, width) and `patches` (photos, side, side, any width)."""
 
     def embed_captions(self, captions: Sequence[str]) -> Arrays:
@@ -67,6 +65,7 @@ class PretrainedModel:
     commit: str | None = None  # on the hub
     patches_per_side: int | None = None  # where it is known without loading
     wording: Callable[[str], str] = str  # a caption as the model must get it
+    load_for_queries: "Callable[[], SiglipQueries] | None" = None  # quicker to start than `load`
 
 
 def _siglip(folder: Path, config: dict[str, Any]) -> PretrainedModel:
@@ -75,11 +74,19 @@ def _siglip(folder: Path, config: dict[str, Any]) -> PretrainedModel:
 
         return Siglip(folder)
 
+    def load_for_queries() -> "SiglipQueries":
+        from .siglip_queries import SiglipQueries
+
+        return SiglipQueries(folder, text)
+
     # SigLIP 2 has the same model_type, and needs lower case, which its tokenizer does not make.
     has_tokenizer = (folder / "tokenizer_config.json").is_file()
     tokenizer = read_config(folder, "tokenizer_config.json") if has_tokenizer else {}
     lowers = tokenizer.get("tokenizer_class", "SiglipTokenizer") == "SiglipTokenizer"
     vision = config.get("vision_config", {})  # which leaves out transformers' defaults
+    text = config.get("text_config", {})
+    is_usual = lowers and text.get("hidden_act", "gelu_pytorch_tanh") == "gelu_pytorch_tanh"
+    is_usual &= all((folder / name).is_file() for name in ("spiece.model", "model.safetensors"))
     return PretrainedModel(
         "siglip",
         checkpoint_digest(folder),
@@ -88,6 +95,7 @@ def _siglip(folder: Path, config: dict[str, Any]) -> PretrainedModel:
         hub_commit(folder),
         vision.get("image_size", 224) // vision.get("patch_size", 16),
         str if lowers else str.lower,
+        load_for_queries if is_usual else None,
     )
 
 
@@ -174,24 +182,35 @@ class CachedEncoder:
         self.name = name
         self._checkpoint = checkpoint = checkpoint or find_checkpoint(name)
         self._load = load = cache(checkpoint.load)
+        self._for_queries = checkpoint.load_for_queries and cache(checkpoint.load_for_queries)
         self.recipe = encoding_recipe(name, checkpoint.digest, checkpoint.commit)
 
         def embed_captions() -> Callable[[Sequence[str]], Arrays]:
             encoder = load()
             return lambda captions: encoder.embed_captions([*map(checkpoint.wording, captions)])
 
-        def pool_photos() -> Callable[[Sequence[Photo]], Arrays]:
+        def embed_photos(*names: str) -> Steps:
             encoder = load()
-            return on_pictures(lambda photos: {"pooled": encoder.embed_photos(photos)["pooled"]})
+
+            def compute(pixels: Sequence[Any]) -> Arrays:
+                arrays = encoder.embed_photos(pixels)
+                return {name: arrays[name] for name in names}
+
+            return on_pictures(encoder.pixels_of, compute)
 
         patches = (checkpoint.patches_per_side or PATCHES_AT_ONCE) ** 2
         photos = replace(PHOTOS, cpu_batch=max(PHOTOS.cpu_batch, PATCHES_AT_ONCE // patches))
         self._home = home = model_home(checkpoint.kind, checkpoint.digest)
         self.grids = Stored(
-            name, home / "photos", photos, photo_key, lambda: on_pictures(load().embed_photos)
+            name, home / "photos", photos, photo_key, lambda: embed_photos("pooled", "patches")
         )
         self.photos = Stored(
-            name, home / "pooled-photos", photos, photo_key, pool_photos, also_in=home / "photos"
+            name,
+            home / "pooled-photos",
+            photos,
+            photo_key,
+            lambda: embed_photos("pooled"),
+            also_in=home / "photos",
         )
         self.captions: Stored[str] = Stored(
             name,
@@ -223,7 +242,14 @@ class CachedEncoder:
 
     def unstored_captions(self, captions: Sequence[str]) -> np.ndarray:
         """For a few that will not come again: reading the store's keys would take longer."""
+        if self._for_queries:
+            return self._for_queries().embed(captions)
         return self._load().embed_captions([*map(self._checkpoint.wording, captions)])["pooled"]
+
+    def is_query_cut(self, query: str) -> bool:
+        if self._for_queries:
+            return self._for_queries().is_cut(query)
+        return bool(self.is_cut([query])[0])
 
     def obstacle_to_quantising(self) -> str | None:
         from .int8 import obstacle
@@ -241,13 +267,15 @@ class CachedEncoder:
             kind=f"{self._checkpoint.kind}-int8",
             digest=text_digest(self._checkpoint.digest + file_digest(int8.RANGES_FILE)),
             load=lambda: int8.int8_siglip(checkpoint_folder(self.name)),
+            load_for_queries=None,
         )
         return CachedEncoder(f"{self.name} in int8", checkpoint)
 
     def patches_per_side(self) -> int:
         if self._checkpoint.patches_per_side:
             return self._checkpoint.patches_per_side
-        return len(self._load().embed_photos([Image.new("RGB", (64, 64))])["patches"][0])
+        blank = self._load().pixels_of(Image.new("RGB", (64, 64)))
+        return len(self._load().embed_photos([blank])["patches"][0])
 
     def is_cut(self, captions: Sequence[str]) -> np.ndarray:
         """True for those whose ends the model does not read."""

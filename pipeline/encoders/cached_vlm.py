@@ -1,13 +1,14 @@
 """A vision-language model behind the store, which keeps each photo's tokens if it is a SmolVLM."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from ..core.errors import InputError
 from .cached import COMMIT_KEY, encoding_recipe, same_encoding
 from .checkpoints import at_revision, checkpoint_digest, checkpoint_folder, hub_commit, read_config
-from .store import Batching, Stored, model_home, on_pictures, photo_key
+from .feeding import Steps, on_pictures
+from .store import Batching, Stored, model_home, photo_key
 
 if TYPE_CHECKING:
     from .chat import Chat
@@ -40,12 +41,15 @@ class CachedVlm:
         digest = checkpoint_digest(folder)
         self.recipe = encoding_recipe(name, digest, hub_commit(folder))
         self.home = model_home("vlm", digest)
-        self.photos = Stored(
-            name,
-            self.home / "photos",
-            PHOTOS,
-            photo_key,
-            lambda: on_pictures(self.vlm.image_tokens),
+
+        def load(**options: bool) -> Steps:
+            return on_pictures(partial(self.vlm.pixels_of, **options), self.vlm.image_tokens)
+
+        # A captioner gets the processor's own pixels, since its adapter is also used without
+        # simicl. The judge's are resized in one step, and not by way of 2,048 pixels.
+        self.photos = Stored(name, self.home / "photos", PHOTOS, photo_key, load)
+        self.photos_to_judge = Stored(
+            name, self.home / "photos-to-judge", PHOTOS, photo_key, partial(load, do_resize=False)
         )
 
     @classmethod

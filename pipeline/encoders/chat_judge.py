@@ -6,11 +6,12 @@ from typing import Any
 import torch
 
 from ..core.errors import InputError
+from ..core.hardware import to_device
 from ..pairs.photos import Photo
 from .chat import Chat, answer_logits
 from .questions import INSTRUCTION, as_claim, question_about, view_of
-from .store import Arrays, joined
-from .vlm_judge import as_description, word_arrays, word_numbers
+from .store import Arrays
+from .vlm_judge import as_description, token_signals, word_arrays, word_numbers
 
 
 class ChatJudge:
@@ -32,9 +33,10 @@ class ChatJudge:
     @torch.inference_mode()
     def words(self, photo: Photo, sentences: Sequence[str]) -> Arrays:
         prompts = [self._chat.inputs(INSTRUCTION, own) for own in ([view_of(photo)], [])]
-        rows = []
+        signals, owners = [], []
         for text in map(as_claim, sentences):
             tokens, ends = self._chat.answer(as_description(text))
             seeing, blind = (answer_logits(self._model, own, tokens) for own in prompts)
-            rows.append(word_arrays(seeing, blind, tokens, word_numbers(text, ends)))
-        return joined(rows)
+            signals.append(token_signals(seeing, blind, to_device(tokens, seeing.device)))
+            owners.append(word_numbers(text, ends))
+        return word_arrays(torch.cat(signals).cpu().numpy(), owners)

@@ -7,6 +7,7 @@ import torch
 from PIL.Image import Image
 from transformers import AutoImageProcessor, DetrForObjectDetection
 
+from ..core.hardware import to_device
 from ..pairs.photos import at_most_as_oblong
 from .loading import load_model, reading
 from .store import Arrays
@@ -22,18 +23,21 @@ class Detector:
         with reading(folder, "DETR"):
             self._processor = AutoImageProcessor.from_pretrained(folder, size=edges)
 
+    def pixels_of(self, photo: Image) -> torch.Tensor:
+        photo = at_most_as_oblong(photo, self._longest_edge)
+        pixels: torch.Tensor = self._processor(photo, return_tensors="pt").pixel_values[0]
+        return pixels
+
     @torch.inference_mode()
-    def entropies(self, photos: Sequence[Image]) -> Arrays:
+    def entropies(self, pixels: Sequence[torch.Tensor]) -> Arrays:
         """`entropy` (photos, boxes) over the object classes, with the most confident box first."""
-        photos = [at_most_as_oblong(photo, self._longest_edge) for photo in photos]
-        pixels = [self._processor(photo, return_tensors="pt").pixel_values for photo in photos]
         logits: dict[int, torch.Tensor] = {}
         # Padding would reach the convolutions, and a photo's score would depend on its batch.
         for shape in {tensor.shape for tensor in pixels}:
             alike = [number for number, tensor in enumerate(pixels) if tensor.shape == shape]
-            batch = torch.cat([pixels[number] for number in alike]).to(self._model.device)
+            batch = to_device(torch.stack([pixels[number] for number in alike]), self._model.device)
             logits |= dict(zip(alike, self._model(batch).logits, strict=True))
-        boxes = torch.stack([logits[number] for number in range(len(photos))])
+        boxes = torch.stack([logits[number] for number in range(len(pixels))])
 
         # The last class is "no object". It lowers a box's confidence, but is no class to doubt.
         confidence = boxes.log_softmax(-1)[..., :-1].amax(-1)

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ..core.files import write_bytes
 from ..core.frozen_linear import USUAL_ROWS
-from ..core.hardware import best_device
+from ..core.hardware import best_device, fastest_dtype
 from .checkpoints import checkpoint_digest
 from .siglip import Siglip, exact_linear
 
@@ -34,7 +34,10 @@ def obstacle(digest: str) -> str | None:
             return "it is made for the default encoder alone"
     # Without these instructions the sums overflow, and it is no faster.
     has_vnni = any(map(torch.cpu.get_capabilities().get, ["avx512_vnni", "avx_vnni"]))
-    return None if has_vnni and best_device().type == "cpu" else "it is for a CPU with VNNI"
+    if not has_vnni or best_device().type != "cpu":
+        return "it is for a CPU with VNNI"
+    is_as_fast = fastest_dtype(best_device()) == torch.bfloat16
+    return "this CPU has bf16, with which the exact encoder is as fast" if is_as_fast else None
 
 
 class _IntegerProduct:
@@ -123,7 +126,7 @@ def write_ranges(folder: Path, photos: Sequence[Image], captions: Sequence[str])
 
     model = Siglip(folder, make, torch.float32)
     for photo in photos:
-        model.embed_photos([photo])
+        model.embed_photos([model.pixels_of(photo)])
     for start in range(0, len(captions), 16):
         model.embed_captions(captions[start : start + 16])
     halves = {name: ends.half() for name, ends in ranges.items()}

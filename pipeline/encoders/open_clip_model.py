@@ -13,7 +13,7 @@ from PIL.Image import Image
 
 from ..core.errors import InputError
 from ..core.files import file_digest, text_digest
-from ..core.hardware import best_device, mixed_precision
+from ..core.hardware import best_device, mixed_precision, to_device
 from .checkpoints import checkpoint_digest, checkpoint_folder, downloading, hub_commit
 from .loading import photo_arrays, reading
 from .store import Arrays
@@ -80,12 +80,16 @@ class OpenClip:
         self._model = model.to(self._device).eval()
         self._tokenizer_lock = threading.Lock()
 
+    def pixels_of(self, photo: Image) -> torch.Tensor:
+        pixels: torch.Tensor = self._preprocess(photo)
+        return pixels
+
     @torch.inference_mode()
-    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        pixels = torch.stack([self._preprocess(photo) for photo in photos]).to(self._device)
+    def embed_photos(self, pixels: Sequence[torch.Tensor]) -> Arrays:
+        batch = to_device(torch.stack([*pixels]), self._device)
         with mixed_precision(self._device):
             output = self._model.forward_intermediates(
-                pixels, image_indices=1, normalize=False, normalize_intermediates=True
+                batch, image_indices=1, normalize=False, normalize_intermediates=True
             )
         (last_layer,) = output["image_intermediates"]
         return photo_arrays(output["image_features"], last_layer.movedim(1, -1))

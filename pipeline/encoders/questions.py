@@ -1,11 +1,11 @@
 """What every vision-language model is asked and shown, whether it runs here or on a server."""
 
+import math
 import re
-from contextlib import closing
 
 from PIL import Image
 
-from ..pairs.photos import Photo, at_most_as_oblong, opened_in_groups
+from ..pairs.photos import Photo, at_most_as_oblong, opened
 
 QUESTION = ('Does this image show "', '"? Answer yes or no.')
 INSTRUCTION = "Describe this image briefly."
@@ -25,7 +25,7 @@ def question_about(sentence: str) -> str:
 
 
 def view_of(photo: Photo, most_pixels: int = MOST_PIXELS) -> Image.Image:
-    with closing(opened_in_groups([photo])) as groups:
-        picture = at_most_as_oblong(next(groups)[0], 100)
+    with opened(photo, math.isqrt(most_pixels)) as whole:
+        picture = at_most_as_oblong(whole, 100)
         scale = min(1, (most_pixels / (picture.width * picture.height)) ** 0.5)
         return picture.resize((int(picture.width * scale), int(picture.height * scale)))

@@ -9,14 +9,15 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import SiglipTextModel, SiglipVisionModel
+from transformers import SiglipImageProcessor, SiglipTextModel, SiglipVisionModel
 
-from ..core.frozen_linear import FrozenLinear, can_pack
-from ..core.hardware import best_device, fastest_dtype
+from ..core.frozen_linear import FrozenLinear, can_pack, packing_pays_for_many_rows
+from ..core.hardware import best_device, fastest_dtype, to_device
 from .loading import load_model, photo_arrays, reading
 from .store import Arrays
 
@@ -56,7 +57,8 @@ class FusedLayer(nn.Module):
 
 
 def exact_linear(name: str, weight: Tensor, bias: Tensor, activation: str) -> nn.Module:
-    return FrozenLinear(weight, bias, weight.dtype, activation)
+    packs = packing_pays_for_many_rows(weight.dtype)
+    return FrozenLinear(weight, bias, weight.dtype, activation, packs)
 
 
 class Siglip:
@@ -90,13 +92,26 @@ class Siglip:
                 # The text vector is read at the last position, so the last layer needs no other.
                 last_only = is_text and number == len(layers) - 1
                 layers[number] = FusedLayer(layer, f"{name}.{number}", self._make, last_only)
+            for weight in tower.parameters():  # or these few would keep the whole file in memory
+                weight.data = weight.data.clone()
         return prepare, tower
 
+    def pixels_of(self, photo: Image) -> Tensor:
+        prepare, _ = self._tower(PHOTO_TOWER)
+        if type(prepare) is SiglipImageProcessor and prepare.do_resize:
+            # The processor would first put the channels apart, which takes longer than resizing.
+            whole = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
+            small = prepare.resize(whole, prepare.size, prepare.resample)
+            inputs = prepare(small[0], do_resize=False, return_tensors="pt")
+        else:
+            inputs = prepare([photo], return_tensors="pt")
+        pixels: Tensor = inputs.pixel_values[0]
+        return pixels.to(self.dtype)
+
     @torch.inference_mode()
-    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        prepare, tower = self._tower(PHOTO_TOWER)
-        pixels = prepare(photos, return_tensors="pt").pixel_values
-        output = tower(pixels.to(self.device, self.dtype))
+    def embed_photos(self, pixels: Sequence[Tensor]) -> Arrays:
+        _, tower = self._tower(PHOTO_TOWER)
+        output = tower(to_device(torch.stack([*pixels]), self.device))
         side = math.isqrt(output.last_hidden_state.shape[1])
         patches = output.last_hidden_state.unflatten(1, (side, side))
         return photo_arrays(output.pooler_output, patches)
@@ -113,4 +128,4 @@ class Siglip:
                 truncation=True,
                 return_tensors="pt",
             ).input_ids
-        return {"pooled": tower(tokens.to(self.device)).pooler_output.float().cpu().numpy()}
+        return {"pooled": tower(to_device(tokens, self.device)).pooler_output.float().cpu().numpy()}

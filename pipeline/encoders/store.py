@@ -1,28 +1,26 @@
 """The store: what pretrained models computed, by content hash, outside DVC's outputs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from PIL.Image import Image
 
+from ..core.device_memory import batch_size_for
 from ..core.errors import InputError
-from ..core.processes import prefetched
 from ..core.progress import progress_bar, tell
 from ..core.store_folder import note_name, store_root, take_lease
-from ..pairs.photos import Photo, opened_in_groups
+from ..pairs.photos import Photo
+from .feeding import Arrays as Arrays
+from .feeding import Steps, chunks, joined, on_a_gpu, on_cores
 from .store_shards import Block, Shards
 
 # Raise this when a change to open_photo or to a model's inputs changes what is stored.
 PREPROCESSING_VERSION = 1
-GPU_FEEDERS = 4
 TRIES = 3  # a recomputed shard that is damaged again means a failing disk
 
-Arrays = dict[str, np.ndarray]  # each with a row for each item
 Item = TypeVar("Item")
 
 
@@ -31,7 +29,7 @@ class Batching:
     noun: str
     shard: int  # under a minute's work on two cores, which is all that a stop can lose
     cpu_batch: int  # small, so that activations stay in the CPU's cache
-    gpu_batch: int
+    gpu_batch: int  # for one of 16 GB
     verb: str | None = "embed"  # None for work too quick to announce
 
 
@@ -52,7 +50,7 @@ class Stored(Generic[Item]):
         folder: Path,
         batching: Batching,
         key: Callable[[Item], str],
-        load: Callable[[], Callable[[Sequence[Item]], Arrays]],
+        load: Callable[[], Steps | Callable[[Sequence[Item]], Arrays]],
         order: Callable[[Item], Any] | None = None,
         also_in: Path | None = None,
     ) -> None:
@@ -98,23 +96,32 @@ class Stored(Generic[Item]):
             work = f"{len(missing)} {batching.noun}s to {batching.verb}"
             tell(f"{self._model}: {work}, {stored} in the store.")
         if missing:
-            compute = self._load()
+            steps = loaded if isinstance(loaded := self._load(), Steps) else Steps(list, loaded)
             if order := self._order:
                 missing.sort(key=lambda key: order(by_key[key]))
-            self._compute(missing, lambda batch: compute([by_key[key] for key in batch]))
+            self._compute(missing, [by_key[key] for key in missing], steps)
         if keys:
             note_name(self.shards.folder.parent, self._model)
         return keys
 
-    def _compute(self, keys: Sequence[str], compute: Callable[[Sequence[str]], Arrays]) -> None:
-        noun, shards = self._batching.noun, _chunks(keys, self._batching.shard)
-        progress = progress_bar(f"{noun.capitalize()}s", len(keys), noun, not self._batching.verb)
-        with progress, _workers(self._batching) as (pool, threads, batch_size):
-            batches = (batch for shard in shards for batch in _chunks(shard, batch_size))
-            results = prefetched(compute, batches, pool, 2 * threads)
-            for shard in shards:
+    def _compute(self, keys: Sequence[str], items: Sequence[Item], steps: Steps) -> None:
+        from ..core.hardware import best_device, keep_freed_memory  # which imports torch
+
+        keep_freed_memory()
+        batching, noun, on_cpu = self._batching, self._batching.noun, best_device().type == "cpu"
+        size = batching.cpu_batch if on_cpu else batch_size_for(best_device(), batching.gpu_batch)
+        in_a_shard = max(batching.shard, size)
+        batches = [batch for shard in chunks(items, in_a_shard) for batch in chunks(shard, size)]
+        results = (
+            on_cores(steps, batches, noun)
+            if on_cpu
+            else on_a_gpu(steps, batches, noun, batching.cpu_batch)
+        )
+        progress = progress_bar(f"{noun.capitalize()}s", len(keys), noun, not batching.verb)
+        with progress, closing(results):
+            for shard in chunks(keys, in_a_shard):
                 parts = []
-                for batch in _chunks(shard, batch_size):
+                for batch in chunks(shard, size):
                     parts.append(next(results))
                     progress.update(len(batch))
                 self.shards.add(shard, joined(parts))
@@ -122,44 +129,3 @@ class Stored(Generic[Item]):
 
 def photo_key(photo: Photo) -> str:
     return photo.sha256
-
-
-def on_pictures(
-    compute: Callable[[Sequence[Image]], Arrays],
-) -> Callable[[Sequence[Photo]], Arrays]:
-    def on_photos(photos: Sequence[Photo]) -> Arrays:
-        with closing(opened_in_groups(photos)) as groups:  # an error must free their memory too
-            return joined([compute(pictures) for pictures in groups])
-
-    return on_photos
-
-
-def joined(parts: Sequence[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _chunks(keys: Sequence[str], size: int) -> list[Sequence[str]]:
-    return [keys[start : start + size] for start in range(0, len(keys), size)]
-
-
-@contextmanager
-def _workers(batching: Batching) -> Iterator[tuple[ThreadPoolExecutor, int, int]]:
-    """A pool, its threads and its batch size.
-
-    On a CPU each core takes whole batches, so none waits. Beside a GPU, the threads decode photos
-    while another's batch is computed.
-    """
-    import torch
-
-    from ..core.hardware import best_device, keep_freed_memory
-
-    keep_freed_memory()
-    threads = torch.get_num_threads()
-    on_cpu = best_device().type == "cpu"
-    workers, size = (threads, batching.cpu_batch) if on_cpu else (GPU_FEEDERS, batching.gpu_batch)
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
-    try:
-        yield pool, workers, size
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torchvision.models import VGG19_Weights, vgg19
 
 from ..core.errors import InputError
-from ..core.hardware import best_device, mixed_precision
+from ..core.hardware import best_device, mixed_precision, to_device
 from .checkpoints import downloading
 from .loading import photo_arrays, reading
 from .store import Arrays
@@ -45,11 +45,15 @@ class Vgg:
         weights: dict[str, Tensor] = self._model.classifier[3].state_dict()
         return weights
 
+    def pixels_of(self, photo: Image) -> Tensor:
+        pixels: Tensor = self._preprocess(photo)
+        return pixels
+
     @torch.inference_mode()
-    def embed_photos(self, photos: Sequence[Image]) -> Arrays:
-        pixels = torch.stack([self._preprocess(photo) for photo in photos]).to(best_device())
-        with mixed_precision(pixels.device):
-            maps = self._model.features(pixels)
+    def embed_photos(self, pixels: Sequence[Tensor]) -> Arrays:
+        batch = to_device(torch.stack([*pixels]), best_device())
+        with mixed_precision(batch.device):
+            maps = self._model.features(batch)
             fc6 = self._model.classifier[0](maps.flatten(1)).relu()
         return photo_arrays(fc6, maps.movedim(1, -1))
 

@@ -10,6 +10,7 @@ from torch import nn
 from transformers import ViltConfig, ViltModel, ViltPreTrainedModel, ViltProcessor
 
 from ..core.errors import InputError
+from ..core.hardware import to_device
 from ..pairs.photos import at_most_as_oblong
 from .loading import check_tokenizer, load_model, reading
 from .store import Arrays
@@ -44,26 +45,32 @@ class Vilt:
         check_tokenizer(self._processor.tokenizer, processor_folder)
         self._tokenizer_lock = threading.Lock()  # a call sets the tokenizer's padding in place
 
+    def pixels_of(self, photo: Image) -> torch.Tensor:
+        resizer = self._processor.image_processor  # which rounds each side down to whole patches
+        ratio = int(resizer.size["shortest_edge"] * LONGEST_TO_SHORTEST) / resizer.size_divisor
+        inputs = resizer([at_most_as_oblong(photo, ratio)], return_tensors="pt")
+        pixels: torch.Tensor = inputs.pixel_values[0]
+        return pixels
+
     @torch.inference_mode()
-    def match(self, photos: Sequence[Image], captions_of_photo: Sequence[Sequence[str]]) -> Arrays:
-        """`logit` (captions,): the log-odds that the caption matches its photo."""
-        captions = [caption for own in captions_of_photo for caption in own]
-        photo_of_caption = [number for number, own in enumerate(captions_of_photo) for _ in own]
+    def match(self, pairs: Sequence[tuple[torch.Tensor, str]]) -> Arrays:
+        """`logit` (pairs,): the log-odds that the caption matches the photo's pixels."""
         with self._tokenizer_lock:
             inputs = self._processor.tokenizer(
-                captions,
+                [caption for _, caption in pairs],
                 padding=True,
                 truncation=True,
                 max_length=self._model.config.max_position_embeddings,
                 return_tensors="pt",
-            ).to(self._model.device)
-        resizer = self._processor.image_processor  # which rounds each side down to whole patches
-        ratio = int(resizer.size["shortest_edge"] * LONGEST_TO_SHORTEST) / resizer.size_divisor
-        photos = [at_most_as_oblong(photo, ratio) for photo in photos]
-        pixels = resizer(photos, return_tensors="pt").to(self._model.device)
-        pooled = self._model.vilt(
-            **inputs, **{name: tensor[photo_of_caption] for name, tensor in pixels.items()}
-        ).pooler_output
+            )
+        height, width = (max(pixels.shape[axis] for pixels, _ in pairs) for axis in (1, 2))
+        inputs["pixel_values"] = padded = torch.zeros(len(pairs), 3, height, width)
+        inputs["pixel_mask"] = mask = torch.zeros(len(pairs), height, width, dtype=torch.int64)
+        for row, (pixels, _) in enumerate(pairs):
+            padded[row, :, : pixels.shape[1], : pixels.shape[2]] = pixels
+            mask[row, : pixels.shape[1], : pixels.shape[2]] = 1
+        moved = {name: to_device(tensor, self._model.device) for name, tensor in inputs.items()}
+        pooled = self._model.vilt(**moved).pooler_output
         if self._ranks:
             logits = self._model.rank_output(pooled)
         else:

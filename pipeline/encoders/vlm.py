@@ -4,7 +4,6 @@ All the texts about one photo form a tree of tokens, in which each token attends
 alone. So one pass over the photo's tokens serves them all.
 """
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,18 +13,11 @@ import torch
 from PIL import Image
 from transformers import AutoProcessor
 
+from ..core.frozen_linear import SigmoidFormGelu
 from ..core.hardware import best_device, to_device
 from ..pairs.photos import at_most_as_oblong
 from .loading import load_tokenizer, load_vlm, reading
 from .store import Arrays
-
-
-class SigmoidFormGelu(torch.nn.Module):
-    """The tanh GELU as x·sigmoid(2u), in place: a CPU's tanh takes a tenth of the tower's time."""
-
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        scale = 2 * math.sqrt(2 / math.pi)
-        return x.mul_(x.square().mul_(0.044715 * scale).add_(scale).mul_(x).sigmoid_())
 
 
 class Tree:
@@ -77,14 +69,21 @@ class Vlm:
         """The tokens of a part of a prompt, in which special tokens count as such."""
         return list(self.processor.tokenizer(text, add_special_tokens=False).input_ids)
 
-    @torch.inference_mode()
-    def image_tokens(self, photos: Sequence[Image.Image]) -> Arrays:
-        """`tokens` (photos, tokens, width), of one square view of each."""
-        views = [[at_most_as_oblong(photo, 100)] for photo in photos]
+    def pixels_of(self, photo: Image.Image, **options: bool) -> torch.Tensor:
+        """One square view. The processor first enlarges the photo, unless `do_resize` is off."""
         inputs = self.processor.image_processor(
-            views, do_image_splitting=False, return_tensors="pt"
+            [[at_most_as_oblong(photo, 100)]],
+            do_image_splitting=False,
+            return_tensors="pt",
+            **options,
         )
-        output = self.model.get_image_features(**inputs.to(self.model.device))
+        pixels: torch.Tensor = inputs.pixel_values[0]
+        return pixels.to(self.model.dtype)
+
+    @torch.inference_mode()
+    def image_tokens(self, pixels: Sequence[torch.Tensor]) -> Arrays:
+        """`tokens` (photos, tokens, width)."""
+        output = self.model.get_image_features(to_device(torch.stack([*pixels]), self.model.device))
         tokens = torch.stack(list(output.pooler_output))
         return {"tokens": tokens.half().cpu().numpy()}
 

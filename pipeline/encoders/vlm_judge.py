@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from ..core.hardware import to_device
 from ..pairs.sentences import LONGEST_PIECE, WORD
+from .feeding import Arrays, chunks
 from .questions import INSTRUCTION, QUESTION, as_claim
-from .store import Arrays, joined
 from .vlm import Tree, Vlm, tree_states
 
 WORDS_KEPT = 2 * LONGEST_PIECE  # of a sentence, in the arrays that are stored
+SIGNALS = ("likelihood", "gain", "rival")
+TOKENS_AT_ONCE = 256  # each has two rows of logits, as long as the vocabulary
 
 
 class Asked(NamedTuple):
@@ -32,16 +35,42 @@ class Judge:
         self._question_end = vlm.template(QUESTION[1] + vlm.after_request)
         self._instruction = vlm.template(INSTRUCTION + vlm.after_request)
         self._blind_instruction = vlm.template(vlm.prompt(INSTRUCTION, with_photo=False))
-        self._yes_and_no = [vlm.template(answer)[0] for answer in (" Yes", " No")]
+        self._head = vlm.model.get_output_embeddings()
+        yes, no = (self._head.weight[vlm.template(word)[0]].detach() for word in (" Yes", " No"))
+        self._yes_less_no = yes.float() - no.float()
 
     @torch.inference_mode()
-    def judge(self, image_tokens: np.ndarray, sentences: Sequence[str]) -> Arrays:
-        """For each sentence `yes`, the logit of Yes less No, and for each of its words:
+    def judge(self, image_tokens: np.ndarray, sentences: Sequence[Sequence[str]]) -> Arrays:
+        """Some photos' sentences in one pass, with one wait for the device.
+
+        For each sentence `yes`, the logit of Yes less No, and for each of its words:
 
         `likelihood`, its log-probability in a description of the photo; `gain`, what the photo
         adds to that; and `rival`, what the photo adds to the words that the model expects in its
         place (a Kullback-Leibler divergence). The places after the last word hold 0.
         """
+        trees, asked = zip(*map(self._tree, sentences), strict=True)
+        states = tree_states(self._vlm.model, trees, image_tokens)
+        answers, predictions = [], []
+        for number, of_photo in enumerate(asked):
+            start = number * states.shape[1]
+            for own in of_photo:
+                answers.append(start + own.answer)
+                places = zip(own.with_photo, own.without_photo, own.tokens, strict=True)
+                predictions += [(start + one, start + other, token) for one, other, token in places]
+
+        states = states.flatten(0, 1)
+        results = [states[to_device(answers, states.device)].float() @ self._yes_less_no]
+        for part in chunks(predictions, TOKENS_AT_ONCE):
+            columns = to_device(part, states.device).T
+            seeing, blind = self._head(states[columns[:2]]).float()
+            results.append(token_signals(seeing, blind, columns[2]).flatten())
+        yes, signals = np.split(torch.cat(results).cpu().numpy(), [len(answers)])
+
+        owners = [own.word_of_token for of_photo in asked for own in of_photo]
+        return {"yes": yes, **word_arrays(signals.reshape(len(predictions), -1), owners)}
+
+    def _tree(self, sentences: Sequence[str]) -> tuple[Tree, list[Asked]]:
         tree = Tree()
         photo = tree.grow(None, self._vlm.opening)[-1]
         question = tree.grow(photo, self._question)[-1]
@@ -50,17 +79,7 @@ class Judge:
             tree.grow(None, self._blind_instruction)[-1],
         ]
         with self._tokenizer_lock:
-            asked = [self._ask(tree, question, describing, text) for text in sentences]
-        states = tree_states(self._vlm.model, [tree], image_tokens[None])[0]
-
-        head = self._vlm.model.get_output_embeddings()
-        yes, no = head.weight[self._yes_and_no].float()
-        agreement = (states.float() @ (yes - no)).cpu().numpy()
-        rows = []
-        for own in asked:
-            seeing, blind = head(states[own.with_photo + own.without_photo]).float().chunk(2)
-            rows.append(word_arrays(seeing, blind, own.tokens, own.word_of_token))
-        return {"yes": agreement[[own.answer for own in asked]], **joined(rows)}
+            return tree, [self._ask(tree, question, describing, text) for text in sentences]
 
     def _ask(self, tree: Tree, question: int, describing: list[int], text: str) -> Asked:
         text = as_claim(text)
@@ -85,20 +104,19 @@ def word_numbers(text: str, places: Sequence[int]) -> list[int]:
     return [word_at.get(place, -1) for place in places]
 
 
-def word_arrays(
-    seeing: torch.Tensor, blind: torch.Tensor, tokens: list[int], word_of_token: list[int]
-) -> Arrays:
-    """One sentence's row of each, from the logits that predict it with the photo and without."""
-    seeing, blind = seeing.log_softmax(-1), blind.log_softmax(-1)
-    written = range(len(tokens)), tokens
-    by_token = {
-        "likelihood": seeing[written],
-        "gain": (seeing - blind)[written],
-        "rival": (seeing.exp() * (seeing - blind)).sum(1),
-    }
-    owners = np.array(word_of_token)
-    counted = (owners >= 0) & (owners < WORDS_KEPT)
-    by_word = {name: np.zeros((1, WORDS_KEPT), np.float32) for name in by_token}
-    for name, values in by_token.items():
-        np.add.at(by_word[name][0], owners[counted], values.cpu().numpy()[counted])
-    return by_word
+def token_signals(seeing: torch.Tensor, blind: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+    """(tokens, SIGNALS), from the logits that predict them with the photo and without."""
+    seeing = seeing.log_softmax(-1)
+    gain, written = seeing - blind.log_softmax(-1), tokens[:, None]
+    rival = (seeing.exp() * gain).sum(1, keepdim=True)
+    return torch.cat([seeing.gather(1, written), gain.gather(1, written), rival], 1)
+
+
+def word_arrays(signals: np.ndarray, word_of_token: Sequence[Sequence[int]]) -> Arrays:
+    """A row for each sentence, from the signals of their tokens in a row."""
+    sentences = np.repeat(np.arange(len(word_of_token)), list(map(len, word_of_token)))
+    words = np.concatenate(word_of_token)
+    counted = (words >= 0) & (words < WORDS_KEPT)
+    sums = np.zeros((len(word_of_token), WORDS_KEPT, len(SIGNALS)), np.float32)
+    np.add.at(sums, (sentences[counted], words[counted]), signals[counted])
+    return {name: sums[..., column] for column, name in enumerate(SIGNALS)}

@@ -28,7 +28,7 @@ LARGEST_DIFFERENCE = 24
 LEAST_CONTRAST, CONTRAST_TO_DIFFERENCE = 4.0, 10
 
 SKETCH_SIDE, MOST_SKETCHES = 96, 1024  # by which the nearest are found among many candidates
-FULL_SIDE = 2048
+FULL_SIDE, LEAST_SIDE = 2048, 1440  # the second lets a phone's JPEG be decoded at half its size
 # The worst spot may differ by so much, and more where resizing and compression have blurred all
 # edges. In screenshots, one other digit of 11 pixels made at least 31.
 WORST_SPOT, SPOT_TO_EDGES, WORST_SPOT_EVER = 16, 4, 56
@@ -125,7 +125,7 @@ def _families(files: Sequence[Path]) -> list[int]:
         areas = [np.prod(photo_size(file)) for file in files]
         for link in _links(files):
             small, large = sorted(family_of[link], key=lambda number: areas[number])
-            if _is_same(shrunk(files[small], FULL_SIDE), shrunk(files[large], FULL_SIDE)):
+            if _is_same(*(shrunk(files[own], FULL_SIDE, LEAST_SIDE) for own in (small, large))):
                 family_of[family_of == small] = large
     return list(family_of.tolist())
 
@@ -139,7 +139,7 @@ def _links(files: Sequence[Path]) -> Iterator[list[int]]:
         return
     sketches = np.empty((len(files), SKETCH_SIDE**2), np.float32)
     for sketch, file in zip(sketches, files, strict=True):
-        grey = shrunk(file, FULL_SIDE).convert("L")
+        grey = shrunk(file, FULL_SIDE, 3 * SKETCH_SIDE).convert("L")
         sketch[:] = np.asarray(grey.resize((SKETCH_SIDE,) * 2, Image.Resampling.LANCZOS)).ravel()
     sketches -= sketches.mean(0)
     squares = np.einsum("ij,ij->i", sketches, sketches)

@@ -1,13 +1,17 @@
-"""Find photos, and open them the way a viewer shows them, within a bound on memory."""
+"""Find photos, and open them the way a viewer shows them, within a bound on memory.
+
+A large photo reaches a model reduced. Its key in the store says so, and so it never meets a result
+that was stored for its full size. The key alone decides which pixels a model gets.
+"""
 
 import hashlib
 import io
+import math
 import os
-import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from PIL import Image
@@ -18,6 +22,7 @@ from ..core.progress import tell
 from . import tones
 from .decoding import Content, decode, has_deep_colour, header, turn_of
 from .photo_errors import UnreadableError, cause_of
+from .pixel_budget import PIXELS_AT_ONCE, KeptPictures, room_for
 from .shard_files import read_member, shard_and_member
 from .tiffs import is_misread_tiff
 
@@ -25,10 +30,11 @@ PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".g
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}
 UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
 UNREADABLE = OSError  # all that opening a photo raises
-PIXELS_AT_ONCE = 100_000_000  # over all threads. A larger photo is decoded alone
+LARGE = 2**21  # pixels, just above full HD
+OVERSAMPLING = math.sqrt(2)  # a reduced photo has at least twice the pixels that its model reads
+USUAL_SIDE = 224  # of a model's input
 
-_pixels_changed = threading.Condition()
-_pixels_held = 0
+_checked = KeptPictures()  # large photos, reduced for the usual side when they were checked
 
 
 class Photo(NamedTuple):
@@ -51,6 +57,8 @@ def photo_digest(photo: Content) -> str:
     """Its key in the store. Only a deep or transparent photo is decoded for it."""
     photo = located(photo)
     with suppress(Exception), header(photo) as stored:
+        if stored.width * stored.height > LARGE:
+            return _reduced_key(_file_digest(photo))
         if tones.is_plain(stored) and not (has_deep_colour(stored) or is_misread_tiff(stored)):
             return _file_digest(photo)
     with suppress(UNREADABLE):
@@ -60,37 +68,27 @@ def photo_digest(photo: Content) -> str:
 
 def digest_and_miniature(photo: Content, side: int) -> tuple[str, Image.Image]:
     """The miniature is squashed into a square. The whole file is decoded, so damage is found."""
-    digest, (width, height) = _file_digest(photo), photo_size(photo)
-    with room_for(width * height):
+    digest, pixels = _file_digest(photo), math.prod(photo_size(photo))
+    if pixels > LARGE:
+        _checked.add(key := _reduced_key(digest), picture := _reduced(photo, USUAL_SIDE))
+        return key, picture.resize((side, side), Image.Resampling.BICUBIC)
+    with room_for(pixels):
         picture = open_photo(photo, 8 * side)
         miniature = picture.resize((side, side), Image.Resampling.BICUBIC)
-    return _key(digest, tones.ADJUSTED in picture.info), miniature
+    return _adjusted_key(digest) if tones.ADJUSTED in picture.info else digest, miniature
 
 
 def _file_digest(photo: Content) -> str:
     return file_digest(photo) if isinstance(photo, Path) else hashlib.sha256(photo).hexdigest()
 
 
-def _key(digest: str, is_adjusted: bool) -> str:
+def _adjusted_key(digest: str) -> str:
     """Under its file's hash, a store may hold the vector of an adjusted photo read as blank."""
-    return text_digest(f"adjusted {digest}") if is_adjusted else digest
+    return text_digest(f"adjusted {digest}")
 
 
-@contextmanager
-def room_for(pixels: int) -> Iterator[None]:
-    """Waits until other threads have let go of enough decoded pixels."""
-    global _pixels_held
-    with _pixels_changed:
-        _pixels_changed.wait_for(
-            lambda: not _pixels_held or _pixels_held + pixels <= PIXELS_AT_ONCE
-        )
-        _pixels_held += pixels
-    try:
-        yield
-    finally:
-        with _pixels_changed:
-            _pixels_held -= pixels
-            _pixels_changed.notify_all()
+def _reduced_key(digest: str) -> str:
+    return text_digest(f"reduced {digest}")
 
 
 def open_photo(path: Content, least_side: int | None = None) -> Image.Image:
@@ -106,41 +104,56 @@ def open_photo(path: Content, least_side: int | None = None) -> Image.Image:
         raise UnreadableError(cause_of(error)) from error
 
 
-def _unchanged(photo: Photo) -> Content:
-    """Otherwise the store would keep another photo under this key for good."""
+@contextmanager
+def opened(photo: Photo, side: int) -> Iterator[Image.Image]:
+    """For a model that reads about `side` pixels each way. Other threads may wait for its end."""
+    side = max(side, USUAL_SIDE)
+    if side == USUAL_SIDE and (kept := _checked.get(photo.sha256)):
+        yield kept
+        return
+    content, is_reduced = _unchanged(photo)
+    with ExitStack() as held:
+        try:
+            if is_reduced:
+                picture = _reduced(content, side)
+            else:
+                held.enter_context(room_for(math.prod(photo_size(content))))
+                picture = open_photo(content)
+        except UnreadableError as error:
+            raise InputError(f"{photo.path} cannot be read: {error}.") from error
+        yield picture
+
+
+def _unchanged(photo: Photo) -> tuple[Content, bool]:
+    """Or the store would keep another photo under this key. With it comes whether to reduce it."""
     with suppress(FileNotFoundError):
         digest = _file_digest(content := located(photo.path))
-        if photo.sha256 in (digest, _key(digest, is_adjusted=True)):
-            return content
+        if photo.sha256 in (digest, _adjusted_key(digest), _reduced_key(digest)):
+            return content, photo.sha256 == _reduced_key(digest)
     raise InputError(f"{photo.path} changed after it was read. Run the whole command again.")
 
 
-def opened_in_groups(photos: Sequence[Photo]) -> Generator[list[Image.Image], None, None]:
-    """All in one group, unless they would take too much memory. A group lasts until the next."""
-    groups: list[dict[int, int]] = [{}]
-    contents = list(map(_unchanged, photos))
-    for number, content in enumerate(contents):
-        width, height = photo_size(content)
-        if groups[-1] and sum(groups[-1].values()) + width * height > PIXELS_AT_ONCE:
-            groups.append({})
-        groups[-1][number] = width * height
-    for group in groups:
-        with room_for(sum(group.values())), ExitStack() as opened:
-            pictures = []
-            for number in group:
-                try:
-                    pictures.append(open_photo(contents[number]))
-                except UnreadableError as error:
-                    raise InputError(f"{photos[number].path} cannot be read: {error}.") from error
-                opened.callback(pictures[-1].close)
-            yield pictures
+def _reduced(content: Content, side: int) -> Image.Image:
+    """By a whole factor, which leaves the rest to the model's own resizing."""
+    least_side = math.ceil(side * OVERSAMPLING)
+    with room_for(_pixels_to_decode(content, least_side)):
+        picture = open_photo(content, least_side)
+        return picture.reduce(max(1, min(picture.size) // least_side))
 
 
-def shrunk(path: Content, side: int) -> Image.Image:
-    """At most `side` pixels wide and high."""
-    width, height = photo_size(path)
-    with room_for(width * height):
-        photo = open_photo(path, side)
+def _pixels_to_decode(content: Content, least_side: int) -> int:
+    with suppress(Exception), header(content) as stored:
+        if not stored.info.get("progressive"):  # whose decoder holds all of it, at any scale
+            stored.draft(None, (least_side, least_side))
+        return stored.width * stored.height
+    return PIXELS_AT_ONCE
+
+
+def shrunk(path: Content, side: int, least_side: int | None = None) -> Image.Image:
+    """At most `side` pixels wide and high. A smaller `least_side` is quicker: see `open_photo`."""
+    content, least_side = located(path), least_side or side
+    with room_for(_pixels_to_decode(content, least_side)):
+        photo = open_photo(content, least_side)
         photo.thumbnail((side, side))
     return photo
 
@@ -174,7 +187,7 @@ def at_most_as_oblong(photo: Image.Image, ratio: float) -> Image.Image:
 
 
 def suffix_of(name: str) -> str:
-    return PurePosixPath(name).suffix.lower()
+    return os.path.splitext(name)[1].lower()  # noqa: PTH122 (ten times quicker than a Path)
 
 
 def files_under(folder: Path) -> list[str]:

@@ -3,7 +3,6 @@
 The store keeps every box's entropy, so another λ or K runs neither model again.
 """
 
-from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,8 +13,9 @@ from pydantic import Field
 from ..core.errors import InputError
 from ..core.files import text_digest
 from ..encoders.checkpoints import checkpoint_digest, checkpoint_folder
-from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures, photo_key
-from ..pairs.photos import Photo, aspect_ratio
+from ..encoders.feeding import Steps, on_pictures
+from ..encoders.store import Batching, Stored, model_home, photo_key
+from ..pairs.photos import aspect_ratio
 from ..pairs.shard_files import shard_of
 from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
@@ -50,10 +50,11 @@ def detector_batching(size: int) -> Batching:
 def _visual_difficulty(table: PairTable, settings: AddupSettings) -> np.ndarray:
     folder, size = checkpoint_folder(settings.detector), settings.detector_size
 
-    def load() -> Callable[[Sequence[Photo]], Arrays]:
+    def load() -> Steps:
         from ..encoders.detector import Detector  # seconds of imports
 
-        return on_pictures(Detector(folder, size).entropies)
+        detector = Detector(folder, size)
+        return on_pictures(detector.pixels_of, detector.entropies)
 
     stored = Stored(
         settings.detector,

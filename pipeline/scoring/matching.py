@@ -1,9 +1,9 @@
 """Simi-CL with ViLT: the probability that its head gives to a match. High is easy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,8 @@ from ..encoders.checkpoints import (
     read_config,
     settings_digest,
 )
-from ..encoders.store import Arrays, Batching, Stored, model_home, on_pictures
+from ..encoders.feeding import Steps, photo_reader
+from ..encoders.store import Batching, Stored, model_home
 from ..pairs.photos import Photo, aspect_ratio
 from ..pairs.shard_files import shard_of
 from ..pairs.table import PairTable
@@ -45,18 +46,17 @@ class ViltSettings(ScorerSettings):
 def score_matching(table: PairTable, settings: ViltSettings) -> pd.DataFrame:
     folder, processor_folder, home = _folders(settings)
 
-    def load() -> Callable[[Sequence[Pair]], Arrays]:
+    def load() -> Steps:
         from ..encoders.vilt import Vilt  # seconds of imports, which a full store never needs
 
         model = Vilt(folder, processor_folder)
+        read = photo_reader(model.pixels_of)
 
-        def match(batch: Sequence[Pair]) -> Arrays:
-            by_photo = [list(own) for _, own in groupby(batch, key=lambda pair: pair[0])]
-            captions = ([caption for _, caption in own] for own in by_photo)
-            compute = on_pictures(lambda group: model.match(group, [next(captions) for _ in group]))
-            return compute([own[0][0] for own in by_photo])
+        def prepare(batch: Sequence[Pair]) -> list[tuple[Any, str]]:
+            read_once = cache(read)
+            return [(read_once(photo), caption) for photo, caption in batch]
 
-        return match
+        return Steps(prepare, model.match)
 
     shape = cache(aspect_ratio)  # most of a sequence is patches, so the shape decides its length
     stored = Stored[Pair](

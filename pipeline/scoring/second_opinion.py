@@ -14,9 +14,10 @@ from ..core.errors import InputError
 from ..core.files import text_digest
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.checkpoints import is_served
+from ..encoders.feeding import chunks, joined
 from ..encoders.served_judge import ServedJudge
 from ..encoders.server import Server
-from ..encoders.store import Arrays, Batching, Stored, joined
+from ..encoders.store import Arrays, Batching, Stored
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
@@ -26,12 +27,14 @@ if TYPE_CHECKING:
     from ..encoders.chat_judge import ChatJudge
 
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
-SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=10, verb="judge")
+SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=80, verb="judge")
+MOST_IN_A_TREE = 10  # sentences, since attention grows with the square of their tokens
 REQUESTS = Batching("sentence", shard=32, cpu_batch=32, gpu_batch=32, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
+TREE_ANSWERS = "answers-2"
 
 Claim = tuple[Photo, str]
-Judging = Callable[[Photo, Sequence[str]], Arrays]
+Judging = Callable[[Sequence[Claim]], Arrays]
 
 
 class VlmSettings(ScorerSettings):
@@ -47,6 +50,7 @@ class SecondOpinion:
     def __init__(self, name: str) -> None:
         self.judges_words = not is_served(name)  # or else it has only "yes"
         self._name, self._tokens = name, None
+        self._places: dict[str, int] = {}
         if is_served(name):
             server = Server(name)
             self._yes = self._words = Stored[Claim](
@@ -55,27 +59,28 @@ class SecondOpinion:
                 REQUESTS,
                 _key,
                 lambda: ServedJudge(server).yes,
-                _photo,
+                self._place,
             )
         elif (model := CachedVlm(name)).keeps_tokens:
-            self._tokens = model.photos
-            self._yes = self._words = self._stored(model.home / ANSWERS, lambda: _tree_judge(model))
+            self._tokens = model.photos_to_judge
+            folder = model.home / TREE_ANSWERS
+            self._yes = self._words = self._stored(folder, lambda: _tree_judge(model))
         else:
             # The template is in no other hash. Words triple the cost, so they are stored apart.
-            folder = f"{ANSWERS}-{text_digest(model.chat.prompt(''))[:12]}"
-            self._yes = self._stored(model.home / f"{folder}-yes", lambda: _chat_judge(model).yes)
+            kind = f"{ANSWERS}-{text_digest(model.chat.prompt(''))[:12]}"
+            self._yes = self._stored(
+                model.home / f"{kind}-yes", lambda: _photo_by_photo(_chat_judge(model).yes)
+            )
             self._words = self._stored(
-                model.home / f"{folder}-words", lambda: _chat_judge(model).words
+                model.home / f"{kind}-words", lambda: _photo_by_photo(_chat_judge(model).words)
             )
 
     def _stored(self, folder: Path, load: Callable[[], Judging]) -> Stored[Claim]:
-        def load_for_claims() -> Callable[[Sequence[Claim]], Arrays]:
-            judge = load()
-            return lambda batch: joined(
-                [judge(p, [text for _, text in own]) for p, own in groupby(batch, lambda c: c[0])]
-            )
+        return Stored(self._name, folder, SENTENCES, _key, load, self._place)
 
-        return Stored(self._name, folder, SENTENCES, _key, load_for_claims, _photo)
+    def _place(self, claim: Claim) -> int:
+        """Photos keep their first order, which is that of their stored tokens."""
+        return self._places.setdefault(claim[0].sha256, len(self._places))
 
     def about(self, claims: Sequence[Claim], *names: str) -> list[np.ndarray]:
         """The arrays of `Judge.judge` that have these names, with a row for each claim."""
@@ -86,12 +91,20 @@ class SecondOpinion:
         return [(self._yes if name == "yes" else self._words).get(claims, name) for name in names]
 
 
-def _photo(claim: Claim) -> str:
-    return claim[0].sha256
-
-
 def _key(claim: Claim) -> str:
     return text_digest(claim[0].sha256 + claim[1])
+
+
+def _by_photo(claims: Sequence[Claim]) -> list[tuple[Photo, Sequence[str]]]:
+    return [
+        (photo, sentences)
+        for photo, own in groupby(claims, lambda claim: claim[0])
+        for sentences in chunks([text for _, text in own], MOST_IN_A_TREE)
+    ]
+
+
+def _photo_by_photo(judge: Callable[[Photo, Sequence[str]], Arrays]) -> Judging:
+    return lambda claims: joined([judge(*own) for own in _by_photo(claims)])
 
 
 def _tree_judge(model: CachedVlm) -> Judging:
@@ -99,10 +112,13 @@ def _tree_judge(model: CachedVlm) -> Judging:
 
     judge, reading = Judge(model.vlm).judge, threading.Lock()
 
-    def about(photo: Photo, sentences: Sequence[str]) -> Arrays:
+    def about(claims: Sequence[Claim]) -> Arrays:
+        photos, sentences = zip(*_by_photo(claims), strict=True)
         with reading:
-            (tokens,) = model.photos.get([photo], "tokens")
-        return dict(judge(tokens, sentences))
+            tokens = model.photos_to_judge.get(photos, "tokens")
+        if model.vlm.model.device.type == "cpu":  # which would pay for the padding
+            return joined([judge(t[None], [s]) for t, s in zip(tokens, sentences, strict=True)])
+        return judge(tokens, sentences)
 
     return about
 

@@ -22,6 +22,9 @@ class NumberEncoder:
     def __init__(self, nouns):
         self.nouns = nouns
 
+    def pixels_of(self, photo):
+        return photo
+
     def embed_photos(self, photos):
         pooled = [
             direction(round(p.getpixel((0, 0))[0] / 4)) + 0.6 * direction("photo") for p in photos

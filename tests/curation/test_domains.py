@@ -31,6 +31,9 @@ def shop(numbered, monkeypatch):
     """Photo n shows COLOURS[n % 5] and KINDS[n % 4]. The encoder does not know what a cap is."""
 
     class Encoder:
+        def pixels_of(self, photo):
+            return photo
+
         def embed_photos(self, photos):
             numbers = [round(photo.getpixel((0, 0))[0] / 4) for photo in photos]
             pooled = [

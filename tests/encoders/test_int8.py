@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors import safe_open
 from torch.nn import functional
 
 from pipeline.encoders import int8
@@ -15,6 +16,7 @@ from pipeline.pairs.source import prepare_photos
 from pipeline.scoring.similarity import DEFAULT_ENCODER, pair_cosines
 
 has_vnni = any(map(torch.cpu.get_capabilities().get, ["avx512_vnni", "avx_vnni"]))
+pytestmark = pytest.mark.usefixtures("in_fp32")
 needs_vnni = pytest.mark.skipif(
     not has_vnni or torch.cuda.is_available(), reason="int8 is for a CPU with VNNI"
 )
@@ -82,3 +84,13 @@ def test_the_shipped_ranges_fit_photos_that_they_were_not_measured_on(shared):
 def test_pictures_of_one_flat_colour_are_further_off_but_not_lost(table):
     errors = quantisation_errors(table.photos()[:12], table.captions()[:12])
     assert np.sqrt(np.mean(errors**2)) < 0.012  # it is about 0.007
+
+
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_it_is_not_used_where_bf16_is_as_fast(monkeypatch, has_bf16):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": True})
+    monkeypatch.setattr(int8, "best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda _: has_bf16)
+    with safe_open(int8.RANGES_FILE, "pt") as ranges:
+        cause = int8.obstacle(ranges.metadata()["checkpoint"])
+    assert "bf16" in cause if has_bf16 else cause is None

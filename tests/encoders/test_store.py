@@ -52,6 +52,13 @@ def test_a_store_sees_what_another_adds(tmp_path):
     assert mine.missing(keys([1, 2, 1])) == keys([2])
 
 
+def test_a_key_that_was_found_once_is_found_without_listing_the_store(tmp_path, monkeypatch):
+    add(Shards(tmp_path), [1, 2])
+    (numbers := stored(tmp_path, [])).fill([1])
+    monkeypatch.setattr(Path, "glob", pytest.fail)
+    assert numbers.get([2], "pooled").tolist() == [[2, 2]]
+
+
 @given(st.integers(0, 999), st.integers(0, 7), st.booleans())
 def test_no_flipped_bit_or_cut_changes_a_result(place, bit, cut):
     with tempfile.TemporaryDirectory() as folder:

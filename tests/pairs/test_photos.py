@@ -7,10 +7,9 @@ import pytest
 from PIL import Image
 
 from pipeline.core.errors import InputError
-from pipeline.encoders.store import on_pictures
-from pipeline.pairs import photos
+from pipeline.pairs import pixel_budget
 from pipeline.pairs.caveats import sets_of_copies
-from pipeline.pairs.photos import open_photo
+from pipeline.pairs.photos import open_photo, opened
 from pipeline.pairs.source import prepare_pairs
 
 
@@ -53,18 +52,16 @@ def test_a_photo_is_turned_upright(tmp_path):
 
 
 def test_threads_together_hold_no_more_pixels_than_the_bound(table, monkeypatch):
-    monkeypatch.setattr(photos, "PIXELS_AT_ONCE", 3 * 40 * 30)
+    monkeypatch.setattr(pixel_budget, "PIXELS_AT_ONCE", 3 * 40 * 30)
     held, peaks = [], []
 
-    def widths(pictures):
-        held.extend(pictures)
-        time.sleep(0.01)
-        peaks.append(len(held))
-        del held[: len(pictures)]
-        return {"width": np.array([picture.width for picture in pictures])}
+    def width(photo):
+        with opened(photo, 224) as picture:
+            held.append(picture)
+            time.sleep(0.005)
+            peaks.append(len(held))
+            return held.pop().width
 
-    batches = [table.photos()[:size] for size in (1, 2, 7, 2, 5, 3)]
     with ThreadPoolExecutor(6) as pool:
-        results = list(pool.map(on_pictures(widths), batches))
-    assert [len(result["width"]) for result in results] == [1, 2, 7, 2, 5, 3]
-    assert max(peaks) == 3
+        assert list(pool.map(width, table.photos()[:18])) == [40] * 18
+    assert 1 < max(peaks) <= 3

@@ -5,6 +5,8 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from pipeline.core.errors import InputError
+from pipeline.encoders import vlm_judge
+from pipeline.encoders.cached_vlm import CachedVlm
 from pipeline.encoders.questions import INSTRUCTION
 from pipeline.pairs.source import prepare_photos
 from pipeline.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
@@ -13,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("in_fp32")
 
 
 @torch.no_grad()
-def plain_answers(name, claims):
+def plain_answers(name, claims, **options):
     """One call of transformers for each question: Yes less No, and the caption's three sums."""
     model = AutoModelForImageTextToText.from_pretrained(name, dtype=torch.float32)
     processor = AutoProcessor.from_pretrained(name)
@@ -23,7 +25,7 @@ def plain_answers(name, claims):
         turns = [{"role": "user", "content": content}]
         prompt = processor.apply_chat_template(turns, add_generation_prompt=True) + reply
         images = {"images": [Image.open(photo.path)], "do_image_splitting": False} if photo else {}
-        inputs = processor(text=prompt, **images, return_tensors="pt")
+        inputs = processor(text=prompt, **images, **options, return_tensors="pt")
         return model(**inputs).logits[0].log_softmax(-1)
 
     def tokens_of(text):
@@ -54,9 +56,20 @@ def our_answers(name, claims):
 def test_the_shared_pass_matches_transformers_question_by_question(tiny_vlm, table):
     first, second = table.photos()[0], table.photos()[3]
     claims = [(first, "A red square"), (second, "A red square"), (first, "It is blue")]
-    expected = np.array(list(plain_answers(tiny_vlm, claims)))
+    expected = np.array(list(plain_answers(tiny_vlm, claims, do_resize=False)))
     assert abs(expected[0, 0] - expected[1, 0]) > 0.05
     np.testing.assert_allclose(our_answers(tiny_vlm, claims), expected, atol=0.02, rtol=0.002)
+
+
+def test_photos_in_one_padded_pass_get_the_answers_of_each_alone(tiny_vlm, table, monkeypatch):
+    monkeypatch.setattr(vlm_judge, "TOKENS_AT_ONCE", 7)
+    model, photos = CachedVlm(tiny_vlm), table.photos()[:9:3]
+    sentences = [["A red square"], ["It is blue and plain blue", "Photo 3", "Green"], ["A square"]]
+    together = vlm_judge.Judge(model.vlm).judge(model.photos.get(photos, "tokens"), sentences)
+    claims = [(photo, text) for photo, own in zip(photos, sentences, strict=True) for text in own]
+    sums = [together["yes"], *(together[name].sum(1) for name in vlm_judge.SIGNALS)]
+    expected = list(plain_answers(tiny_vlm, claims))
+    np.testing.assert_allclose(np.column_stack(sums), expected, atol=0.02, rtol=0.002)
 
 
 @pytest.mark.slow
@@ -66,7 +79,8 @@ def test_with_real_weights_the_wrong_colour_is_found(shared):
     answers = our_answers(DEFAULT_VLM, claims)
     assert answers[0, 0] > answers[1, 0]  # the model leans to yes, so only the order counts
     assert SecondOpinion(DEFAULT_VLM).about(claims, "gain")[0][1].argmin() == 4
-    np.testing.assert_allclose(answers[1:], list(plain_answers(DEFAULT_VLM, claims[1:])), atol=0.05)
+    expected = list(plain_answers(DEFAULT_VLM, claims[1:], do_resize=False))
+    np.testing.assert_allclose(answers[1:], expected, atol=0.05)
 
 
 def test_as_a_method_it_reads_any_text_and_pays_once(score, tiny_vlm, capsys):
