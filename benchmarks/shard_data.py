@@ -3,13 +3,38 @@
 import io
 import json
 import tarfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image, ImageChops, ImageFilter
 
 Pair = tuple[bytes, str]
+
+ORDINARY, PHONE = (640, 480), (4000, 3000)
+
+
+def enlarged(photos: Sequence[Path], size: tuple[int, int]) -> Iterator[bytes]:
+    """As JPEGs. Enlarging leaves no fine detail, so a phone's get grain and other photos' edges."""
+    detail = _fine_detail(photos) if size == PHONE else None
+    for photo in photos:
+        picture = Image.open(photo).convert("RGB").resize(size)
+        picture = ImageChops.add(picture, detail, offset=-128) if detail else picture
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=90)
+        yield buffer.getvalue()
+
+
+def _fine_detail(photos: Sequence[Path]) -> Image.Image:
+    mosaic, side = Image.new("L", PHONE), 200
+    corners = [(x, y) for x in range(0, PHONE[0], side) for y in range(0, PHONE[1], side)]
+    for number, corner in enumerate(corners):
+        mosaic.paste(Image.open(photos[number % len(photos)]).crop((0, 0, side, side)), corner)
+    edges = np.asarray(mosaic, np.float32) - np.asarray(mosaic.filter(ImageFilter.BoxBlur(2)))
+    grain = np.random.default_rng(0).standard_normal(edges.shape, np.float32)
+    levels = (128.5 + edges / 2 + 3 * grain).clip(0, 255)
+    return Image.fromarray(levels.astype(np.uint8)).convert("RGB")
 
 
 def write_members(
