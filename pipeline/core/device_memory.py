@@ -33,6 +33,11 @@ def batch_size_for(device: "torch.device", usual: int) -> int:
     return max(1, int(usual * 2.0**doublings))  # the eighth, since a 16 GB card reports less
 
 
+def ran_out(error: BaseException) -> bool:
+    is_said = isinstance(error, RuntimeError) and bool(_RAN_OUT.search(str(error)))
+    return is_said or isinstance(error, MemoryError)
+
+
 class Halving:
     """Keeps the largest batch that may still fit, so that later batches do not fail again."""
 
@@ -47,7 +52,7 @@ class Halving:
             try:
                 return work(size)
             except (RuntimeError, MemoryError) as error:
-                if not (isinstance(error, MemoryError) or _RAN_OUT.search(str(error))):
+                if not ran_out(error):
                     raise
             # Only here has the error let go of the failed batch's tensors.
             if size <= 1:

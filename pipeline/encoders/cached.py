@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 PHOTOS = Batching("photo", shard=64, cpu_batch=4, gpu_batch=64)
 PATCHES_AT_ONCE = 128  # at least, or a small model would spend its time between the batches
 CAPTIONS = Batching("caption", shard=256, cpu_batch=16, gpu_batch=256)
-LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=8192, verb=None)
+LENGTHS = Batching("caption", shard=8192, cpu_batch=8192, gpu_batch=None, verb=None)
 COMMIT_KEY = "encoder_commit"
 
 

@@ -29,7 +29,7 @@ class Batching:
     noun: str
     shard: int  # under a minute's work on two cores, which is all that a stop can lose
     cpu_batch: int  # small, so that activations stay in the CPU's cache
-    gpu_batch: int  # for one of 16 GB
+    gpu_batch: int | None  # for one of 16 GB. None for work that needs no device
     verb: str | None = "embed"  # None for work too quick to announce
 
 
@@ -108,8 +108,10 @@ class Stored(Generic[Item]):
         from ..core.hardware import best_device, keep_freed_memory  # which imports torch
 
         keep_freed_memory()
-        batching, noun, on_cpu = self._batching, self._batching.noun, best_device().type == "cpu"
-        size = batching.cpu_batch if on_cpu else batch_size_for(best_device(), batching.gpu_batch)
+        batching, noun = self._batching, self._batching.noun
+        size, on_cpu = batching.cpu_batch, True
+        if batching.gpu_batch and best_device().type != "cpu":
+            size, on_cpu = batch_size_for(best_device(), batching.gpu_batch), False
         in_a_shard = max(batching.shard, size)
         batches = [batch for shard in chunks(items, in_a_shard) for batch in chunks(shard, size)]
         results = (

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=80, verb="judge")
 MOST_IN_A_TREE = 10  # sentences, since attention grows with the square of their tokens
-REQUESTS = Batching("sentence", shard=32, cpu_batch=32, gpu_batch=32, verb="judge")
+REQUESTS = Batching("sentence", shard=32, cpu_batch=32, gpu_batch=None, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
 TREE_ANSWERS = "answers-2"
 
