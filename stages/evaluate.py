@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from simicl.captioning.collapse import collapse_warnings
 from simicl.captioning.hyperparameters import EvaluateSettings
 from simicl.core.files import read_record, write_record, write_table
 from simicl.core.progress import tell
@@ -52,7 +53,10 @@ def evaluate(load: Callable[[], "Captions"], record: Record, folder: Path) -> No
 
 def on_every_test_set(trained: "Captions", beam: int, folder: Path, meteor: Meteor | None) -> None:
     def caption(table: PairTable, features: Path) -> dict[str, str]:
-        return trained.caption(ImageFeatures(features), list(table.captions_by_image()), beam)
+        captions = trained.caption(ImageFeatures(features), list(table.captions_by_image()), beam)
+        for warning in collapse_warnings(captions.values()):
+            tell(warning)
+        return captions
 
     table = PairTable.load(PREPARED).only("test")
     scores = write_scores(caption(table, FEATURES), table, folder, meteor)

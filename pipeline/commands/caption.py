@@ -33,6 +33,7 @@ def caption(
     """
     import pandas as pd
 
+    from ..core.progress import tell
     from ..formats.export import check_suffix, export_table
     from ..pairs.photos import photos_under
     from ..pairs.source import prepare_photos
@@ -45,6 +46,7 @@ def caption(
         options.check_outputs([output], [*paths, *options.model_files(model)])
     table = prepare_photos(Path(), list(dict.fromkeys(map(str, paths))))
 
+    from ..captioning.collapse import collapse_warnings
     from ..captioning.model_folder import named_captioner
 
     captions = named_captioner(model).caption_photos(table, beam)
@@ -57,6 +59,8 @@ def caption(
     elif not output:
         for image, text in captions.items():
             typer.echo(f"{printable(image)}\t{printable(text)}")
+    for warning in collapse_warnings(captions.values()):
+        tell(warning)
 
 
 def _as_seen_from(folder: Path, image: str) -> str:
