@@ -73,8 +73,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def photo_folder(file: Path, images: Path | None) -> Path:
+    from ..core.files import read_record
     from ..formats.shards import own_folder
+    from ..pairs.table import PAIRS_FILE, SOURCE_FILE, Place
 
+    source = file.parent / SOURCE_FILE
+    if not images and file.match(f"data/*/{PAIRS_FILE}") and source.is_file():  # a study's table
+        return Place.of_record(read_record(source), file.parents[2]).photo_folder
     return images or own_folder(file)
 
 
