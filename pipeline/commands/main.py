@@ -1,6 +1,7 @@
 """The entry point."""
 
 import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -66,6 +67,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a caption's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF and large photos, which we handle
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # the CPU does what mps cannot
     try:
         app()
     except (InputError, OSError) as error:
