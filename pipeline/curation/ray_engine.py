@@ -4,81 +4,61 @@ The findings are then made as without Ray, from the store, so the engine cannot 
 Ray Data itself restarts a worker that dies, and gives its shard to the next.
 """
 
-import functools
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import compress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from ..core.errors import InputError, first_line
+from ..core.hardware import DEVICE_VARIABLE, best_device, named_device
 from ..core.progress import progress_bar, tell
-from ..core.store_folder import CACHE_VARIABLE, store_root, take_lease
+from ..core.store_folder import store_root, take_lease
 from ..encoders.cached import CachedEncoder
 from ..formats.records import Hints
-from ..formats.shard_survey import survey
-from ..pairs.languages import MOSTLY, is_foreign
-from ..pairs.photos import Photo
-from ..pairs.sentences import pieces
-from ..scoring.similarity import MULTILINGUAL
+from .ray_workers import Job, ShardEmbedder, read_shard
 
 ADDRESS_VARIABLE = "RAY_ADDRESS"
 MOST_CPU_WORKERS = 8  # on one machine, since each holds the model
-Row = dict[str, Any]
 
 
-def read_shard(row: Row, hints: Hints, cache: str) -> Row:
-    os.environ[CACHE_VARIABLE] = cache
-    with suppress(InputError):  # the driver meets it again, and reports it plainly
-        survey(Path(row["shard"]), hints)
-    return row
+class Workers(NamedTuple):
+    number: int
+    threads: int  # of each
+    device: str  # their SIMICL_DEVICE
+    has_own_gpu: bool  # which Ray hands out, and beside which it reserves no core
 
 
-class ShardEmbedder:
-    def __init__(self, encoder: str, hints: Hints, cache: str, fast: bool = False) -> None:
-        os.environ[CACHE_VARIABLE] = cache
-        self._name, self._hints = encoder, hints
+def plan_workers(machines: Sequence[Mapping[str, float]], shards: int, device: str) -> Workers:
+    """For Ray's resources on each machine. With no `device`, its GPUs if it counts any."""
+    cores = [int(own["CPU"]) for own in machines if own.get("CPU")] or [1]
+    gpus = [(int(own["GPU"]), int(own.get("CPU", 1))) for own in machines if own.get("GPU", 0) >= 1]
+    if device == "cuda" and not gpus:
+        raise InputError(f"{DEVICE_VARIABLE} asks for cuda, but Ray's cluster has no GPU.")
+    if device in ("", "cuda") and gpus:
+        threads = max(1, min(cpus // count for count, cpus in gpus))
+        return Workers(min(shards, sum(count for count, _ in gpus)), threads, device, True)
+    if device not in ("", "cpu"):  # one device of this machine
+        return Workers(1, max(cores), device, False)
+    number = min(shards, sum(cores), MOST_CPU_WORKERS * len(cores))
+    fitting = (n for n in range(1, max(cores) + 1) if sum(c // n for c in cores) >= number)
+    return Workers(number, max(fitting), "cpu", False)
 
-        def named(name: str) -> CachedEncoder:
-            return (
-                CachedEncoder(name).quantised() if fast and name == encoder else CachedEncoder(name)
-            )
 
-        self._encoder = functools.cache(named)
-
-    def __call__(self, row: Row) -> Row:
-        with suppress(InputError):
-            self._embed(Path(row["shard"]))
-        return row
-
-    def _embed(self, shard: Path) -> None:
-        """What `judge` will ask for, if the other shards are in the same languages."""
-        records, checks, _ = survey(shard, self._hints)
-        pairs = [
-            (Photo(shard / record.image, check.digest), record.caption)
-            for record, check in zip(records, checks, strict=True)
-            if check.digest
-        ]
-        if not pairs:
-            return
-        work = {self._name: pairs}
-        if multilingual := MULTILINGUAL.get(self._name):
-            foreign = is_foreign([caption for _, caption in pairs])
-            others = {multilingual: list(compress(pairs, foreign))}
-            work = {multilingual: pairs} if foreign.mean() > MOSTLY else work | others
-        for name, own in work.items():
-            if own:
-                self._encoder(name).photos.fill([photo for photo, _ in own])
-                texts = [text for _, caption in own if caption for text in pieces(caption)]
-                self._encoder(name).captions.fill(texts)
+def device_for(address: str) -> str:
+    """Here PyTorch decides, since Ray also counts GPUs that it cannot use."""
+    named = named_device()
+    if address != "local":  # where cuda:1 or mps can only mean the driver's own device
+        return "" if named == "mps" else named.partition(":")[0]
+    kind = best_device().type
+    return named or kind
 
 
 @contextmanager
-def _cluster() -> Iterator[Any]:
-    address = os.environ.get(ADDRESS_VARIABLE, "local") or "local"
+def _cluster(address: str) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs harmless hints as errors
     if address == "local":
@@ -94,6 +74,7 @@ def _cluster() -> Iterator[Any]:
         if address == "local":
             # Even with the dashboard and the statistics off, Ray would start the dashboard's
             # process, which asks three clouds' metadata services where it is running.
+            # The name is private, so pyproject.toml bounds Ray's version.
             with patch("ray._private.node.Node.start_api_server"):
                 ray.init(address, include_dashboard=False, **quiet)
         else:
@@ -113,35 +94,38 @@ def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str, fast: boo
     if Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
     take_lease(store_root())
-    cache = str(store_root().parent.absolute())
-    with _cluster() as ray:
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
-        logging.getLogger("ray.data").setLevel(logging.ERROR)
-        resources = ray.cluster_resources()
-        gpus, cpus = int(resources.get("GPU", 0)), int(resources.get("CPU", 1))
-        workers = min(len(shards), gpus or min(cpus, MOST_CPU_WORKERS * len(ray.nodes())))
-        tell(f"Ray: {workers} worker(s) on {'GPUs' if gpus else 'CPUs'}.")
-
-        rows = [{"shard": str(shard.absolute())} for shard in shards]
-        read = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
-            read_shard, fn_args=(hints, cache)
-        )
-        # On CPUs the actors take every core, so all shards are read before they start.
-        embedded = (read if gpus else read.materialize()).map(
-            ShardEmbedder,
-            fn_constructor_args=(encoder, hints, cache, fast),
-            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
-            **({"num_gpus": 1} if gpus else {"num_cpus": _cores_each(ray, workers)}),
-        )
-        with progress_bar("Embedding shards", len(shards), "shard") as bar:
-            for _ in embedded.iter_rows():
-                bar.update()
+    address = os.environ.get(ADDRESS_VARIABLE) or "local"
+    device, cache = device_for(address), store_root().parent.absolute()
+    # What even this process cannot open, it reports later as it does without Ray.
+    shards = [shard for shard in shards if os.access(shard, os.R_OK)]
+    if shards:
+        with TemporaryDirectory(prefix=".ray-", dir=cache) as mark, _cluster(address) as ray:
+            machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+            workers = plan_workers(machines, len(shards), device)
+            tell(f"Ray: {workers.number} worker(s), with {workers.threads} thread(s) each.")
+            _embed(ray, shards, Job(hints, encoder, fast, Path(mark)), workers)
 
 
-def _cores_each(ray: Any, workers: int) -> int:
-    """So that the workers fit on the machines."""
-    cores = [int(own) for node in ray.nodes() if (own := node["Resources"].get("CPU"))] or [1]
-    return max(
-        n for n in range(1, max(cores) + 1) if n == 1 or sum(c // n for c in cores) >= workers
+def _embed(ray: Any, shards: Sequence[Path], job: Job, workers: Workers) -> None:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+
+    rows = [{"shard": str(shard.absolute()), "error": "", "note": ""} for shard in shards]
+    read = ray.data.from_items(rows, override_num_blocks=len(rows)).map(read_shard, fn_args=(job,))
+    # Without GPUs of their own the actors take every core, so all shards are read before them.
+    embedded = (read if workers.has_own_gpu else read.materialize()).map(
+        ShardEmbedder,
+        fn_constructor_args=(job, workers.device, workers.threads),
+        compute=ray.data.ActorPoolStrategy(size=workers.number, max_tasks_in_flight_per_actor=1),
+        **({"num_gpus": 1} if workers.has_own_gpu else {"num_cpus": workers.threads}),
     )
+    told = set()
+    with progress_bar("Embedding shards", len(shards), "shard") as bar:
+        for row in embedded.iter_rows():
+            if row["error"]:
+                raise InputError(row["error"])
+            if row["note"] not in told:
+                told.add(row["note"])
+                tell(row["note"])
+            bar.update()

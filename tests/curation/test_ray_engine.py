@@ -10,10 +10,51 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+import torch
 
 from benchmarks.shard_data import write_shards
+from pipeline.core.errors import InputError
+from pipeline.curation.ray_engine import Workers, device_for, plan_workers
+from pipeline.curation.ray_workers import Job, ShardEmbedder, read_shard
+from pipeline.formats.records import Hints
 
-pytestmark = pytest.mark.slow
+MAC = [{"CPU": 8.0, "GPU": 1.0}]
+CLUSTER = [{"CPU": 2.0}, {"CPU": 16.0, "GPU": 4.0}]
+
+
+@pytest.mark.parametrize(
+    ("machines", "shards", "device", "expected"),
+    [
+        (MAC, 9, "mps", Workers(1, 8, "mps", False)),
+        (MAC, 4, "cpu", Workers(4, 2, "cpu", False)),
+        (CLUSTER, 9, "", Workers(4, 4, "", True)),
+        (CLUSTER, 9, "cpu", Workers(9, 2, "cpu", False)),
+        (CLUSTER[1:], 9, "cuda:1", Workers(1, 16, "cuda:1", False)),
+        (CLUSTER[:1], 9, "", Workers(2, 1, "cpu", False)),
+    ],
+)
+def test_workers_follow_the_device_and_share_the_cores(machines, shards, device, expected):
+    assert plan_workers(machines, shards, device) == expected
+
+
+def test_a_cluster_without_the_named_device_is_refused(monkeypatch):
+    monkeypatch.setenv("SIMICL_DEVICE", "cuda:1")
+    with pytest.raises(InputError, match="cluster has no GPU"):
+        plan_workers(CLUSTER[:1], 9, device_for("auto"))
+
+
+def test_a_worker_says_what_it_lacks(table, tmp_path, monkeypatch):
+    monkeypatch.setenv("SIMICL_DEVICE", "")  # so that what the worker sets is undone
+    write_shards(tmp_path / "in", [(table.photos()[0].path.read_bytes(), "A square.")], 1)
+    (shard,) = (tmp_path / "in").glob("*.tar")
+    row = {"shard": str(shard), "error": "", "note": ""}
+    job = Job(Hints(), str(tmp_path / "in"), False, tmp_path / "mark")
+    assert "does not share the store" in read_shard(row, job)["error"]
+    job.mark.mkdir()
+    assert read_shard(row, job) == row
+    embed = ShardEmbedder(job, "cpu", torch.get_num_threads())
+    assert "cannot open gone.tar" in embed(read_shard(row | {"shard": "gone.tar"}, job))["error"]
+    assert job.encoder in embed(row)["error"]
 
 
 def descendants(process):
@@ -22,6 +63,7 @@ def descendants(process):
             yield child, " ".join(child.cmdline())
 
 
+@pytest.mark.slow
 def test_ray_fills_the_store_though_a_worker_is_killed(table, tiny_siglip, tmp_path):
     pairs = [
         (photo.path.read_bytes(), text)
@@ -48,6 +90,7 @@ def test_ray_fills_the_store_though_a_worker_is_killed(table, tiny_siglip, tmp_p
     said = (tmp_path / "ray.log").read_text()
     assert job.returncode == 0 and killed, said
     assert "0 photos to embed, 20 in the store" in said and " 0 captions to embed" in said
+    assert said.count("a worker computes on the CPU") == 1
     assert any("--node-ip-address=127.0.0.1" in title for title in seen)
     assert not any("dashboard/dashboard.py" in title for title in seen)
 
