@@ -55,7 +55,7 @@ class Batch:
     by_image: Grouping
     lengths: np.ndarray  # (captions,) in tokens
     image_of_caption: np.ndarray  # (captions,)
-    weight: float = 1.0  # of its loss, where it is one rank's part of a larger batch
+    weight: float = 1.0  # of its loss, where it is a part of a larger batch
     token_weights: Tensor | None = None  # (tokens,) of its pair; None where all are 1
 
     @classmethod

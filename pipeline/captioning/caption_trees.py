@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..core.hardware import best_device
+from ..core.hardware import at_once
 from ..encoders.features import ImageFeatures
 from ..encoders.vlm import Tree, Vlm
 from .examples import Examples, Pass
@@ -14,7 +14,7 @@ from .hyperparameters import PretrainedSettings
 from .training_set import pairs_by_row
 
 # In one pass, padding included. Training keeps about 2 MB for each, in fp32 at SmolVLM-256M's size.
-TOKENS_AT_ONCE = {"cpu": 1024, "cuda": 4096}
+TOKENS_AT_ONCE = {"on_cpu": 1024, "on_gpu": 4096}
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class CaptionTrees(Examples):
     def passes(self, pairs: Sequence[int] | np.ndarray) -> Iterator[Forest]:
         """As few passes as memory allows, each of trees of about one size."""
         by_row = pairs_by_row(pairs, self.row_of_pair)
-        most = TOKENS_AT_ONCE[best_device().type]
+        most = at_once(**TOKENS_AT_ONCE)
         groups = [part for own in by_row.values() for part in self._within(own, most)]
         groups.sort(key=self._size, reverse=True)
         while groups:

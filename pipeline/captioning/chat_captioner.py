@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..core.errors import InputError
-from ..core.hardware import best_device, to_device
+from ..core.hardware import to_device
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.chat import Chat, Inputs, answer_logits, on_the_device
 from ..encoders.features import ImageFeatures
@@ -22,7 +22,6 @@ from .examples import Examples, Pass
 from .hyperparameters import PretrainedSettings
 from .pretrained import PretrainedCaptioner
 
-BEAMS_AT_ONCE = {"cpu": 4, "cuda": 24}
 _IN_ATTENTION = re.compile(r"\.\d+\.(\w*(?:attn|attention)\w*\..+)")
 
 
@@ -75,6 +74,8 @@ def attention_layers(model: Any) -> str:
 
 
 class ChatCaptioner(PretrainedCaptioner):
+    beams_at_once = (4, 24)
+
     def __init__(self, base: CachedVlm, settings: PretrainedSettings) -> None:
         super().__init__(base, settings, TurnWriter(base.model.requires_grad_(False)))
 
@@ -103,13 +104,13 @@ class ChatCaptioner(PretrainedCaptioner):
 
     def _of_photos(self, photos: Sequence[Photo], beam: int) -> Iterator[str]:
         chat, model, options = self.base.chat, self.writer.model, self._usage()["generate"]
-        size = max(1, BEAMS_AT_ONCE[best_device().type] // beam)
-        for start in range(0, len(photos), size):
-            pictures = [
-                view_of(own, self.settings.max_pixels) for own in photos[start : start + size]
-            ]
+
+        def write(numbers: Sequence[int]) -> list[str]:
+            pictures = [view_of(photos[number], self.settings.max_pixels) for number in numbers]
             inputs = on_the_device(model, chat.inputs(self.settings.prompt, pictures))
             with torch.no_grad():
                 written = model.generate(**inputs, num_beams=beam, **options)
             answers = written[:, inputs["input_ids"].shape[1] :]
-            yield from chat.processor.batch_decode(answers, skip_special_tokens=True)
+            return list(chat.processor.batch_decode(answers, skip_special_tokens=True))
+
+        return self._in_batches(write, len(photos), beam)

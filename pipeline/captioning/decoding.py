@@ -5,11 +5,14 @@ leaves the batch as soon as its best finished caption beats all its open beams.
 """
 
 import math
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.device_memory import Halving
 from ..core.hardware import fastest_dtype, mixed_precision, to_device
 from ..encoders.features import ImageFeatures
 from ..pairs.vocabulary import END, START, UNKNOWN, Vocabulary
@@ -17,6 +20,7 @@ from .batch import mask_on
 from .captioner import Captioner, Sizes
 
 BEAMS_AT_ONCE = 512
+_halving = Halving("photo")  # one for all validations, so that only the first runs out of memory
 
 
 def next_word_log_probabilities(logits: Tensor, length: int, max_words: int) -> Tensor:
@@ -104,10 +108,14 @@ def caption_images(
     device = model.feature_mean.device
     model = model.frozen(fastest_dtype(device))
     batches = min(len(images), math.ceil(len(images) * beam / BEAMS_AT_ONCE))
+
+    def search(part: Sequence[int]) -> list[list[int]]:
+        rows = np.array(part)
+        regions = to_device(features.regions(rows), device)
+        with mixed_precision(device):
+            return beam_search(model, regions, beam, mask_on(device, features.mask(rows)))
+
     captions: list[str] = []
-    with mixed_precision(device):
-        for rows in np.array_split(features.rows_of(images), batches):
-            regions = to_device(features.regions(rows), device)
-            found = beam_search(model, regions, beam, mask_on(device, features.mask(rows)))
-            captions += map(vocabulary.decode, found)
+    for rows in np.array_split(features.rows_of(images), batches):
+        captions += map(vocabulary.decode, chain(*_halving.in_parts(search, rows.tolist())))
     return dict(zip(images, captions, strict=True))

@@ -1,11 +1,11 @@
 """Fine-tune a pretrained captioner with LoRA, under any method's plan."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor, nn
 
 from ..core.hardware import make_repeatable, to_device
@@ -17,13 +17,13 @@ from ..encoders.cached_vlm import CachedVlm
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import References
 from ..training.checkpoint import Checkpoint
-from ..training.distributed import keeping_gradients_local
+from ..training.learner import accumulated
 from ..training.loop import TrainingLoop
 from .examples import Examples, Pass
 from .hyperparameters import PretrainedSettings, TrainSettings
 from .model_folder import pretrained_captioner
 from .pretrained import PretrainedCaptioner
-from .task import Captioning, own_share, validation_cider
+from .task import Captioning, own_share, parts_of, validation_cider
 
 
 class Passes(NamedTuple):
@@ -32,25 +32,16 @@ class Passes(NamedTuple):
 
 
 def accumulated_loss(model: nn.Module, batch: Passes, label_smoothing: float = 0.0) -> Tensor:
-    """Per token. All passes but the last are already differentiated, which bounds the memory."""
-
     def loss_of(one_pass: Pass) -> Tensor:
         losses: Tensor = model(one_pass, label_smoothing)
         if one_pass.weights is not None:
             losses = losses * to_device(one_pass.weights, losses.device)
         return losses.sum() * batch.weight
 
-    passes = iter(batch.passes)  # one at a time, since each may hold a photo's pixels
-    last = next(passes)
-    done: Tensor | float = 0.0
-    with keeping_gradients_local(model):
-        for following in passes:
-            torch.autograd.backward(loss := loss_of(last))
-            done, last = done + loss.detach(), following
-    return done + loss_of(last)
+    return accumulated(loss_of, batch.passes)
 
 
-class FineTuning(Captioning[nn.Module, Passes]):
+class FineTuning(Captioning[nn.Module, np.ndarray]):
     name = "Fine-tuning (time left is to the step cap)"
 
     def __init__(
@@ -65,14 +56,15 @@ class FineTuning(Captioning[nn.Module, Passes]):
         super().__init__(model, examples.row_of_pair, pacing, validate, settings, seed)
         self._examples = examples
 
-    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Passes]:
-        tokens = self._examples.tokens_of_pair
-        for pairs in plan:
-            own, weight = own_share(pairs, tokens)
-            yield Passes(self._examples.passes(own), weight / int(tokens[own].sum()))
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[np.ndarray]:
+        return plan
 
-    def loss(self, model: nn.Module, batch: Passes, step: int) -> tuple[Tensor, Tensor]:
-        loss = accumulated_loss(model, batch, self._settings.label_smoothing)
+    def loss(self, model: nn.Module, batch: np.ndarray, step: int) -> tuple[Tensor, Tensor]:
+        tokens = self._examples.tokens_of_pair
+        own, weight = own_share(batch, tokens)
+        passes = chain.from_iterable(map(self._examples.passes, parts_of(own, self.at_once)))
+        weighted = Passes(passes, weight / int(tokens[own].sum()))
+        loss = accumulated_loss(model, weighted, self._settings.label_smoothing)
         return loss, loss
 
 

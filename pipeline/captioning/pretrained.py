@@ -5,7 +5,7 @@ writes the same captions without simicl.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
+from ..core.device_memory import Halving
 from ..core.errors import InputError
 from ..core.files import write_bytes, write_json, write_record
+from ..core.hardware import at_once
 from ..core.progress import progress_bar
 from ..encoders.cached import COMMIT_KEY
 from ..encoders.cached_vlm import CachedVlm
@@ -27,6 +29,8 @@ from ..pairs.photos import Photo
 from ..pairs.table import PairTable
 from .examples import Examples
 from .hyperparameters import DESCRIPTION_FILE, PRETRAINED, PretrainedSettings
+from .likelihood import PAIRS_AT_ONCE
+from .task import parts_of
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
@@ -36,10 +40,12 @@ class PretrainedCaptioner(ABC):
     """Untuned, until it gets an adapter. `model_folder.pretrained_captioner` chooses the kind."""
 
     adapted_layers: str  # a pattern of their names
+    beams_at_once: tuple[int, int]  # on a CPU, and on a GPU
 
     def __init__(self, base: CachedVlm, settings: PretrainedSettings, writer: nn.Module) -> None:
         self.base, self.settings = base, settings
         self.is_quiet = False  # whether captioning shows no progress
+        self._halving = Halving("photo")
         # The part that is trained. It turns a pass of `examples` into losses, and its `model` is
         # transformers' own, into which peft puts its layers.
         self.writer: Any = writer
@@ -83,6 +89,15 @@ class PretrainedCaptioner(ABC):
         table = table.one_pair_a_photo()
         return self._captions(table.pairs["image"].tolist(), self._of_photos(table.photos(), beam))
 
+    def _in_batches(
+        self, write: Callable[[Sequence[int]], list[str]], count: int, beam: int
+    ) -> Iterator[str]:
+        """`write` gets the numbers of as many of `count` photos as the memory holds."""
+        size = max(1, at_once(*self.beams_at_once) // beam)
+        for start in range(0, count, size):
+            for texts in self._halving.in_parts(write, range(count)[start : start + size]):
+                yield from texts
+
     def _captions(self, images: Sequence[str], texts: Iterator[str]) -> dict[str, str]:
         captions = {}
         with progress_bar("Captioning", len(images), "photo", self.is_quiet) as bar:
@@ -95,13 +110,18 @@ class PretrainedCaptioner(ABC):
     def negative_log_likelihoods(self, pairs: pd.DataFrame, features: ImageFeatures) -> np.ndarray:
         """Summed over what training predicts: the caption's tokens, and its end."""
         examples = self.examples(pairs, features)
-        sums = np.empty(len(pairs))
-        with progress_bar("Scoring pairs", len(pairs), "pair") as bar:
-            for one_pass in examples.passes(range(len(pairs))):
+        sums, halving = np.empty(len(pairs)), Halving("pair")
+
+        def score(chosen: Sequence[int]) -> None:
+            for one_pass in examples.passes(chosen):
                 lengths = examples.tokens_of_pair[one_pass.pairs]
-                losses = self.writer(one_pass).double().cpu().numpy()
+                losses = self.writer(one_pass).cpu().double().numpy()
                 sums[one_pass.pairs] = np.add.reduceat(losses, lengths.cumsum() - lengths)
-                bar.update(len(lengths))
+
+        with progress_bar("Scoring pairs", len(pairs), "pair") as bar:
+            for part in parts_of(np.argsort(examples.row_of_pair, kind="stable"), PAIRS_AT_ONCE):
+                halving.in_parts(score, part.tolist())
+                bar.update(len(part))
         return sums
 
     def save(self, folder: Path) -> None:

@@ -8,6 +8,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ import pandas as pd
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..core.device_memory import Halving
 from ..core.hardware import best_device, mixed_precision, reseed, to_device
 from ..core.processes import rank
 from ..curriculum.buckets import LEFT_OUT
@@ -23,13 +25,14 @@ from ..encoders.features import ImageFeatures
 from ..evaluation.references import CiderD, References
 from ..pairs.vocabulary import END, SPECIAL_WORDS, Vocabulary, split_words
 from ..training.checkpoint import Checkpoint
+from ..training.learner import accumulated
 from ..training.loop import Round, Task, TrainingLoop
 from .batch import Batch, mask_on
 from .captioner import Captioner
 from .decoding import caption_images, forbidden_words, sample_captions
 from .hyperparameters import TrainSettings
 from .model_folder import TrainedCaptioner
-from .task import optimisation_of, own_share, validation_cider
+from .task import optimisation_of, own_share, parts_of, validation_cider
 
 SAMPLES = 5  # of each photo
 WARMUP_STEPS = 50  # the optimiser starts afresh
@@ -81,6 +84,7 @@ class SelfCritical(Task[Captioner, np.ndarray]):
     name = "Self-critical training"
     score_name = "CIDEr"
     learning_rate_key = "train.self_critical_learning_rate"
+    item = "photo"
 
     def __init__(
         self,
@@ -98,6 +102,7 @@ class SelfCritical(Task[Captioner, np.ndarray]):
         self._features, self._rows = features, features.rows_of(references.index)
         self._forbidden = forbidden_words(self.model.sizes, best_device())
         self._validate, self._settings = validate, settings
+        self._sampling = Halving("photo")
         self._seed, self._rng = seed, np.random.default_rng([seed, 1])
 
     def plan(self, step: int) -> Sequence[np.ndarray]:
@@ -115,16 +120,27 @@ class SelfCritical(Task[Captioner, np.ndarray]):
         reseed(self._seed, step - 1, rank(), 1)
         self.model.eval()  # with dropout, the gradient would be of another model than the samples
         photos, weight = own_share(batch, np.ones_like(self._rows))
-        device, rows = best_device(), self._rows[photos]
-        regions, mask = self._features.regions(rows), self._features.mask(rows)
-        with mixed_precision(device):
-            samples = sample_captions(
-                self.model, to_device(regions, device), SAMPLES, mask_on(device, mask)
-            )
+        rows = self._rows[photos]
+        samples = list(chain.from_iterable(self._sampling.in_parts(self._sample, rows.tolist())))
         rewards = np.array(list(map(self._reward, photos, samples)))
-        sampled = Batch.collate(regions, samples, device, mask)
-        objective = policy_loss(model, sampled, advantages(rewards), self._forbidden)
-        return weight * objective, objective.new_tensor(-weight * rewards.mean())
+        advantage = advantages(rewards)
+        tokens = sum(len(caption) + 1 for own in samples for caption in own)
+
+        def loss_of(part: np.ndarray) -> Tensor:
+            regions, mask = self._features.regions(rows[part]), self._features.mask(rows[part])
+            sampled = Batch.collate(regions, [samples[i] for i in part], best_device(), mask)
+            loss = policy_loss(model, sampled, advantage[part], self._forbidden)
+            return weight * (len(sampled.targets) / tokens) * loss
+
+        objective = accumulated(loss_of, parts_of(np.arange(len(rows)), self.at_once))
+        return objective, objective.new_full((), -weight * rewards.mean())
+
+    def _sample(self, rows: Sequence[int]) -> list[list[list[int]]]:
+        device, chosen = best_device(), np.array(rows)
+        regions = to_device(self._features.regions(chosen), device)
+        mask = mask_on(device, self._features.mask(chosen))
+        with mixed_precision(device):
+            return sample_captions(self.model, regions, SAMPLES, mask)
 
     def learning_rate(self, step: int) -> float:
         share = min(step / WARMUP_STEPS, 1) * (1 - (step - 1) / self.most_steps)

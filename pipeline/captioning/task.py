@@ -54,12 +54,17 @@ def own_share(pairs: np.ndarray, tokens_of_pair: np.ndarray) -> tuple[np.ndarray
     return own if len(own) else pairs[:1], weight
 
 
+def parts_of(items: np.ndarray, size: int) -> list[np.ndarray]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
 class Captioning(Task[Model, Batch]):
     """A round is whole epochs of the pairs that the pacing rule allows, which hears its score."""
 
     name = "Training (time left is to the step cap)"
     score_name = "CIDEr"
     learning_rate_key = "train.learning_rate"
+    item = "pair"
 
     def __init__(
         self,

@@ -17,6 +17,7 @@ from ..encoders.features import ImageFeatures
 from ..evaluation.references import References
 from ..pairs.vocabulary import Vocabulary, VocabularySettings
 from ..training.checkpoint import Checkpoint
+from ..training.learner import accumulated
 from ..training.loop import TrainingLoop
 from .batch import Batch
 from .captioner import Captioner, Sizes
@@ -24,7 +25,7 @@ from .decoding import caption_images
 from .hyperparameters import ModelSettings, TrainSettings
 from .model_folder import TrainedCaptioner, build_captioner
 from .task import Captioning, validation_cider
-from .training_set import TrainingSet
+from .training_set import Share, TrainingSet
 
 SCHEDULED_SAMPLING_RISE = 0.05
 
@@ -52,7 +53,7 @@ def cross_entropy(model: nn.Module, batch: Batch, label_smoothing: float = 0.0) 
     return batch.weight * (losses * batch.token_weights).mean()
 
 
-class CrossEntropy(Captioning[Captioner, Batch]):
+class CrossEntropy(Captioning[Captioner, Share]):
     def __init__(
         self,
         model: Captioner,
@@ -65,13 +66,14 @@ class CrossEntropy(Captioning[Captioner, Batch]):
         super().__init__(model, training_set.row_of_pair, pacing, validate, settings, seed)
         self._training_set = training_set
 
-    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Batch]:
+    def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Share]:
         return self._training_set.batches(plan, best_device())
 
-    def loss(self, model: nn.Module, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
+    def loss(self, model: nn.Module, batch: Share, step: int) -> tuple[Tensor, Tensor]:
         reseed(self._seed, step - 1, rank())
         self.model.own_word_rate = own_word_rate_at(step, self._settings)
-        loss = cross_entropy(model, batch, self._settings.label_smoothing)
+        loss_of = partial(cross_entropy, model, label_smoothing=self._settings.label_smoothing)
+        loss = accumulated(loss_of, self._training_set.parts(batch, self.at_once))
         return loss, loss
 
 

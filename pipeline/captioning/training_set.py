@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from ..core.processes import prefetched
 from ..encoders.features import ImageFeatures
 from ..pairs.vocabulary import Vocabulary
 from .batch import Batch
-from .task import own_share
+from .task import own_share, parts_of
 
 IMAGES_FOR_STATISTICS = 2000
 IMAGES_FOR_REGION_STATISTICS = 300  # with up to 100 regions each
@@ -37,6 +38,13 @@ def pairs_by_row(pairs: Iterable[int], row_of_pair: np.ndarray) -> dict[int, lis
     for pair in pairs:
         by_row.setdefault(row_of_pair[pair], []).append(pair)
     return by_row
+
+
+class Share(NamedTuple):
+    """One rank's part of a step."""
+
+    pairs: np.ndarray
+    batch: Batch
 
 
 class TrainingSet:
@@ -73,14 +81,24 @@ class TrainingSet:
             regions, captions, device, mask, self._level_of_pair[in_order], weights
         )
 
-    def own_share(self, pairs: np.ndarray, device: torch.device) -> Batch:
+    def own_share(self, pairs: np.ndarray, device: torch.device) -> Share:
         own, weight = own_share(pairs, self._tokens_of_pair)
-        return replace(self.batch(own, device), weight=weight)
+        return Share(own, replace(self.batch(own, device), weight=weight))
 
-    def batches(self, plan: Iterable[np.ndarray], device: torch.device) -> Iterator[Batch]:
+    def parts(self, share: Share, size: int) -> Iterator[Batch]:
+        """Of at most `size` pairs, and weighted so that their losses add up to the share's."""
+        pairs, whole = share
+        if len(pairs) <= size:
+            yield whole
+            return
+        for part in parts_of(pairs, size):
+            batch = self.batch(part, whole.regions.device)
+            yield replace(batch, weight=whole.weight * len(batch.targets) / len(whole.targets))
+
+    def batches(self, plan: Iterable[np.ndarray], device: torch.device) -> Iterator[Share]:
         load = partial(self.own_share, device=device)
-        if device.type == "cpu":  # where a thread would only take a core from the step
-            yield from map(load, plan)
-        else:
+        if device.type == "cuda":
             with ThreadPoolExecutor(1) as pool:
                 yield from prefetched(load, plan, pool, BATCHES_AHEAD)
+        else:  # a thread would take a core from a CPU's step, and a second one crashes mps
+            yield from map(load, plan)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..core.hardware import best_device, to_device
+from ..core.hardware import to_device
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.features import ImageFeatures
 from ..encoders.vlm import embedded, tree_states
@@ -18,8 +18,6 @@ from ..pairs.photos import Photo
 from .caption_trees import CaptionTrees, Forest
 from .hyperparameters import PretrainedSettings
 from .pretrained import PretrainedCaptioner
-
-BEAMS_AT_ONCE = {"cpu": 48, "cuda": 256}
 
 
 class TreeWriter(nn.Module):
@@ -40,7 +38,7 @@ class TreeWriter(nn.Module):
     @torch.inference_mode()
     def write(self, prompt: list[int], image_tokens: np.ndarray, **options: Any) -> list[list[int]]:
         """Each photo's prompt is read once, where `generate` would read it once for each beam."""
-        tokens = torch.tensor(prompt, device=self.model.device).repeat(len(image_tokens), 1)
+        tokens = to_device(prompt, self.model.device).repeat(len(image_tokens), 1)
         inputs = embedded(self.model, tokens[:, :-1], image_tokens)
         cache = self.model.model.text_model(inputs_embeds=inputs, use_cache=True).past_key_values
         cache.batch_repeat_interleave(options["num_beams"])
@@ -54,6 +52,7 @@ class TreeWriter(nn.Module):
 
 class TreeCaptioner(PretrainedCaptioner):
     adapted_layers = r".*text_model.*\.[qkvo]_proj"  # so the image tokens never change
+    beams_at_once = (48, 256)
 
     def __init__(self, base: CachedVlm, settings: PretrainedSettings) -> None:
         super().__init__(base, settings, TreeWriter(base.vlm.model.requires_grad_(False)))
@@ -82,9 +81,11 @@ class TreeCaptioner(PretrainedCaptioner):
     def _written(
         self, count: int, tokens_of: Callable[[slice], np.ndarray], beam: int
     ) -> Iterator[str]:
-        size = max(1, BEAMS_AT_ONCE[best_device().type] // beam)
         prompt, options = self.prompt_tokens(), self._usage()["generate"]
-        for start in range(0, count, size):
-            tokens = tokens_of(slice(start, start + size))
+
+        def write(numbers: Sequence[int]) -> list[str]:
+            tokens = tokens_of(slice(numbers[0], numbers[-1] + 1))
             written = self.writer.write(prompt, tokens, num_beams=beam, **options)
-            yield from self.base.vlm.processor.batch_decode(written, skip_special_tokens=True)
+            return list(self.base.vlm.processor.batch_decode(written, skip_special_tokens=True))
+
+        return self._in_batches(write, count, beam)

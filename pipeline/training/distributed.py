@@ -1,11 +1,11 @@
 """What the ranks of one training share. With one process, each of these does nothing."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed
 
 from ..core.errors import InputError
 from ..core.hardware import best_device
@@ -29,18 +29,22 @@ def process_group() -> Iterator[None]:
         distributed.destroy_process_group()
 
 
-def replicated(model: nn.Module) -> nn.Module:
-    """`model`, with its gradients averaged over the ranks."""
-    if world_size() == 1:
-        return model
-    return nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
+@torch.no_grad()
+def copy_the_first_rank(tensors: Iterable[Tensor]) -> None:
+    if world_size() > 1:
+        for tensor in tensors:
+            distributed.broadcast(tensor.detach(), 0)
 
 
-def keeping_gradients_local(model: nn.Module) -> AbstractContextManager[None]:
-    """Gradients add up, and the ranks exchange them only in the next backward pass outside it."""
-    if isinstance(model, nn.parallel.DistributedDataParallel):
-        return model.no_sync()
-    return nullcontext()
+def average_gradients(weights: Collection[Tensor]) -> None:
+    """Once they are whole. DistributedDataParallel exchanges them during the backward pass, which
+    a rank that runs out of memory could then not begin again.
+    """
+    if world_size() > 1:
+        own = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
+        mean = mean_over_ranks(torch.cat([gradient.flatten() for gradient in own]))
+        for weight, part in zip(weights, mean.split([w.numel() for w in weights]), strict=True):
+            weight.grad = torch.empty_like(weight).copy_(part.view_as(weight))
 
 
 def mean_over_ranks(value: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """One step of learning for any model: AdamW on clipped gradients, and the weights' average."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from .distributed import replicated
+from .distributed import average_gradients, copy_the_first_rank
 
 Model = TypeVar("Model", bound=nn.Module)
+Part = TypeVar("Part")
 Tensors = Mapping[str, Mapping[str, Tensor]]  # in named groups
 
 
@@ -29,6 +30,17 @@ def trainable(model: nn.Module) -> dict[str, Tensor]:
     return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
+def accumulated(loss_of: Callable[[Part], Tensor], parts: Iterable[Part]) -> Tensor:
+    """The parts' summed loss. All but the last are already differentiated, which bounds memory."""
+    parts = iter(parts)  # one at a time, since each may hold a photo's pixels
+    last, done = next(parts), list[Tensor]()
+    for following in parts:
+        torch.autograd.backward(loss := loss_of(last))
+        done.append(loss.detach())
+        last = following
+    return sum(done) + loss_of(last) if done else loss_of(last)
+
+
 class Learner(Generic[Model]):
     """Trains `model`. `average` has the weights that are validated and saved.
 
@@ -37,10 +49,11 @@ class Learner(Generic[Model]):
 
     def __init__(self, model: Model, settings: Optimisation) -> None:
         self.model = self.average = model
-        self.replica = replicated(model)  # through which a loss must be computed
+        self.replica = model
         self.steps = 0
         self._settings = settings
         self._weights = trainable(model)
+        copy_the_first_rank([*self._weights.values(), *model.buffers()])
         if settings.average_decay:
             frozen = {id(w): w for w in model.parameters() if not w.requires_grad}
             self.average = copy.deepcopy(model, frozen)
@@ -49,6 +62,10 @@ class Learner(Generic[Model]):
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         torch.autograd.backward(loss)
+        self.follow_gradients(learning_rate)
+
+    def follow_gradients(self, learning_rate: float) -> None:
+        average_gradients(self._weights.values())
         grad_scale = self._clip()
         moved = {name: w for name, w in self._weights.items() if w.grad is not None}
         for is_matrix, decay in ((True, self._settings.weight_decay), (False, 0.0)):
@@ -66,7 +83,8 @@ class Learner(Generic[Model]):
     def _clip(self) -> Tensor | None:
         """Or else returns what AdamW must divide the gradients by."""
         weights, limit = self._weights.values(), self._settings.max_gradient_norm
-        if not self._settings.fused_clipping:
+        # On mps, AdamW of PyTorch 2.12 silently ignores the divisor.
+        if not self._settings.fused_clipping or next(iter(weights)).is_mps:
             nn.utils.clip_grad_norm_(weights, limit)
             return None
         norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])

@@ -5,6 +5,7 @@ again, and torch's random state. So a run goes on between any two steps as an un
 """
 
 import math
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
+from ..core.device_memory import Halving
 from ..core.errors import InputError
 from ..core.hardware import best_device, keep_freed_memory, random_state, set_random_state
 from ..core.processes import rank
@@ -42,6 +44,10 @@ class Task(ABC, Generic[Model, Batch]):
     name: str  # for the progress bar
     score_name: str  # the curve's column that holds the validation score
     learning_rate_key: str  # in params.yaml
+    # Where the memory runs out, the loop lowers `at_once`, and `loss` then takes a batch in parts
+    # of so many items. A task whose loss is no sum over items names none.
+    item: str | None = None
+    at_once = sys.maxsize
 
     @abstractmethod
     def plan(self, step: int) -> Sequence[np.ndarray]:
@@ -79,6 +85,7 @@ class TrainingLoop(Generic[Model, Batch]):
     def __init__(self, task: Task[Model, Batch], checkpoint: Checkpoint | None = None) -> None:
         self._task, self._checkpoint = task, checkpoint
         self._learner = Learner(task.model, task.optimisation)
+        self._halving = Halving(task.item or "batch")
         self._curve: list[dict[str, Any]] = []
         self._best: Mapping[str, Tensor] = {}
         self._round_start, self._task_at_round_start = 0, task.state()
@@ -98,10 +105,9 @@ class TrainingLoop(Generic[Model, Batch]):
                 if snapshot and learner.steps > self._round_start:
                     set_random_state(snapshot.tensors["random"])
                 task.model.train()
-                for batch in task.batches(plan[learner.steps - self._round_start :]):
-                    objective, loss = task.loss(learner.replica, batch, learner.steps + 1)
-                    learner.step(objective, task.learning_rate(learner.steps + 1))
-                    self._round_loss += mean_over_ranks(loss.detach())
+                left = plan[learner.steps - self._round_start :]
+                for items, batch in zip(left, task.batches(left), strict=True):
+                    self._step(batch, len(items) if task.item else 1)
                     bar.update()
                     if checkpoint and checkpoint.is_due():
                         checkpoint.save(self._snapshot())
@@ -113,6 +119,23 @@ class TrainingLoop(Generic[Model, Batch]):
             checkpoint.save(self._snapshot())
         learner.average.load_state_dict(self._best, strict=False)
         return learner.average.eval(), pd.DataFrame(self._curve)
+
+    def _step(self, batch: Batch, size: int) -> None:
+        task, learner, step = self._task, self._learner, self._learner.steps + 1
+
+        def differentiate(at_once: int) -> Tensor:
+            task.at_once = at_once
+            try:
+                objective, loss = task.loss(task.model, batch, step)
+                torch.autograd.backward(objective)
+            except BaseException:
+                task.model.zero_grad()  # so that the next attempt starts afresh
+                raise
+            return loss.detach()
+
+        loss = self._halving.attempt(differentiate, size)
+        learner.follow_gradients(task.learning_rate(step))
+        self._round_loss += mean_over_ranks(loss)
 
     def _best_score(self) -> float:
         return max((float(row[self._task.score_name]) for row in self._curve), default=-math.inf)

@@ -78,7 +78,7 @@ def by_the_docs(folder, photos, capsys):
 def test_loss_and_gradients_are_those_of_peft_over_pixels(
     table, features, tuned, tiny_vlm, tmp_path, monkeypatch, tokens_at_once
 ):
-    monkeypatch.setitem(caption_trees.TOKENS_AT_ONCE, "cpu", tokens_at_once)
+    monkeypatch.setitem(caption_trees.TOKENS_AT_ONCE, "on_cpu", tokens_at_once)
     pairs = table.pairs.iloc[[0, 1, 2, 3, 7]].assign(level=[1, 2, 1, 1, 1])
     pairs["caption"] = ["A red square.", "Red, red", "Photo 0", "Green", "It is blue!"]
     processor = AutoProcessor.from_pretrained(tiny_vlm)

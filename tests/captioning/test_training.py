@@ -111,7 +111,7 @@ def test_batches_pair_the_active_captions_with_their_own_photos(pairs, features)
     vocabulary = Vocabulary.count(pairs["caption"], VocabularySettings(min_count=1, max_words=8))
     active, rng = np.flatnonzero(pairs["bucket"] == 3), np.random.default_rng(0)
     training_set = TrainingSet(pairs, features, vocabulary)
-    (batch,) = training_set.batches(
+    ((_, batch),) = training_set.batches(
         epoch_batches(training_set.row_of_pair, active, 50, rng), torch.device("cpu")
     )
     for regions, words in zip(batch.regions, batch.targets.view(12, 3), strict=True):

@@ -19,7 +19,8 @@ from simicl.core.processes import rank, world_size
 from simicl.encoders.features import ImageFeatures
 from simicl.pairs.table import PairTable
 from simicl.pairs.vocabulary import Vocabulary, VocabularySettings
-from simicl.training.distributed import mean_over_ranks, process_group, replicated
+from simicl.training.distributed import average_gradients, copy_the_first_rank
+from simicl.training.distributed import mean_over_ranks, process_group
 from simicl.core.params import read_params
 from simicl.stages.workspace import FEATURES, TRAINING
 
@@ -33,13 +34,14 @@ training_set = TrainingSet(pairs, ImageFeatures(FEATURES), vocabulary)
 found = {}
 with process_group():
     for architecture in ("transformer", "butd", "aoanet"):
-        torch.manual_seed(0)
+        torch.manual_seed(rank())
         settings = params(ModelSettings, "model").model_copy(update={"architecture": architecture})
         model = build_captioner(settings, Sizes(17, 16, len(vocabulary), 16))
-        replica = replicated(model)
+        copy_the_first_rank(model.parameters())
         for size in (7, 1):  # uneven shares, and a rank with none
-            batch = training_set.own_share(np.arange(size), hardware.best_device())
-            (loss := cross_entropy(replica, batch)).backward()
+            batch = training_set.own_share(np.arange(size), hardware.best_device()).batch
+            (loss := cross_entropy(model, batch)).backward()
+            average_gradients(list(model.parameters()))
             found[f"{architecture} {size} loss"] = mean_over_ranks(loss.detach())
             for name, weight in model.named_parameters():
                 found[f"{architecture} {size} {name}"] = weight.grad.clone()
