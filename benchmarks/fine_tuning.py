@@ -67,7 +67,7 @@ def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Ca
 
     def epoch() -> None:
         for batch in task.batches(task.plan(0)):
-            learner.step(task.loss(learner.replica, batch, 1)[0], 1e-4)
+            learner.step(task.loss(learner.model, batch, 1)[0], 1e-4)
 
     return epoch
 

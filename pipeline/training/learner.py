@@ -49,7 +49,6 @@ class Learner(Generic[Model]):
 
     def __init__(self, model: Model, settings: Optimisation) -> None:
         self.model = self.average = model
-        self.replica = model
         self.steps = 0
         self._settings = settings
         self._weights = trainable(model)

@@ -37,11 +37,14 @@ TRAIN = TrainSettings(
 
 
 @pytest.fixture
-def data(table, tiny_siglip, tiny_vlm, tmp_path):
-    extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, tiny_vlm)
-    pairs = table.only("train").pairs.assign(bucket=1, weight=np.linspace(0.5, 1, 36))
-    validation = References(table.only("val").captions_by_image())
-    return Plan.of(pairs), ImageFeatures(tmp_path), validation
+def data_for(table, tiny_siglip, tmp_path):
+    def make(*vlm):
+        extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, *vlm)
+        pairs = table.only("train").pairs.assign(bucket=1, weight=np.linspace(0.5, 1, 36))
+        validation = References(table.only("val").captions_by_image())
+        return Plan.of(pairs), ImageFeatures(tmp_path), validation
+
+    return make
 
 
 @pytest.fixture
@@ -91,8 +94,8 @@ def assert_halves_agree(gradients):
     assert ((whole - halved).norm(dim=1) < 1e-3 * whole.norm(dim=1)).all()
 
 
-def test_a_captioner_from_nothing(data, small_model, limit, gradients):
-    plan, features, validation = data
+def test_a_captioner_from_nothing(data_for, small_model, limit, gradients):
+    plan, features, validation = data = data_for()
     model = small_model.model_copy(update={"dropout": 0.0})
     recipe = training.Recipe(VocabularySettings(min_count=2, max_words=6), model, TRAIN)
 
@@ -116,8 +119,8 @@ def test_a_captioner_from_nothing(data, small_model, limit, gradients):
         run()
 
 
-def test_a_pretrained_captioner(data, limit, gradients):
-    plan, features, validation = data
+def test_a_pretrained_captioner(data_for, tiny_vlm, limit, gradients):
+    plan, features, validation = data = data_for(tiny_vlm)
 
     def run():
         trained, _ = fine_tune(*data, PretrainedSettings(max_tokens=5), TRAIN, 0)
