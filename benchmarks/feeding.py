@@ -73,20 +73,25 @@ def rates(folder: Path, count: int) -> dict[str, float]:
 
     def feed(name: str, contents: Sequence[bytes]) -> None:
         names = write_photos(folder / name, contents)
-        started, cpu = time.perf_counter(), time.process_time()
-        encoder.photos.fill(prepare_photos(folder / name, names).photos())
+        started = time.perf_counter()
+        photos, checked = prepare_photos(folder / name, names).photos(), time.perf_counter()
+        encoder.photos.fill(photos)
         encoder.captions.fill([f"A dog stands near the house {name} {own}." for own in names])
         found[name] = round(len(names) / (time.perf_counter() - started), 1)
-        found[f"{name}_by_cpu_time"] = round(len(names) / (time.process_time() - cpu), 1)
+        if name.startswith("640"):  # a large photo is decoded by its check alone
+            found[f"{name}_after_the_check"] = round(len(names) / (time.perf_counter() - checked))
 
     feed("warm-up", list(enlarged(coco_photos(2), ORDINARY)))
     found.clear()
-    for kind, size, photos in (("640x480", ORDINARY, count), ("12_megapixels", PHONE, count // 16)):
+    for kind, size, photos in (
+        ("640x480", ORDINARY, count),
+        ("12_megapixels", PHONE, count // 16 + 1),
+    ):
         contents = list(enlarged(coco_photos(photos), size))
         for some in sorted({1, len(cores)}):
             os.sched_setaffinity(0, sorted(cores)[:some])
             torch.set_num_threads(some)
-            feed(f"{kind}_on_{some}", contents)
+            feed(f"{kind}_on_{some}_cores", contents)
     return found
 
 

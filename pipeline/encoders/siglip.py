@@ -77,6 +77,7 @@ class Siglip:
                 self._towers[name] = self._load(name)
             return self._towers[name]
 
+    @torch.inference_mode()  # or the layers would keep every step of their making
     def _load(self, name: str) -> tuple[Any, Any]:
         from transformers import AutoImageProcessor, AutoTokenizer
 
@@ -98,15 +99,19 @@ class Siglip:
 
     def pixels_of(self, photo: Image) -> Tensor:
         prepare, _ = self._tower(PHOTO_TOWER)
-        if type(prepare) is SiglipImageProcessor and prepare.do_resize:
-            # The processor would first put the channels apart, which takes longer than resizing.
+        is_usual = type(prepare) is SiglipImageProcessor and prepare.do_resize
+        pixels: Tensor
+        if is_usual and not (prepare.do_center_crop or prepare.do_pad):
+            # Its own two steps. A call would check its options and copy the whole photo first.
             whole = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
-            small = prepare.resize(whole, prepare.size, prepare.resample)
-            inputs = prepare(small[0], do_resize=False, return_tensors="pt")
+            pixels = prepare.rescale_and_normalize(
+                prepare.resize(whole, prepare.size, prepare.resample).contiguous(),
+                *(prepare.do_rescale, prepare.rescale_factor),
+                *(prepare.do_normalize, prepare.image_mean, prepare.image_std),
+            )
         else:
-            inputs = prepare([photo], return_tensors="pt")
-        pixels: Tensor = inputs.pixel_values[0]
-        return pixels.to(self.dtype)
+            pixels = prepare([photo], return_tensors="pt").pixel_values
+        return pixels[0].to(self.dtype)
 
     @torch.inference_mode()
     def embed_photos(self, pixels: Sequence[Tensor]) -> Arrays:
