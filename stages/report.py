@@ -1,6 +1,5 @@
 """Write the metrics files and the HTML report, and print the comparison."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -11,22 +10,20 @@ from simicl.core.files import read_record, read_table, write_json, write_text
 from simicl.core.methods import Method, ReportSettings
 from simicl.core.progress import tell
 from simicl.curriculum.curriculum import Curriculum
-from simicl.evaluation.verdict import Verdict, compare_methods
+from simicl.evaluation.budget import Budget, shared_budget
+from simicl.evaluation.verdict import compare_means, compare_methods, controls_among
 from simicl.pairs.caveats import language_notes, reference_notes, scratch_notes, vocabulary_notes
 from simicl.pairs.table import PAIRS_FILE, PairTable
 from simicl.pairs.vocabulary import VocabularySettings
-from simicl.report.comparison import (
-    COST_EXPLANATION,
-    DECIMALS,
-    Comparison,
-    Run,
-    cost_rows,
-    costs,
-    plain_table,
-)
-from simicl.report.detection import detection, detection_rows, noise_notes, reference_doubts
-from simicl.report.page import CURVES_TEMPLATE, Conclusions, Results, write_report
-from simicl.report.verdicts import as_metrics, explanation, sentence
+from simicl.report.comparison import DECIMALS, Comparison, Run, costs
+from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
+from simicl.report.gallery import review_command
+from simicl.report.learning import cost_section, sooner_section, with_budget
+from simicl.report.legend import methods_section
+from simicl.report.page import CURVES_TEMPLATE, Results, write_report
+from simicl.report.retrieval_tables import retrieval_summary
+from simicl.report.sections import Section, Summary, warnings
+from simicl.report.verdicts import Standings, answer, as_metrics, verdict_section
 
 from .workspace import (
     FINDINGS,
@@ -76,13 +73,14 @@ def compare(record: Record, test_set: str, folder: Path) -> Comparison:
     return comparison
 
 
-def compare_test_sets(record: Record) -> tuple[dict[str, Comparison], list[str]]:
+def compare_test_sets(record: Record) -> tuple[list[Section], list[str]]:
     """Each set and each of its domains, and what weakens them."""
     index = read_record(TEST_SET_INDEX)["test_sets"]
-    comparisons, notes = {}, []
+    sections, notes = [], []
     for name, about in index.items():
         for part in (name, *(f"{name}/{domain}" for domain in about["domains"])):
-            comparisons[part] = compare(record, part, METRICS / "test_sets" / part)
+            rows = compare(record, part, METRICS / "test_sets" / part).score_rows()
+            sections.append(Section(f"Tested on {part}", rows=rows))
         if about["seen_in_training"]:
             notes.append(
                 f"{about['seen_in_training']} of {name}'s {about['photos']} photos have "
@@ -90,7 +88,7 @@ def compare_test_sets(record: Record) -> tuple[dict[str, Comparison], list[str]]
             )
     photos = {name: about["photos"] for name, about in index.items()}
     write_json(METRICS / "test_sets" / "photos.json", photos)
-    return comparisons, notes
+    return sections, notes
 
 
 def weaknesses(record: Record, table: PairTable, settings: ReportSettings) -> list[str]:
@@ -108,87 +106,95 @@ def weaknesses(record: Record, table: PairTable, settings: ReportSettings) -> li
     ]
 
 
-def judge_methods(record: Record) -> list[Verdict]:
+def judge(record: Record, budget: Budget | None, table: PairTable) -> tuple[Standings, Standings]:
+    """By the test scores, and by how soon validation rose. Also writes the verdicts."""
+
     def cider_by_image(method: str, seed: int) -> pd.Series:
         return read_table(evaluation_folder(method, seed) / "captions.parquet")["CIDEr"]
 
-    scores = {
-        m: np.array([cider_by_image(m, s) for s in record["seeds"]]) for m in record["methods"]
-    }
-    return compare_methods(scores, record["settings"]["baseline"])
+    methods, baseline = record["methods"], record["settings"]["baseline"]
+    scores = {m: np.array([cider_by_image(m, s) for s in record["seeds"]]) for m in methods}
+    better, photos = compare_methods(scores, baseline), table.only("val").pairs["image"].nunique()
+    sooner = compare_means(budget.means, photos, scores, baseline) if budget else []
+    write_json(METRICS / "verdict.json", as_metrics(better, sooner))
+    controls = controls_among(methods, baseline)
+    return Standings(better, controls), Standings(sooner, controls)
 
 
 def scoring_seconds(record: Record, method: str) -> float:
-    uses_findings = record["definitions"][method]["drop"] == "wrong"
+    uses_findings = Method.model_validate(record["definitions"][method]).reads_findings
     files = [cost_file(method), FINDINGS_COST] if uses_findings else [cost_file(method)]
     return float(sum(read_record(file)["seconds"] for file in files))
 
 
-def write_conclusions(
-    record: Record, comparison: Comparison, curricula: dict[str, pd.DataFrame], swapped: np.ndarray
-) -> Conclusions:
-    verdicts = judge_methods(record)
-    spent = costs(comparison.runs, {m: scoring_seconds(record, m) for m in curricula})
-    found = detection(curricula, swapped)
-    write_json(METRICS / "verdict.json", as_metrics(verdicts))
-    write_json(METRICS / "cost.json", spent)
-    write_json(METRICS / "noise.json", found)
-    return Conclusions(
-        [*map(sentence, verdicts), explanation(verdicts)],
-        cost_rows(spent, len(record["seeds"])),
-        detection_rows(found),
-    )
+def write_scores(comparison: Comparison, method: str) -> None:
+    is_listed = method in comparison.methods
+    write_json(METRICS / "result.json", comparison.test_scores(method) if is_listed else {})
+    write_json(METRICS / "validation.json", comparison.validation_scores())
+    write_text(METRICS / "curves.csv", comparison.curves().to_csv(index=False, lineterminator="\n"))
+    if not is_listed:
+        tell(f"metrics/result.json is empty: report.method ({method}) is not in methods.")
+
+
+def first_seeds_captions(record: Record, methods: list[str]) -> dict[str, pd.DataFrame]:
+    folders = {method: evaluation_folder(method, record["seeds"][0]) for method in methods}
+    if is_pretrained():
+        folders[UNTUNED.name] = UNTUNED
+    return {name: read_table(folder / "captions.parquet") for name, folder in folders.items()}
 
 
 def main(record: Record) -> None:
     settings, table = ReportSettings.model_validate(record["settings"]), PairTable.load(PREPARED)
-    comparison = compare(record, "", METRICS / "methods")
-    is_listed = settings.method in comparison.methods
-    write_json(
-        METRICS / "result.json", comparison.test_scores(settings.method) if is_listed else {}
-    )
-    write_json(METRICS / "validation.json", comparison.validation_scores())
-    write_text(METRICS / "curves.csv", comparison.curves().to_csv(index=False, lineterminator="\n"))
-
-    test_sets, notes = compare_test_sets(record)
-    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in comparison.methods}
+    methods = {name: Method.model_validate(own) for name, own in record["definitions"].items()}
+    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in record["methods"]}
     swapped = read_table(TRAINING / PAIRS_FILE)["swapped"].to_numpy()
-    conclusions = write_conclusions(record, comparison, curricula, swapped)
-    of_scoring = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
     index = read_record(FINDINGS / "findings.json")
     findings = {name: read_table(FINDINGS / f"{name}.parquet") for name in index["tables"]}
-    notes += [*dict.fromkeys([*of_scoring, *index["notes"]]), *reference_doubts(findings)]
-    notes += [*noise_notes(curricula, swapped), *weaknesses(record, table, settings)]
-    retrieval = json.loads((METRICS / "retrieval.json").read_bytes())
-    seed = record["seeds"][0]
-    evaluations = {method: evaluation_folder(method, seed) for method in comparison.methods}
-    if is_pretrained():
-        evaluations[UNTUNED.name] = UNTUNED
+    retrieval = {file.stem: read_table(file) for file in RETRIEVAL_EVALUATION.glob("*.parquet")}
+    references = table.only("test").captions_by_image()
+
+    comparison = compare(record, "", METRICS / "methods")
+    write_scores(comparison, settings.method)
+    test_sets, of_test_sets = compare_test_sets(record)
+    budget = shared_budget(comparison.curves_by_method())
+    better, sooner = judge(record, budget, table)
+    spent = costs(comparison.runs, {m: scoring_seconds(record, m) for m in curricula})
+    write_json(METRICS / "cost.json", with_budget(spent, budget))
+    write_json(METRICS / "noise.json", found := detection(curricula, swapped))
+
+    of_scoring = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
+    notes = [*comparison.warnings(), *of_test_sets, *dict.fromkeys([*of_scoring, *index["notes"]])]
+    notes += [*reference_doubts(findings), *noise_notes(swapped)]
+    sections = [
+        comparison.scores_section(),
+        methods_section(comparison, methods, curricula),
+        *([verdict_section(better, len(references))] if better.verdicts else []),
+        *warnings([*notes, *weaknesses(record, table, settings)]),
+        sooner_section(comparison, budget, sooner),
+        cost_section(comparison, spent),
+        *([detection_section(found)] if found else []),
+        *test_sets,
+    ]
     results = Results(
+        Summary(answer(better), sections),
         comparison,
-        test_sets,
-        {name: Method.model_validate(method) for name, method in record["definitions"].items()},
+        better.controls[0],
+        budget,
+        methods,
         curricula,
-        {name: read_table(folder / "captions.parquet") for name, folder in evaluations.items()},
-        table.only("test").captions_by_image(),
-        RETRIEVAL_EVALUATION if retrieval else None,
-        conclusions,
+        first_seeds_captions(record, comparison.ranked()),
+        references,
+        retrieval,
         findings,
+        review_command(TRAINING / PAIRS_FILE),
     )
-    write_report(REPORT, record["dataset"], results, table.photo_folder, notes)
+    write_report(REPORT, record["dataset"], results, table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)
 
-    print("", comparison.table(), *notes, "", *conclusions.verdicts, "", sep="\n")
-    print(plain_table(conclusions.costs), COST_EXPLANATION, "", sep="\n")
-    if conclusions.detection:
-        print(f"Finding the swapped captions:\n{plain_table(conclusions.detection)}\n")
-    for name, part in test_sets.items():
-        print(f"Tested on {name}:\n{part.scores_table()}\n")
-    for direction, scores in retrieval.items():
-        print(f"Retrieval, {direction}: R@1 {scores['R@1']:.1f}")
+    print(f"\n{results.summary.text()}\n")
+    if retrieval:
+        print(Section("Retrieval", retrieval_summary(retrieval).answer).text(), end="\n\n")
     print(f"The report is {REPORT}.\n")
-    if not is_listed:
-        tell(f"metrics/result.json is empty: report.method ({settings.method}) is not in methods.")
 
 
 if __name__ == "__main__":

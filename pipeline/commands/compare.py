@@ -48,12 +48,13 @@ def compare(
 
     from ..evaluation.caption_metrics import score_captions
     from ..evaluation.references import References
-    from ..evaluation.verdict import CONTROLS, compare_methods
+    from ..evaluation.verdict import compare_methods, controls_among
     from ..formats.predictions import read_matched
     from ..formats.records import Hints
     from ..pairs.caveats import spacing_notes
     from ..report.comparison import Comparison, Run
-    from ..report.verdicts import as_metrics, explanation, sentence
+    from ..report.sections import Summary, warnings
+    from ..report.verdicts import Standings, answer, as_metrics, verdict_section
 
     hints = Hints(image_column, caption_column)
     matched = {
@@ -84,8 +85,8 @@ def compare(
         name: np.array([[*scores[file].cider_by_image.values()] for file in own])
         for name, own in files.items()
     }
-    has_control = any(name in files for name in CONTROLS)
-    verdicts = compare_methods(ciders, baseline or (None if has_control else next(iter(files))))
+    verdicts = compare_methods(ciders, baseline)
+    standings = Standings(verdicts, controls_among(list(files), baseline))
     comparison = Comparison(
         [
             Run(name, seed, scores[file].overall, pd.DataFrame())
@@ -93,22 +94,23 @@ def compare(
             for seed, file in enumerate(own)
         ]
     )
-    sentences = [*map(sentence, verdicts), explanation(verdicts)]
+    sections = [comparison.scores_section(), verdict_section(standings, len(true))]
     notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
     notes += spacing_notes([text for own in true.values() for text in own])
     for note in notes:
         typer.echo(printable(f"Warning: {note}"), err=True)
     if as_json:
         means = {name: comparison.test_scores(name) for name in files}
-        typer.echo(json.dumps({"scores": means, "verdicts": as_metrics(verdicts)}))
+        found = {"scores": means, "verdicts": as_metrics(verdicts), "answer": answer(standings)}
+        typer.echo(json.dumps(found))
     else:
-        lines = [comparison.scores_table(), "", *comparison.caveats(), "", *sentences]
-        typer.echo(printable_lines("\n".join(lines)))
+        typer.echo(printable_lines(Summary(answer(standings), sections).text()))
     if page:
         from ..report.page import write_comparison
 
         shown = {name: captions[own[0]] for name, own in files.items()}
-        write_comparison(page, comparison, sentences, shown, true, [*comparison.caveats(), *notes])
+        summary = Summary(answer(standings), [*sections, *warnings(notes)])
+        write_comparison(page, summary, shown, true)
         typer.echo(f"Wrote the page to {page}.", err=True)
 
 

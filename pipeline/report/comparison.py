@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 
 import pandas as pd
-from tabulate import tabulate
+
+from .sections import Rows, Section, listed
 
 DECIMALS = 2
 UNTUNED = "untuned"
-COST_EXPLANATION = (
-    "Steps and seconds are until validation first reaches the best of vanilla with the same seed.\n"
-    "Scoring leaves out what was already in the store, and the training of any teacher."
-)
 
 
 @dataclass(frozen=True)
@@ -55,31 +52,55 @@ class Comparison:
         curves = pd.concat(labelled, names=["method", "seed", "row"]).droplevel("row").reset_index()
         return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
 
-    def rows(self) -> list[dict[str, str]]:
-        trained = [self._scores_row(method) | self._training_row(method) for method in self.methods]
-        return [*trained, *self._untuned_rows()]
+    def curves_by_method(self) -> dict[str, list[pd.DataFrame]]:
+        return {method: [run.curve for run in self._of(method)] for method in self.methods}
 
-    def score_rows(self) -> list[dict[str, str]]:
-        return [*map(self._scores_row, self.methods), *self._untuned_rows()]
+    def ranked(self) -> list[str]:
+        """The highest test CIDEr first."""
+        return sorted(self.methods, key=lambda method: -self.test_scores(method).get("CIDEr", 0))
 
-    def _untuned_rows(self) -> list[dict[str, str]]:
-        scores = {metric: f"{value:.1f}" for metric, value in (self.untuned or {}).items()}
-        return [{"method": UNTUNED} | scores] if scores else []
+    def score_rows(self) -> Rows:
+        """With the untuned model in its place among the methods."""
+        scores = {method: self._scores_by_seed(method) for method in self.methods}
+        if self.untuned:
+            scores[UNTUNED] = {metric: [value] for metric, value in self.untuned.items()}
+        ranked = sorted(scores, key=lambda method: -fmean(scores[method].get("CIDEr", [0])))
+        return [_scores_row(method, scores[method]) for method in ranked]
 
-    def _against_untuned(self) -> list[str]:
-        if not self.untuned:
-            return []
-        worse = [m for m in self.methods if self.test_scores(m)["CIDEr"] < self.untuned["CIDEr"]]
-        return [
-            f"{UNTUNED} is the pretrained model before fine-tuning.",
-            *(f"Warning: {method} scores below it." for method in worse),
+    def scores_section(self) -> Section:
+        seeds = len(self._of(self.methods[0]))
+        spread = (
+            f"the mean ± the standard deviation of {seeds} seeds" if seeds > 1 else "of one seed"
+        )
+        note = (
+            f"Each score is {spread}, and higher is better. CIDEr, which decides, counts the "
+            "distinctive phrases that a model's caption shares with the photo's own captions."
+        )
+        if self.untuned:
+            note += f" {UNTUNED} is the pretrained model before fine-tuning."
+        return Section("Scores on the test photos", rows=self.score_rows(), note=note)
+
+    def training_row(self, method: str) -> dict[str, str]:
+        runs = self._of(method)
+        return {
+            "Best validation CIDEr": f"{fmean(run.best['CIDEr'] for run in runs):.1f}",
+            "Step of the best": f"{fmean(run.best['step'] for run in runs):.0f}",
+            "Last step": f"{fmean(run.last['step'] for run in runs):.0f}",
+        }
+
+    def training_seconds(self, method: str) -> float:
+        return fmean(run.last["seconds"] for run in self._of(method))
+
+    def warnings(self) -> list[str]:
+        untuned = (self.untuned or {}).get("CIDEr", 0)
+        worse = [m for m in self.ranked() if self.test_scores(m)["CIDEr"] < untuned]
+        harm = [f"Fine-tuning did harm: {UNTUNED} scores above {listed(worse)}."] if worse else []
+        return harm + [
+            f"{run.method} (seed {run.seed}) reached train.max_steps with only "
+            f"{run.last['phase']} of {run.last['phases']} buckets merged."
+            for run in self.runs
+            if len(run.curve) and run.last["phase"] < run.last["phases"]
         ]
-
-    def table(self) -> str:
-        return "\n".join([plain_table(self.rows()), "", *self.caveats()])
-
-    def scores_table(self) -> str:
-        return plain_table(self.score_rows())
 
     def _of(self, method: str) -> list[Run]:
         return [run for run in self.runs if run.method == method]
@@ -93,42 +114,13 @@ class Comparison:
             if all(metric in run.test_scores for run in runs)
         }
 
-    def _scores_row(self, method: str) -> dict[str, str]:
-        runs = self._of(method)
-        row = {"method": method}
-        for metric, values in self._scores_by_seed(method).items():
-            row[metric] = f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if runs[1:] else "")
-        return row
 
-    def _training_row(self, method: str) -> dict[str, str]:
-        runs = self._of(method)
-        return {
-            "val CIDEr": f"{fmean(run.best['CIDEr'] for run in runs):.1f}",
-            "best step": f"{fmean(run.best['step'] for run in runs):.0f}",
-            "steps": f"{fmean(run.last['step'] for run in runs):.0f}",
-            "seconds": f"{fmean(run.last['seconds'] for run in runs):.0f}",
-        }
-
-    def caveats(self) -> list[str]:
-        seeds = len({run.seed for run in self.runs})
-        spread = (
-            f"Test scores are the mean ± the standard deviation of {seeds} seeds."
-            if seeds > 1
-            else "Test scores are from one seed, so any gap between methods may be seed noise."
-        )
-        return [spread, *self._against_untuned()] + [
-            f"Warning: {run.method} (seed {run.seed}) reached train.max_steps with only "
-            f"{run.last['phase']} of {run.last['phases']} buckets merged."
-            for run in self.runs
-            if len(run.curve) and run.last["phase"] < run.last["phases"]
-        ]
-
-
-def plain_table(rows: list[dict[str, str]]) -> str:
-    columns = [*max(rows, key=len)]
-    cells = [[row.get(column, "-") for column in columns] for row in rows]
-    alignment = ["left"] + ["right"] * (len(columns) - 1)
-    return tabulate(cells, columns, disable_numparse=True, colalign=alignment)
+def _scores_row(method: str, scores: Mapping[str, Sequence[float]]) -> dict[str, str]:
+    row = {"Method": method}
+    for metric in sorted(scores, key=lambda metric: metric != "CIDEr"):
+        values = scores[metric]
+        row[metric] = f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if values[1:] else "")
+    return row
 
 
 def costs(runs: Sequence[Run], scoring: Mapping[str, float]) -> dict[str, dict[str, float]]:
@@ -143,16 +135,3 @@ def costs(runs: Sequence[Run], scoring: Mapping[str, float]) -> dict[str, dict[s
             own["steps_to_vanilla"] = round(fmean(row["step"] for row in firsts))
             own["seconds_to_vanilla"] = round(fmean(row["seconds"] for row in firsts), 1)
     return table
-
-
-def cost_rows(table: Mapping[str, Mapping[str, float]], seeds: int) -> list[dict[str, str]]:
-    rows = []
-    for method, own in table.items():
-        row = {"method": method, "scoring seconds": f"{own['scoring_seconds']:.0f}"}
-        if "seeds_reaching_vanilla" in own:
-            row["reaches vanilla"] = f"{own['seeds_reaching_vanilla']} of {seeds} seeds"
-        if "steps_to_vanilla" in own:
-            row["steps"] = f"{own['steps_to_vanilla']}"
-            row["seconds"] = f"{own['seconds_to_vanilla']:.0f}"
-        rows.append(row)
-    return rows

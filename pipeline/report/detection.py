@@ -8,11 +8,14 @@ import pandas as pd
 from ..curation.reasons import KEEP
 from ..curriculum.buckets import LEFT_OUT
 from ..evaluation.auroc import auroc
+from .sections import Section
 
 HEADINGS = {
-    "AUROC": "AUROC",
-    "swapped_left_out": "% of swapped left out",
-    "others_left_out": "% of others left out",
+    "AUROC": "How well it ranks them (AUROC)",
+    "swapped_left_out": "Wrong captions set aside",
+    "others_left_out": "True captions set aside",
+    "swapped_weight": "Mean weight of wrong captions",
+    "others_weight": "Mean weight of true captions",
 }
 
 
@@ -27,43 +30,67 @@ def detection(
         difficulty = pairs["difficulty"].to_numpy()
         table[method] = {"AUROC": round(auroc(difficulty[~swapped], difficulty[swapped]), 4)}
         if _drops(pairs):
-            left_out = (pairs["bucket"].to_numpy() == LEFT_OUT) | _moved(pairs)
+            left_out = (pairs["bucket"].to_numpy() == LEFT_OUT) | _moved(pairs) | _written(pairs)
             table[method]["swapped_left_out"] = round(100 * left_out[swapped].mean(), 2)
             table[method]["others_left_out"] = round(100 * left_out[~swapped].mean(), 2)
+        if "weight" in pairs:
+            table[method]["swapped_weight"] = round(pairs["weight"][swapped].mean(), 2)
+            table[method]["others_weight"] = round(pairs["weight"][~swapped].mean(), 2)
     return table
 
 
-def detection_rows(table: Mapping[str, Mapping[str, float]]) -> list[dict[str, str]]:
-    return [
-        {"method": method} | {HEADINGS[key]: f"{value:g}" for key, value in own.items()}
-        for method, own in table.items()
+def detection_section(table: Mapping[str, Mapping[str, float]]) -> Section:
+    rows = [
+        {"Method": method}
+        | {HEADINGS[k]: f"{v:.0f}%" if "left_out" in k else f"{v:.2f}" for k, v in own.items()}
+        for method, own in sorted(table.items(), key=lambda item: -item[1]["AUROC"])
     ]
+    note = (
+        "AUROC is the chance that a method's score calls a wrong caption harder than a true one: "
+        "1 is perfect, and 0.5 is guessing. A caption is set aside if it is left out, moved or "
+        "rewritten."
+    )
+    return Section("Finding the swapped captions", rows=rows, note=note)
 
 
-def noise_notes(curricula: Mapping[str, pd.DataFrame], swapped: np.ndarray) -> list[str]:
-    notes = [f"noise made {swapped.sum()} of {len(swapped)} training captions wrong."]
-    notes = notes if swapped.any() else []
-    for method, pairs in curricula.items():
-        if _drops(pairs):
-            left_out, moved = (pairs["bucket"] == LEFT_OUT).sum(), _moved(pairs).sum()
-            also = f", and moved {moved} captions to other photos" if moved else ""
-            notes.append(f"{method} left out {left_out} of {len(pairs)} training pairs{also}.")
-    return notes
+def noise_notes(swapped: np.ndarray) -> list[str]:
+    made = (
+        f"{swapped.sum()} of {len(swapped)} training captions were made wrong on purpose (noise)."
+    )
+    return [made] if swapped.any() else []
+
+
+def changes(pairs: pd.DataFrame) -> str:
+    """What a method did to the training pairs, if it may leave any out or change them."""
+    if not _drops(pairs):
+        return ""
+    done = [f"left out {(pairs['bucket'] == LEFT_OUT).sum()} of {len(pairs)} training pairs"]
+    if moved := _moved(pairs).sum():
+        done.append(f"moved {moved} captions to other photos")
+    if "written" in pairs:
+        done.append(f"trained on {_written(pairs).sum()} model-written captions")
+    return f"Here it {', and '.join(done)}."
 
 
 def reference_doubts(findings: Mapping[str, pd.DataFrame]) -> list[str]:
     references = findings.get("references")
     if references is None or not (doubted := int((references["action"] != KEEP).sum())):
         return []
-    return [f"{doubted} of {len(references)} validation and test captions are in doubt, but count."]
+    counted = f"{doubted} of {len(references)} validation and test captions"
+    return [f"{counted} may be wrong. They still count in the scores."]
 
 
 def _drops(pairs: pd.DataFrame) -> bool:
     """Whether the method leaves pairs out, or would have, had it found any wrong."""
-    return "action" in pairs or bool((pairs["bucket"] == LEFT_OUT).any())
+    would = "written" in pairs or ("action" in pairs and "weight" not in pairs)
+    return would or bool((pairs["bucket"] == LEFT_OUT).any())
 
 
 def _moved(pairs: pd.DataFrame) -> np.ndarray:
     return (
         pairs["moved_to"].notna().to_numpy() if "moved_to" in pairs else np.zeros(len(pairs), bool)
     )
+
+
+def _written(pairs: pd.DataFrame) -> np.ndarray:
+    return pairs["written"].to_numpy(bool) if "written" in pairs else np.zeros(len(pairs), bool)

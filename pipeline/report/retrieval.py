@@ -4,16 +4,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
-from tabulate import tabulate
 
 from ..core.files import row_last, write_bytes, write_record, write_table
 from ..retrieval.collection import DIRECTIONS
 from ..retrieval.domains import domain_summary
 from ..retrieval.rejection import FREE_MEASURES
 from ..retrieval.study import Choices, Study
-from .figures import png
-from .retrieval_plots import domains_figure, extremes_figure, rejection_figure
-from .retrieval_tables import MEASURES_SHOWN, RELIABILITY_SHOWN, measure_sentences
+from .figures import figure_of, png
+from .retrieval_plots import REJECTION_HEIGHT, domain_charts, extremes_figure, rejection_charts
+from .retrieval_tables import SEARCHES, retrieval_summary
+from .sections import Section
 
 
 def table_frame(study: Study) -> pd.DataFrame:
@@ -53,32 +53,18 @@ def measures_frame(study: Study, choices: Choices) -> pd.DataFrame:
 
 
 def summary_text(study: Study, choices: Choices) -> str:
-    def table(frame: pd.DataFrame, digits: str) -> str:
-        return tabulate(frame.to_dict("records"), "keys", floatfmt=digits)
-
     decisions = [
-        f"{direction}: temperature {choices.temperature[direction]:g}. Re-ranking gave "
-        f"{reranking.validation_gain:+.1f} R@1: {'kept' if reranking.kept else 'not kept'}."
+        f"{SEARCHES[direction]}: temperature {choices.temperature[direction]:g}. Re-ranking gave "
+        f"{reranking.validation_gain:+.1f} points of right first matches, and was "
+        f"{'kept' if reranking.kept else 'not kept'}."
         for direction, reranking in choices.reranking.items()
     ]
-    measures = measures_frame(study, choices)
-    source = choices.calibrations[DIRECTIONS[0]].source
-    parts = [
-        f"Retrieval on the test split:\n{table(table_frame(study), '.1f')}",
-        "Chosen on validation:\n" + "\n".join([*decisions, *measure_sentences(measures)]),
-        f"Keeping the surer half of the queries:\n{table(measures[MEASURES_SHOWN], '.1f')}",
-        f"A search's confidence on the test split. It was fitted to {source}:\n"
-        + table(study.reliability[RELIABILITY_SHOWN], ".3g"),
-    ]
-    if study.domains.empty:
-        parts.append("To compare uncertainty with that on another domain, name one in test_sets.")
-    else:
-        domains = table(domain_summary(study.domains), ".3g")
-        parts.append(f"Other domains (an AUROC above 0.5 is more uncertainty there):\n{domains}")
-    return "\n\n".join(parts)
+    fitted = f"The confidence was fitted to {choices.calibrations[DIRECTIONS[0]].source}."
+    chosen = Section("Chosen on validation", points=[*decisions, fitted])
+    return f"{retrieval_summary(_tables(study, choices)).text()}\n\n{chosen.text()}"
 
 
-def write_study(study: Study, choices: Choices, photo_folder: Path, folder: Path) -> None:
+def _tables(study: Study, choices: Choices) -> dict[str, pd.DataFrame]:
     tables = {
         "table": table_frame(study),
         "queries": study.queries,
@@ -87,14 +73,19 @@ def write_study(study: Study, choices: Choices, photo_folder: Path, folder: Path
         "extremes": study.extremes,
         "reliability": study.reliability,
     }
+    if not study.domains.empty:
+        tables |= {"domain_queries": study.domains, "domains": domain_summary(study.domains)}
+    return tables
+
+
+def write_study(study: Study, choices: Choices, photo_folder: Path, folder: Path) -> None:
     figures = {
-        "rejection": rejection_figure(study.rejection),
+        "rejection": figure_of(rejection_charts(study.rejection), REJECTION_HEIGHT),
         "extremes": extremes_figure(study.extremes, photo_folder),
     }
     if not study.domains.empty:
-        tables |= {"domain_queries": study.domains, "domains": domain_summary(study.domains)}
-        figures["domains"] = domains_figure(study.domains)
-    for name, frame in tables.items():
+        figures["domains"] = figure_of(domain_charts(study.domains))
+    for name, frame in _tables(study, choices).items():
         write_table(folder / f"{name}.parquet", row_last(frame))
     for name, figure in figures.items():
         write_bytes(folder / "plots" / f"{name}.png", png(figure))

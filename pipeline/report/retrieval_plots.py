@@ -1,6 +1,7 @@
 """The retrieval paper's three figures."""
 
-import textwrap
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,59 +10,63 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..pairs.photos import shrunk
-from ..retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
+from .figures import BARS, WIDTH, Charts
+from .retrieval_tables import BY_PHOTO, SEARCHES
 
 THUMBNAIL_SIDE = 200
+REJECTION_HEIGHT = 4.2  # inches, with its legend
+# Okabe and Ito's colours. Each line also has a marker of its own.
+COLOURS = ("#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#000000", "#cc79a7", "#777777")
+MARKERS = "os^vDxP"
 
 
-def _title(direction: str) -> str:
-    return direction.replace("_to_", " → ")
+def rejection_charts(curves: pd.DataFrame) -> Charts:
+    return {
+        title: partial(_rejection, curves[curves["direction"] == direction])
+        for direction, title in SEARCHES.items()
+    }
 
 
-def rejection_figure(curves: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(10, 4), layout="constrained")
-    for axes, direction in zip(figure.subplots(1, 2, sharey=True), DIRECTIONS, strict=True):
-        for measure, curve in curves[curves["direction"] == direction].groupby("measure"):
-            style = "--" if "temperature" in str(measure) else "-"
-            axes.plot(100 - curve["percent_kept"], curve["R@1"], style, label=measure)
-        axes.set(title=_title(direction), xlabel="least sure queries dropped (%)", ylabel="R@1")
-        axes.grid(alpha=0.3)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+def _rejection(curves: pd.DataFrame, axes: Axes) -> None:
+    looks = cycle(zip(COLOURS, MARKERS, strict=True))
+    for number, (measure, curve) in enumerate(curves.groupby("measure")):
+        colour, marker = next(looks)
+        dropped, spaced = 100 - curve["percent_kept"], (number % 4, 4)
+        axes.plot(dropped, curve["R@1"], c=colour, marker=marker, markevery=spaced, label=measure)
+    axes.set(xlabel="Least sure searches dropped (%)", ylabel="Right first match (%)")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25), frameon=False, labelspacing=0.2)
 
 
 def extremes_figure(extremes: pd.DataFrame, photo_folder: Path) -> Figure:
-    """A row for each measure and end: its photos, and beside them its sentences."""
-    groups = extremes.groupby(["measure", "end"], sort=False)
-    columns = int(groups["direction"].value_counts().max())
-    figure = Figure(figsize=(14, 1.9 * groups.ngroups), layout="constrained")
-    grid = figure.subplots(groups.ngroups, columns + 1, width_ratios=[1] * columns + [3.6])
-    for row, ((measure, end), queries) in zip(grid, groups, strict=True):
-        is_photo = queries["direction"] == IMAGE_TO_TEXT
-        for axes in row:
-            axes.set_axis_off()
-        for axes, image in zip(row, queries["image"][is_photo], strict=False):
+    """A row of photos for each measure and end. The page has the sentences."""
+    groups = extremes[extremes["direction"] == BY_PHOTO].groupby(["measure", "end"], sort=False)
+    figure = Figure(figsize=(WIDTH, groups.ngroups), layout="constrained")
+    rows = figure.subfigures(groups.ngroups, squeeze=False)[:, 0]
+    for row, ((measure, end), queries) in zip(rows, groups, strict=True):
+        row.suptitle(f"{end} {measure}", size="medium")
+        cells = row.subplots(1, len(queries), squeeze=False)[0]
+        for axes, image in zip(cells, queries["image"], strict=True):
             axes.imshow(shrunk(photo_folder / image, THUMBNAIL_SIDE))
-        row[0].set_title(f"{end} {measure}", loc="left")
-        lines = [textwrap.shorten(caption, 80) for caption in queries["caption"][~is_photo]]
-        row[-1].text(0, 0.5, "\n".join(lines), va="center", size=9, linespacing=2, parse_math=False)
+            axes.set_axis_off()
     return figure
 
 
-def domains_figure(queries: pd.DataFrame) -> Figure:
-    groups = queries.groupby(["test_set", "direction"])
-    figure = Figure(figsize=(10, 3 * groups.ngroups), layout="constrained")
-    grid = figure.subplots(groups.ngroups, 2, squeeze=False)
-    for row, ((name, direction), rows) in zip(grid, groups, strict=True):
-        for axes, (temperature, own) in zip(row, rows.groupby("temperature"), strict=False):
-            _histograms(axes, own, str(name))
-            axes.set_title(f"{_title(str(direction))}, temperature {temperature:g}")
-    return figure
+def domain_charts(queries: pd.DataFrame) -> Charts:
+    has_epistemic = "epistemic" in queries and queries["epistemic"].notna().any()
+    measure = "epistemic" if has_epistemic else "entropy"
+    groups = queries.groupby(["test_set", "direction", "temperature"])
+    return {
+        f"{name}: {SEARCHES[str(direction)].lower()}, temperature {temperature:g}": partial(
+            _histograms, rows, measure
+        )
+        for (name, direction, temperature), rows in groups
+    }
 
 
-def _histograms(axes: Axes, queries: pd.DataFrame, other: str) -> None:
-    edges = np.histogram_bin_edges(queries["epistemic"], 40).tolist()
-    for domain, label in (("in", "training domain"), ("out", other)):
-        axes.hist(queries["epistemic"][queries["domain"] == domain], edges, alpha=0.5, label=label)
-    axes.set(xlabel="epistemic uncertainty", ylabel="queries")
-    axes.legend()
+def _histograms(queries: pd.DataFrame, measure: str, axes: Axes) -> None:
+    edges = np.histogram_bin_edges(queries[measure], 30).tolist()
+    inside, outside = (queries[measure][queries["domain"] == domain] for domain in ("in", "out"))
+    axes.hist(inside, edges, color=BARS, label="Training domain")
+    axes.hist(outside, edges, histtype="step", color="black", label="Other domain")
+    axes.set(xlabel=f"Uncertainty ({measure})", ylabel="Searches")
+    axes.legend(frameon=False)

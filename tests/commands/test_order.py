@@ -203,7 +203,7 @@ def test_a_comparison_is_paired_and_honest_about_seeds(simicl):
     found = json.loads(compare("a=simi0.json vanilla=plain0.json"))
     gap = found["scores"]["a"]["CIDEr"] - found["scores"]["vanilla"]["CIDEr"]
     verdict = {"difference": pytest.approx(gap, abs=0.02), "verdict": "cannot tell"}
-    assert found["verdicts"] == {"a": {"vs_vanilla": verdict}}
+    assert found["verdicts"] == {"a": {"vs_vanilla": verdict | {"short_of": "seeds"}}}
     write("few.json", json.loads(Path("simi0.json").read_text())[:9])
     for runs, message in {
         "a=simi0.json a=simi1.json b=plain0.json": "a has 2, b has 1",

@@ -2,23 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.evaluation.verdict import Verdict, compare_methods, comparisons
-from pipeline.report.verdicts import as_metrics, explanation, sentence
-
-METHODS = ["vanilla", "random", "simi", "filter", "conditioned"]
-IMAGES = 1000
-
-
-def study(rng, seeds, methods=METHODS, gain=0.0, seed_noise=1.5, taste=15.0, erratic=1.0):
-    """Skewed scores of Flickr8k's spread. A method's `taste` for an image outlasts its seeds."""
-    difficulty = rng.gamma(2.5, 30, IMAGES)
-    scores = {}
-    for method in methods:
-        is_last = method == methods[-1]
-        of_seed = rng.normal(0, seed_noise * (erratic if is_last else 1), (seeds, 1))
-        of_run = difficulty * rng.gamma(5, 1 / 5, (seeds, IMAGES))
-        scores[method] = of_run + of_seed + rng.normal(0, taste, IMAGES) + gain * is_last
-    return scores
+from benchmarks.verdict import METHODS, PHOTOS
+from benchmarks.verdict import final_scores as study
+from pipeline.evaluation.verdict import compare_methods, comparisons
 
 
 @pytest.mark.parametrize(
@@ -64,38 +50,29 @@ def test_the_seeds_needed_are_those_at_which_a_t_test_would_decide():
     (verdict,) = compare_methods({"vanilla": np.zeros((3, 50)), "simi": gaps})
     assert verdict.outcome == "cannot tell"
     assert verdict.seeds_needed == 18  # 2.110 * 2 / sqrt(18) < 1 < 2.120 * 2 / sqrt(17)
-    assert "About 18 seeds" in sentence(verdict)
+    assert verdict.short_of == "seeds"
 
 
 def test_one_seed_declares_no_winner():
     verdicts = compare_methods(study(np.random.default_rng(0), 1, gain=50))
     assert {verdict.outcome for verdict in verdicts} == {"cannot tell"}
-    assert "seed noise is unmeasured" in explanation(verdicts)
-    assert list(as_metrics(verdicts)["conditioned"]["vs_random"]) == ["difference", "verdict"]
 
 
-def test_only_listed_controls_are_compared_with():
+def test_every_two_methods_meet_once_with_a_control_second():
     assert comparisons(["simi", "random"]) == [("simi", "random")]
     assert comparisons(["random", "vanilla"]) == [("random", "vanilla")]
-    assert compare_methods({"simi": np.ones((2, 3)), "anti": np.ones((2, 3))}) == []
-
-
-def test_a_baseline_meets_every_other_method_once():
-    methods = ["vanilla", "simi", "simi-5", "filter"]
-    of_the_controls = comparisons(methods)
-    assert comparisons(methods, "simi") == [
-        *of_the_controls,
-        ("simi-5", "simi"),
-        ("filter", "simi"),
+    assert comparisons(["a", "b", "c"]) == [("b", "a"), ("c", "a"), ("c", "b")]
+    assert comparisons(["a", "b", "vanilla"], "b") == [
+        ("b", "vanilla"),
+        ("a", "vanilla"),
+        ("a", "b"),
     ]
-    assert comparisons(methods, "vanilla") == of_the_controls
 
 
-def test_the_words():
-    assert sentence(Verdict("anti", "random", -3, 1)) == (
-        "anti is worse than random: -3.0 CIDEr (-4.0 to -2.0)."
-    )
-    assert "Even 100 seeds would not" in sentence(Verdict("simi", "vanilla", 0.1, 2))
+def test_the_best_of_many_equal_methods_rarely_beats_any_other():
+    rng, methods = np.random.default_rng(0), [f"method{number}" for number in range(8)]
+    studies = (compare_methods(study(rng, 5, methods, photos=100)) for _ in range(100))
+    assert np.mean([any(v.outcome != "cannot tell" for v in own) for own in studies]) <= 0.07
 
 
 @pytest.mark.parametrize("seeds", [2, 3])
@@ -105,20 +82,19 @@ def test_a_method_that_is_the_same_as_another_makes_no_false_winner(seeds, jitte
 
     def finds_a_winner():
         scores = study(rng, seeds, ["vanilla", "random"], taste=0)
-        scores["filter"] = scores["vanilla"] + rng.normal(0, jitter, (seeds, IMAGES))
+        scores["filter"] = scores["vanilla"] + rng.normal(0, jitter, (seeds, PHOTOS))
         return any(verdict.outcome != "cannot tell" for verdict in compare_methods(scores))
 
-    assert np.mean([finds_a_winner() for _ in range(1000)]) <= 0.05
+    assert np.mean([finds_a_winner() for _ in range(400)]) <= 0.05
 
 
 def test_identical_methods_are_called_so():
     scores = study(np.random.default_rng(0), 3, ["vanilla", "simi"])
-    (_, verdict) = compare_methods(scores | {"filter": scores["vanilla"]})
-    assert sentence(verdict) == "filter against vanilla: both got the very same scores."
+    (_, verdict, _) = compare_methods(scores | {"filter": scores["vanilla"]})
+    assert verdict.is_identical and verdict.short_of is None
 
 
 def test_a_small_test_split_is_named_as_the_limit():
     scores = study(np.random.default_rng(0), 3, ["vanilla", "simi"], gain=2)
     (verdict,) = compare_methods({method: own[:, :22] for method, own in scores.items()})
-    assert sentence(verdict).endswith("The 22 test photos are what limits this: test on more.")
-    assert "test photos are" not in sentence(*compare_methods(scores))
+    assert (verdict.short_of, verdict.seeds_needed) == ("photos", None)

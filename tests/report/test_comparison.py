@@ -1,6 +1,8 @@
+import numpy as np
 import pandas as pd
 
 from pipeline.report.comparison import Comparison, Run, costs
+from pipeline.report.detection import changes, detection
 
 
 def run(method, seed, scores, validations, phases=1):
@@ -20,15 +22,38 @@ def test_seeds_are_averaged_over_the_metrics_that_all_have():
     )
     assert comparison.test_scores("vanilla") == {"CIDEr": 71.5}
     assert comparison.validation_scores() == {"vanilla": {"CIDEr": 62}, "simi": {"CIDEr": 1.5}}
-    vanilla_row = comparison.table().splitlines()[2].split()
-    assert vanilla_row == ["vanilla", "-", "71.5", "±", "2.1", "62.0", "15", "30", "30"]
+    vanilla_row = comparison.scores_section().text().splitlines()[3].split()
+    assert vanilla_row == ["vanilla", "71.5", "±", "2.1", "-"]
+    assert list(comparison.training_row("vanilla").values()) == ["62.0", "15", "30"]
     assert comparison.curves().groupby(["method", "seed"]).size().tolist() == [1, 1, 3, 3]
 
 
-def test_the_table_says_what_weakens_it():
-    table = Comparison([run("simi", 4, {"CIDEr": 70}, [1, 2], phases=3)]).table()
-    assert "one seed" in table
-    assert "simi (seed 4) reached train.max_steps with only 1 of 3 buckets" in table
+def test_the_table_is_sorted_and_says_what_weakens_it():
+    runs = [run("simi", 4, {"CIDEr": 70}, [1, 2], phases=3), run("filter", 4, {"CIDEr": 90}, [1])]
+    comparison = Comparison(runs, {"CIDEr": 80})
+    assert [row["Method"] for row in comparison.score_rows()] == ["filter", "untuned", "simi"]
+    assert "one seed" in comparison.scores_section().note
+    assert comparison.warnings() == [
+        "Fine-tuning did harm: untuned scores above simi.",
+        "simi (seed 4) reached train.max_steps with only 1 of 3 buckets merged.",
+    ]
+
+
+def test_a_weighted_method_is_judged_by_its_weights():
+    pairs = pd.DataFrame({"difficulty": [1, 0], "bucket": 1, "action": "", "weight": [0.2, 1.8]})
+    found = detection({"weighted": pairs}, np.array([True, False]))["weighted"]
+    assert found == {"AUROC": 1, "swapped_weight": 0.2, "others_weight": 1.8}
+    assert not changes(pairs)
+
+
+def test_a_rewritten_caption_counts_as_set_aside():
+    written, swapped = [True, True, False, False], np.array([True, False, True, False])
+    pairs = pd.DataFrame({"difficulty": range(4), "bucket": [1, 1, 0, 1], "written": written})
+    found = detection({"rewrite": pairs}, swapped)["rewrite"]
+    assert (found["swapped_left_out"], found["others_left_out"]) == (100, 50)
+    assert changes(pairs) == (
+        "Here it left out 1 of 4 training pairs, and trained on 2 model-written captions."
+    )
 
 
 def test_the_cost_is_counted_until_the_same_seeds_vanilla_best():
