@@ -1,7 +1,6 @@
 """JSON Lines with each picture in its line as base64. A JSON list's items count as lines."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -43,17 +42,21 @@ def _part(file: IO[bytes], start: int, end: int) -> bytes:
 
 def holds_pictures(file: Path, hints: Hints) -> bool:
     """Whether its first photo is one. What is wrong with any other file, its own reader says."""
-    if file.suffix.lower() == ".json":  # which would otherwise be parsed twice
-        with file.open("rb") as opened:
-            if not BASE64_START.search(opened.read(BYTES_TO_TELL_BY)):
-                return False
-    with suppress(InputError):
+    with file.open("rb") as opened:
+        has_base64 = bool(BASE64_START.search(opened.read(BYTES_TO_TELL_BY)))
+    if file.suffix.lower() == ".json" and not has_base64:  # which would otherwise be parsed twice
+        return False
+    try:
         for _, (_, at, columns, row) in zip(
             range(LINES_TO_TELL_BY), _lines(file, hints), strict=False
         ):
             for record in columns.records(row, at) if columns else ():
                 if record.image:
                     return record.image == INLINE
+    except InputError as error:
+        is_no_json = isinstance(error.__cause__, ValueError) and file.suffix.lower() != ".json"
+        if has_base64 and is_no_json:  # or a folder without photos would get the blame
+            raise
     return False
 
 

@@ -417,6 +417,13 @@ def test_a_saved_data_set_comes_back_and_loads(tmp_path):
     assert after["train"]._fingerprint != before["train"]._fingerprint
 
 
+def test_a_faulty_first_line_is_named_where_the_pictures_are_in_the_file(tmp_path):
+    line = json.dumps(inline({"image": "1.png", "caption": "A dog"}))
+    (file := tmp_path / "a.jsonl").write_text(f"// mine\n{line}\n")
+    with pytest.raises(InputError, match="line 1 is not valid JSON"):
+        read_own_data(file, tmp_path, Hints())
+
+
 def test_a_picture_in_base64_is_found_again_and_a_named_one_is_not_called_missing(tmp_path):
     rows = [inline({"image": f"{n}.png", "caption": text}) for n, text in enumerate("AB")]
     rows += [rows[0] | {"image": rows[1]["image"].partition(",")[2]}, rows[0] | {"image": "a.png"}]
