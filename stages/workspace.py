@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from simicl.core.errors import InputError
+from simicl.core.device_memory import ran_out
+from simicl.core.errors import InputError, first_line
 from simicl.core.files import read_record
 from simicl.core.params import main_workspace, read_params, section
 from simicl.core.processes import ComputeSettings, is_worker
@@ -129,5 +130,10 @@ def run(stage: str, main: Callable[..., None]) -> None:
         call(stage, main, *sys.argv[1:])
     except (InputError, OSError) as error:
         tell(f"Error: {error}")
+        sys.exit(1)
+    except (RuntimeError, MemoryError) as error:
+        if not ran_out(error):
+            raise
+        tell(f"Error: The memory ran out. {first_line(error)}")
         sys.exit(1)
     gc.freeze()  # or Python would sweep all of torch's objects once more as it ends

@@ -127,7 +127,7 @@ def describe(method: Method) -> str:
     score, ranks = method.score, method.order != "none" or isinstance(method.drop, float)
     order = "in a random order" if score == "random" else "from easy to hard"
     order = "from hard to easy" if method.order == "hard-first" and score != "random" else order
-    dropped = {"wrong": "are surely wrong", "doubted": "are more likely wrong than right"}
+    dropped = {"wrong": "are probably wrong", "doubted": "are probably wrong, or doubted"}
     deeds = {
         f"leaves out the pairs that {dropped.get(str(method.drop))}": method.drop in dropped,
         f"leaves out the hardest {_percent(method.drop)}": isinstance(method.drop, float),
@@ -135,7 +135,7 @@ def describe(method: Method) -> str:
         "gives their photos captions that a model wrote": method.rewrite,
         "counts each pair less, the more it is doubted": method.weight == "doubt",
         "tells the captioner how easy each pair is": method.condition,
-        f"adds the pairs {order}, in {method.L or 'several'} steps": method.order != "none",
+        f"adds the pairs {order}, in {method.L or 'several'} buckets": method.order != "none",
     }
     if not (done := [deed for deed, holds in deeds.items() if holds]):
         return "Plain training, on all pairs from the start."

@@ -262,7 +262,7 @@ def test_a_noisy_study_with_two_seeds_gets_a_verdict_and_embeds_nothing(changed_
     assert verdict["low"] <= verdict["difference"] <= verdict["high"]
     assert study.json("metrics/cost.json")["vanilla"]["seeds_reaching_vanilla"] == 2
     for shown in (output, (study.folder / "data/report/index.html").read_text(encoding="utf-8")):
-        assert "hold for all 2 comparison(s)" in shown and "Finding the swapped" in shown
+        assert "hold for all pairs of methods" in shown and "Finding the swapped" in shown
 
 
 def test_the_first_releases_parameters_still_run(changed_study):
