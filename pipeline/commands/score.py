@@ -111,7 +111,10 @@ def score(
         if others := len(data.records) - len(gone) - len(easiest):
             typer.echo(f"{others} more stay, which are no pairs or belong to a text that stays.")
     if gallery:
+        from ..report.gallery import review_command
         from ..report.page import write_gallery
 
-        write_gallery(gallery, method, scores, found, table.photo_folder, notes)
+        columns = {"image_column": image_column, "caption_column": caption_column}
+        command = review_command(file, images=images, model=model, **columns)
+        write_gallery(gallery, method, scores, found, table.photo_folder, notes, command)
         typer.echo(f"Wrote the gallery to {gallery}.")
