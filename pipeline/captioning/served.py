@@ -12,7 +12,7 @@ from ..encoders.store import Arrays, Batching, Stored, photo_key
 from ..pairs.photos import Photo
 from ..pairs.table import PairTable
 
-PHOTOS = Batching("photo", shard=16, cpu_batch=16, gpu_batch=16, verb="caption")
+PHOTOS = Batching("photo", shard=16, cpu_batch=16, gpu_batch=None, verb="caption")
 MOST_TOKENS = 96
 BYTES_KEPT = 2048  # of a caption, since the store's rows are all of one size
 

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..core.errors import InputError, printable_lines
+from ..core.device_memory import ran_out
+from ..core.errors import InputError, first_line, printable_lines
 from .cache import cache
 from .caption import caption
 from .check import check
@@ -73,3 +74,7 @@ def main() -> None:
     except (InputError, OSError) as error:
         typer.echo(printable_lines(f"Error: {error}"), err=True)
         sys.exit(1)
+    except (RuntimeError, MemoryError) as error:  # where there is no batch to halve
+        if not ran_out(error):
+            raise
+        sys.exit(f"Error: The memory ran out. {first_line(error)}")

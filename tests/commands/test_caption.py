@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from pipeline.commands.main import main
 from pipeline.core.errors import InputError
 from pipeline.formats.own_data import read_own_data
 from pipeline.formats.records import Hints
@@ -32,6 +34,24 @@ def test_the_written_file_reads_back_with_its_photos(simicl, tiny_vlm, name, fol
 def test_mistakes_are_named_before_a_model_loads(simicl, words, message):
     with pytest.raises(InputError, match=message):
         simicl("caption", *PHOTOS, *words)
+
+
+def test_captions_that_loop_are_warned_of(simicl, monkeypatch):
+    stuck = SimpleNamespace(caption_photos=lambda table, beam: {PHOTOS[0]: "a dog dog dog"})
+    monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", lambda name: stuck)
+    result = simicl("caption", PHOTOS[0], "--json")
+    assert json.loads(result.stdout) and "1 of 1 captions repeat a word" in result.stderr
+
+
+def test_a_full_memory_gives_no_traceback(simicl, monkeypatch):
+    def load(name):
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 5.56 GB)")
+
+    monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", load)
+    monkeypatch.setattr("sys.argv", ["simicl", "caption", PHOTOS[0]])
+    monkeypatch.setenv("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # so that `main` leaves nothing set
+    with pytest.raises(SystemExit, match=r"Error: The memory ran out\. MPS backend"):
+        main()
 
 
 def test_a_model_of_another_kind_is_refused(simicl, tiny_siglip):
