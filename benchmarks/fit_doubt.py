@@ -18,7 +18,7 @@ from pipeline.curation.judgement import judge
 from pipeline.curation.opinion import OF_A_WORD, OF_THE_ENCODER, against_the_right, opinion_signals
 from pipeline.curation.rivals import SIGNALS, rival_signals, trusted_groups
 from pipeline.curation.suspicion import asked_pieces
-from pipeline.curation.word_groups import LISTED_WORDS
+from pipeline.pairs.rival_words import LISTED_WORDS
 from pipeline.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER, CurationData

@@ -4,8 +4,8 @@ import html
 import re
 
 from ..pairs.photos import PHOTO_SUFFIXES, UNSUPPORTED_SUFFIXES
+from ..pairs.rival_words import LISTED_WORDS
 from ..pairs.sentences import EMPTY_WORDS, WORD, is_title, names_in
-from .word_groups import LISTED_WORDS
 
 _ENDINGS = "|".join(map(re.escape, sorted(PHOTO_SUFFIXES | UNSUPPORTED_SUFFIXES)))
 _FILE_NAME = re.compile(

@@ -12,11 +12,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
+from ..pairs.rival_words import words_of
 from . import reasons
 from .decisions import Decision
 from .doubt import review_line
 from .findings import Findings
-from .word_groups import words_of
 
 FEWEST_DECISIONS, FEWEST_OF_EACH = 20, 3
 FOLDS = 5

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ..pairs.sentences import WORD, with_word
+from ..pairs.rival_words import LISTED_WORDS, Group, replaced, uses_of
 from ..scoring.fitted import TINY, unit
 from .evidence import AT_ONCE, Evidence
-from .word_groups import FEWEST_CAPTIONS, LISTED_WORDS, Group, groups_of, words_of
+from .word_groups import FEWEST_CAPTIONS, groups_of
 
 MOST_SAMPLED = 2000  # captions, which choose the groups
 LEAST_WINS = 0.35  # of the captions' own words, beyond what chance would give
@@ -65,30 +65,14 @@ def rival_signals(evidence: Evidence, groups: Sequence[Group]) -> pd.DataFrame:
     return rows[["pair", "word", "rival"]].join(signals)
 
 
-def replaced(caption: str, word: str, rival: str) -> str:
-    """With `rival` for the last `word`, in that word's letter case and with its own article."""
-    *_, last = (own for own in WORD.finditer(caption) if own[0] == word)
-    new = rival.upper() if word.isupper() else rival.capitalize() if word[0].isupper() else rival
-    return with_word(caption, last, new)
-
-
 def _users(group: Group, pieces: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """The pieces with a `word` of the group, and which of the group's words each one allows."""
-    akin = {w: {w}.union(*(own for own in group.akin if w in own)) for w in group.words}
-    index, words, allowed = [], [], []
-    for piece, text in pieces["text"].items():
-        if own := [word for word in words_of(text) if word in akin]:
-            index.append(piece)
-            words.append(next(w for w in reversed(WORD.findall(text)) if w.lower() == own[-1]))
-            true = set().union(*map(akin.__getitem__, own))
-            allowed.append(bytes(word in true for word in group.words))
-    mask = np.frombuffer(b"".join(allowed), bool).reshape(-1, len(group.words))
-    return pieces.loc[index, ["pair", "text", "own"]].assign(word=words), mask
+    positions, words, allowed = uses_of(group, pieces["text"])
+    return pieces[["pair", "text", "own"]].iloc[positions].assign(word=words), allowed
 
 
 def _scores(evidence: Evidence, group: Group, pairs: np.ndarray) -> np.ndarray:
     """(pairs, the group's words): the cosine of each photo with each word's bare prompt."""
-    prompts = [group.prompt.format(word) for word in group.words]
-    vectors = unit(evidence.encoder.captions.get(prompts, "pooled"))
+    vectors = unit(evidence.encoder.captions.get(group.prompts, "pooled"))
     parts = np.split(pairs, range(AT_ONCE, len(pairs), AT_ONCE))
     return np.concatenate([evidence.photos.of(part) @ vectors.T for part in parts])

@@ -2,13 +2,13 @@
 
 import pandas as pd
 
+from ..pairs.rival_words import LISTED_WORDS, replaced
 from ..pairs.table import PairTable
 from .doubt import NEAREST, chances, log_ratio, quick_ratios
 from .forms import is_file_name
 from .opinion import second_opinion, stating_words, suspect_words
-from .rivals import replaced, rival_signals, trusted_groups
+from .rivals import rival_signals, trusted_groups
 from .rules import Judgement
-from .word_groups import LISTED_WORDS
 
 CLEAR_LOSS = 1.0  # as a log-likelihood ratio
 

@@ -2,45 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from ..pairs.rival_words import LISTED, LISTED_WORDS, Group, words_of
 from ..pairs.sentences import EMPTY_WORDS, WORD, is_title, names_in
-
-
-class Group(NamedTuple):
-    words: tuple[str, ...]
-    prompt: str  # by which a photo chooses among them
-    akin: tuple[frozenset[str], ...] = ()  # words that may all be true of one thing
-
-
-def _group(words: str, prompt: str, akin: str = "") -> Group:
-    return Group(tuple(words.split()), prompt, tuple(frozenset(s.split()) for s in akin.split(",")))
-
-
-LISTED = [
-    _group(
-        "black white grey red blue green yellow orange pink purple brown beige "
-        "navy maroon silver gold",
-        "a {} object",
-        "grey silver, blue navy, black navy, red maroon, brown maroon, brown beige, beige white, "
-        "gold yellow, gold beige, silver white",
-    ),
-    _group("men women", "a product for {}"),
-    _group("men's women's", "a {} product"),
-    _group("boys girls", "a product for {}"),
-    _group("man woman", "a photo of a {}"),
-    _group("boy girl", "a photo of a {}"),
-    _group("dog cat horse cow sheep bird elephant giraffe zebra bear", "a photo of a {}"),
-    _group("car bus train truck bicycle motorcycle boat airplane", "a photo of a {}"),
-]
-LISTED_WORDS = frozenset(word for group in LISTED for word in group.words)
 
 FEWEST_CAPTIONS, LEAST_SHARE = 10, 0.1  # that have a place, for it to give a group
 FEWEST_WORDS, MOST_WORDS, MOST_PLACES = 3, 40, 3
-
-
-def words_of(caption: str) -> list[str]:
-    return [word.lower() for word in WORD.findall(caption)]
 
 
 def groups_of(captions: Sequence[str]) -> list[Group]:

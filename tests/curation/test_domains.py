@@ -13,9 +13,9 @@ from pipeline.curation.decisions import Decision
 from pipeline.curation.doubt import chances, wrong_share
 from pipeline.curation.findings import typed
 from pipeline.curation.lessons import taught
-from pipeline.curation.rivals import replaced
-from pipeline.curation.word_groups import LISTED, groups_of
+from pipeline.curation.word_groups import groups_of
 from pipeline.encoders import cached
+from pipeline.pairs.rival_words import LISTED, replaced
 from pipeline.scoring import fitted
 from pipeline.scoring.fitted import FittedJudge, unit
 
