@@ -228,14 +228,15 @@ class DigestCache:
         self._used: dict[str, str] = {}
         self._saved = dict(self._known) or None
 
-    def of(self, files: Iterable[Path]) -> list[str]:
-        files = list(files)
-        # The change time also moves when a copy keeps the size and modification time.
+    def of(self, files: Iterable[Path | str]) -> list[str]:
+        names, here = list(map(os.fspath, files)), os.getcwd()  # noqa: PTH109
+        # The change time also moves when a copy keeps the size and modification time. Paths stay
+        # strings, which are three times quicker.
         keys = [
-            text_digest(f"{file.absolute()} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}")[:32]
-            for file, s in ((file, file.stat()) for file in files)
+            text_digest(f"{name} {s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}")[:32]
+            for name, s in ((os.path.join(here, name), os.stat(name)) for name in names)  # noqa: PTH116, PTH118
         ]
-        new = {key: file for key, file in zip(keys, files, strict=True) if key not in self._known}
+        new = {key: Path(n) for key, n in zip(keys, names, strict=True) if key not in self._known}
         with ThreadPoolExecutor() as pool:
             self._known |= zip(new, pool.map(self._digest, new.values()), strict=True)
         self._used |= {key: self._known[key] for key in keys}

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,7 +11,8 @@ from urllib.parse import urlsplit
 from tqdm import tqdm
 
 from ..core.errors import InputError, first_line
-from ..core.files import files_digest
+from ..core.files import files_digest, read_record, text_digest, write_record
+from ..core.store_folder import store_root
 
 BOTTOM_UP = "bottom-up"  # no encoder: the data set's own region features
 OPEN_CLIP = "open_clip:"  # then MODEL:WEIGHTS, or a folder or repository that holds both
@@ -22,6 +22,8 @@ OLDER_WEIGHT_FILES = ["*.bin", "*.pth"]  # used only where there are no safetens
 SETTING_FILES = ["*.json", "*.model", "*.txt"]
 CHAT_TEMPLATE = "chat_template.jinja"
 SECONDS_TO_ASK_THE_HUB = 5
+QUICKLY_HASHED = 50_000_000  # bytes
+DIGESTS = "folders/digests"  # in the store
 KEY_VARIABLE = "SIMICL_API_KEY"  # not OpenAI's own, which must not reach other servers
 
 _pinned: dict[str, str] = {}  # within `pinned`
@@ -260,16 +262,25 @@ def read_config(folder: Path, file: str = "config.json") -> dict[str, Any]:
 
 
 def checkpoint_digest(folder: Path) -> str:
-    """Covers the weights, the preprocessing and the tokenizer, wherever the folder lies."""
+    """Covers the weights, the preprocessing and the tokenizer, wherever the folder lies.
+
+    The store remembers a large model's, which would cost every command a second a gigabyte.
+    """
     weights = _matching(folder, WEIGHT_FILES) or _matching(folder, OLDER_WEIGHT_FILES)
-    stats = ((file, file.stat()) for file in [*weights, *_matching(folder, SETTING_FILES)])
-    return _digest_once(tuple((file, stat.st_ctime_ns, stat.st_size) for file, stat in stats))
-
-
-@cache
-def _digest_once(files: tuple[tuple[Path, int, int], ...]) -> str:
-    """It takes a second, and one run may name a model several times."""
-    return files_digest(file for file, *_ in files)
+    files = sorted([*weights, *_matching(folder, SETTING_FILES)])
+    stats = [file.stat() for file in files]
+    if sum(stat.st_size for stat in stats) < QUICKLY_HASHED:
+        return files_digest(files)
+    # The change time also moves when a copy keeps the size and modification time.
+    times = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    state = text_digest(ascii((folder.resolve(), [file.name for file in files], times)))
+    record = store_root() / DIGESTS / f"{state[:32]}.json"
+    with suppress(OSError, InputError, KeyError):
+        return str(read_record(record)["sha256"])
+    digest = files_digest(files)
+    with suppress(OSError):  # as in a store that may only be read
+        write_record(record, {"sha256": digest})
+    return digest
 
 
 def settings_digest(folder: Path) -> str:

@@ -11,6 +11,7 @@ from huggingface_hub import errors
 
 from pipeline.core.errors import InputError
 from pipeline.core.files import DigestCache
+from pipeline.encoders import checkpoints
 from pipeline.encoders.cached import CachedEncoder
 from pipeline.encoders.checkpoints import (
     checkpoint_folder,
@@ -188,3 +189,14 @@ def test_other_names_are_checked_without_the_hub(name, message):
 )
 def test_a_drives_colon_does_not_part_a_name(name, parts):
     assert open_clip_parts(name) == parts
+
+
+def test_large_weights_are_hashed_again_only_when_they_have_changed(monkeypatch, tmp_path):
+    hashed, digest = [], checkpoints.files_digest
+    monkeypatch.setattr(checkpoints, "files_digest", lambda own: hashed.append(own) or digest(own))
+    monkeypatch.setattr(checkpoints, "QUICKLY_HASHED", 0)
+    weights = tmp_path / "model.safetensors"
+    for changes, content in enumerate(["a", "ab"], start=1):
+        weights.write_text(content)
+        assert {checkpoints.checkpoint_digest(tmp_path) for _ in range(2)} == {digest([weights])}
+        assert len(hashed) == changes
