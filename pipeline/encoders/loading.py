@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText, AutoTokenizer
 from transformers.utils import logging
 
+from ..core.device_memory import Halving
 from ..core.errors import InputError, first_line
 from ..core.guest import is_guest
 from ..core.hardware import best_device, fastest_dtype
@@ -61,7 +62,7 @@ def load_model(
     missing = set(loading["missing_keys"])
     if needed := sorted(key for key in missing if not key.startswith(optional)):
         raise InputError(f"{folder} lacks {len(needed)} of {kind}'s weights: {needed[0]}, ...")
-    return model.to(best_device()).eval(), missing
+    return Halving("model").attempt(lambda _: model.to(best_device()), 1).eval(), missing
 
 
 def load_vlm(folder: Path) -> Any:

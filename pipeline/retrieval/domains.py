@@ -46,6 +46,8 @@ def domain_summary(queries: pd.DataFrame) -> pd.DataFrame:
         row["queries"] = len(inside)
         row["R@1 in"], row["R@1 out"] = (100 * (r["rank"] == 0).mean() for r in (inside, outside))
         for measure, sign in MEASURES.items():
+            if rows[measure].isna().all():  # the model has no such measure
+                continue
             doubts = (sign * own[measure].to_numpy() for own in (inside, outside))
             row[f"{measure} AUROC"] = auroc(*doubts)
         summary.append(row)

@@ -24,7 +24,7 @@ class Prediction:
 
     def __init__(self, queries: int, targets: int, device: torch.device) -> None:
         self.mean = torch.zeros(queries, targets, device=device)
-        self._squares = torch.zeros(queries, dtype=torch.float64, device=device)
+        self._squares = torch.zeros(queries, device=device)
         self._samples = 0
 
     def add(self, block: slice, probabilities: Tensor, sample: int) -> None:
@@ -35,12 +35,12 @@ class Prediction:
         self._samples = sample
 
     def entropy(self) -> np.ndarray:
-        means = (self.mean[block].double() for block in blocks(*self.mean.shape))
-        return torch.cat([torch.special.entr(mean).sum(1) for mean in means]).cpu().numpy()
+        means = (self.mean[block].cpu().double() for block in blocks(*self.mean.shape))
+        return torch.cat([torch.special.entr(mean).sum(1) for mean in means]).numpy()
 
     def epistemic(self) -> np.ndarray:
         """The variance over the samples, averaged over the targets."""
-        return (self._squares / (self._samples * self.mean.shape[1])).cpu().numpy()
+        return (self._squares.cpu().double() / (self._samples * self.mean.shape[1])).numpy()
 
 
 class Predictions:
@@ -89,9 +89,11 @@ def averaged_queries(
             rank=rank, cosine=top[:, 0], margin=top @ [1, -1]
         )
         for t in sorted(set(temperatures[direction])) if temperatures else [PAPER_TEMPERATURE]:
-            parts = ((cosines[block].double() / t).softmax(1) for block in blocks(*cosines.shape))
+            parts = (
+                (cosines[block].cpu().double() / t).softmax(1) for block in blocks(*cosines.shape)
+            )
             entropy = torch.cat([torch.special.entr(part).sum(1) for part in parts])
-            frames.append(rows.assign(temperature=t, softmax=entropy.cpu().numpy()))
+            frames.append(rows.assign(temperature=t, softmax=entropy.numpy()))
     return pd.concat(frames, ignore_index=True)
 
 
@@ -116,7 +118,8 @@ def sampled_queries(
                         for t, prediction in sorted(predictions[direction].at.items())
                     ]
             bar.update()
-    return pd.concat(frames, ignore_index=True)
+    rows = pd.concat(frames, ignore_index=True)
+    return rows if retriever.has_epistemic else rows.assign(epistemic=np.nan)
 
 
 def _rows(prediction: Prediction, collection: Collection, direction: str) -> pd.DataFrame:

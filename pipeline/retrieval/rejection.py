@@ -53,6 +53,8 @@ def rejection_curves(
             "one pass's softmax": (plain["rank"], plain["softmax"]),
         }
         for measure, (ranks, doubt) in measures.items():
+            if doubt.isna().all():  # the model has no such measure
+                continue
             recalls = recall_when_keeping(ranks.to_numpy(), doubt.to_numpy())
             curve = {"direction": direction, "measure": measure, "percent_kept": PERCENT_KEPT}
             curves.append(pd.DataFrame(curve | {"R@1": recalls}))

@@ -25,7 +25,7 @@ from .vse import VggTail, Vse, pack
 DESCRIPTION_FILE = "retriever.json"
 VOCABULARY_FILE = "vocabulary.json"
 ITEMS_AT_ONCE = 512
-NEVER_CUT = 60  # bytes. Counting a longer query's tokens takes a moment
+NEVER_CUT = 60  # bytes. Counting a longer query's tokens may take a moment
 
 Embeddings = tuple[Tensor, Tensor]  # of the photos, and of the captions
 Words = Sequence[Any]  # for each text, its words' numbers or its pretrained vector
@@ -36,6 +36,7 @@ class Retriever(ABC):
 
     model: Vse | Adapter | NoHeads
     feature_recipe: dict[str, Any]
+    has_epistemic = True
 
     @cached_property
     def encoder(self) -> CachedEncoder:
@@ -152,7 +153,7 @@ class PretrainedRetriever(Retriever):
     def check_text(self, query: str) -> list[str]:
         if not any(letter.isalnum() or not letter.isascii() for letter in query):
             raise InputError("The query is empty: it holds no word.")
-        is_cut = len(query.encode()) > NEVER_CUT and self.encoder.is_cut([query])[0]
+        is_cut = len(query.encode()) > NEVER_CUT and self.encoder.is_query_cut(query)
         return ["The query is too long, so its end is not read."] if is_cut else []
 
 
@@ -165,6 +166,9 @@ class PlainRetriever(PretrainedRetriever):
 
 class AdapterRetriever(PretrainedRetriever):
     model: Adapter
+    # Its dropout shakes vectors that it did not learn, so their variance says nothing of what it
+    # knows: it is lower on a strange domain.
+    has_epistemic = False
 
     def __init__(self, settings: VseSettings, recipe: dict[str, Any], width: int) -> None:
         self.model = Adapter(settings, width).to(best_device())

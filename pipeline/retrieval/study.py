@@ -149,7 +149,7 @@ def extremes(at_chosen: pd.DataFrame, at_papers: pd.DataFrame) -> pd.DataFrame:
     ends = [
         pick(EXTREMES, measure).assign(measure=measure, end=end)
         for measure, queries in (("entropy", at_chosen), ("epistemic", at_papers))
-        for _, rows in queries.groupby("direction")
+        for _, rows in queries.dropna(subset=measure).groupby("direction")
         for end, pick in (("most", rows.nlargest), ("least", rows.nsmallest))
     ]
     columns = ["measure", "direction", "end", "image", "caption", "entropy", "epistemic", "rank"]

@@ -86,7 +86,7 @@ class Vse(nn.Module):
 
 def last_states(gru: nn.GRU, packed: PackedSequence) -> Tensor:
     """What `gru` returns. On a CPU its own backward pass fills a whole batch for every word."""
-    if not packed.data.is_cpu:
+    if packed.data.is_cuda:
         last: Tensor = gru(packed)[1][0]
         return last
     input_weight, state_weight, input_bias, state_bias = gru.parameters()
