@@ -45,7 +45,8 @@ def search(
 ) -> None:
     """Find photos by text or by photo, or captions by photo, and say when not to trust the answer.
 
-    A confidence is the chance that the match is what the query asks for.
+    A percentage is the chance that the match is what the query asks for. Where no chance is known,
+    as among photos by a photo, a similarity stands in its place.
 
     \b
     Examples:
@@ -73,30 +74,28 @@ def search(
     for query in queries:  # before any photo is embedded
         retriever.check_text(query)
     vectors = [*galleries.embed_photos(photos, retriever.encoder)] if photos else []
+    folder = None
     if photos and not images:
-        kind, names = "caption", galleries.caption_gallery(captions, study)
+        names = galleries.caption_gallery(captions, study)
         results = [searcher.captions_by_photo(vector, names, top) for vector in vectors]
     else:
-        kind, (names, gallery) = (
-            "image",
-            (
-                galleries.folder_gallery(images, files, retriever.encoder)
-                if images
-                else galleries.workspace_gallery(study, retriever.feature_recipe)
-            ),
+        folder, names, gallery = (
+            galleries.folder_gallery(images, files, retriever.encoder)
+            if images
+            else galleries.workspace_gallery(study, retriever.feature_recipe)
         )
         results = [searcher.photos_by_text(query, gallery, top) for query in queries]
         results += [searcher.photos_by_photo(vector, gallery, top) for vector in vectors]
 
     answers = [
-        _answer(str(query), result, kind, names, bool(photos))
+        _answer(str(query), result, folder, names, bool(photos))
         for query, result in zip([*queries, *photos], results, strict=True)
     ]
-    _print(answers, kind, as_json)
+    _print(answers, as_json)
     if page:
         from ..report.matches import write_matches
 
-        write_matches(page, answers, by_photo=bool(photos))
+        write_matches(page, answers, folder or Path(), by_photo=bool(photos))
         typer.echo(printable(f"The matches are in {page}."), err=True)
 
 
@@ -122,21 +121,29 @@ def _searcher(model: str | None, workspace: Path | None, has_own_gallery: bool) 
 
 
 def _answer(
-    query: str, result: "Result", kind: str, names: Sequence[str], by_photo: bool
+    query: str, result: "Result", folder: Path | None, names: Sequence[str], by_photo: bool
 ) -> dict[str, Any]:
+    """`names` are those of photos in `folder`, or else captions."""
+
+    def named(target: int) -> dict[str, str]:
+        return {"image": str(folder / names[target])} if folder else {"caption": names[target]}
+
     matches = [
-        {"rank": rank, kind: names[m.target], "confidence": m.confidence, "cosine": m.cosine}
+        {"rank": rank, **named(m.target), "confidence": m.confidence, "cosine": m.cosine}
+        | {"rival": m.rival}
         for rank, m in enumerate(result.matches, start=1)
     ]
     advice = "Try another photo." if by_photo else "Try rephrasing it with more specific detail."
     warning = f"Unsure: the best match is more likely wrong than right. {advice}"
+    if rival := result.matches[0].rival:
+        warning = f'Unsure: even the best match fits "{rival}" better than the word that you gave.'
     if result.no_match:
         warning = "Nothing here matches. These are only the nearest."
     answer = {"query": query, "gallery": len(names)} | vars(result)
     return answer | {"matches": matches, "warning": warning if result.unsure else None}
 
 
-def _print(answers: Sequence[dict[str, Any]], kind: str, as_json: bool) -> None:
+def _print(answers: Sequence[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps(answers if answers[1:] else answers[0]))
     # What holds for all the queries is said once.
@@ -147,7 +154,10 @@ def _print(answers: Sequence[dict[str, Any]], kind: str, as_json: bool) -> None:
         if answers[1:] and not as_json:
             typer.echo("\n" * bool(number) + printable(answer["query"]))
         for match in [] if as_json else answer["matches"]:
-            typer.echo(f"{match['rank']:2}  {match['confidence']:4.0%}  {printable(match[kind])}")
+            chance, name = match["confidence"], match.get("image") or match["caption"]
+            figure = f"similarity {match['cosine']:.2f}" if chance is None else f"{chance:4.0%}"
+            rival = f'  (fits "{match["rival"]}" better)' if match["rival"] else ""
+            typer.echo(f"{match['rank']:2}  {figure}  {printable(name)}{rival}")
         about = f"{answer['query']}: " if answers[1:] and as_json else ""
         for note in [*answer["notes"], answer["warning"]]:
             if note and note not in shared:

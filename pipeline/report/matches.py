@@ -15,8 +15,15 @@ SIDE = 320
 MOST_PICTURES = 2000  # about 50 MB. Later matches are only named
 
 
-def write_matches(path: Path, answers: Sequence[Mapping[str, Any]], by_photo: bool) -> None:
-    """`answers` are those of `simicl search --json`."""
+def write_matches(
+    path: Path, answers: Sequence[Mapping[str, Any]], folder: Path, by_photo: bool
+) -> None:
+    """`answers` are those of `simicl search --json`, and `folder` is the one that was searched."""
+
+    def name(photo: str) -> str:
+        """A page is passed on, so it does not say where the photos lie."""
+        file, root = Path(photo).absolute(), folder.absolute()
+        return file.relative_to(root).as_posix() if file.is_relative_to(root) else file.name
 
     @cache
     def picture(photo: str) -> str | None:
@@ -28,5 +35,7 @@ def write_matches(path: Path, answers: Sequence[Mapping[str, Any]], by_photo: bo
     source = Path(__file__).with_name("matches.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     most = max(1, MOST_PICTURES // len(answers))
-    page = template.render(answers=answers, by_photo=by_photo, picture=picture, most=most)
+    page = template.render(
+        answers=answers, by_photo=by_photo, picture=picture, name=name, most=most
+    )
     write_text(path, page.encode(errors="replace").decode())  # a query may be any bytes

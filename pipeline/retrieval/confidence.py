@@ -43,13 +43,15 @@ class Candidates:
     cosines: np.ndarray
     gallery: int
     entropy: float
-    epistemic: float
+    epistemic: float | None
     plain_cosines: np.ndarray | None = None  # those of the untrained encoder
 
-    def with_plain_cosines(self, query: np.ndarray, photos: np.ndarray) -> Self:
-        """From its vectors of the query and of the matches."""
+    def with_plain_cosines(
+        self, query: np.ndarray, photos: np.ndarray, lost: np.ndarray | float = 0
+    ) -> Self:
+        """From its vectors of the query and of the matches, less what each has `lost`."""
         lengths = np.linalg.norm(photos, axis=1) * np.linalg.norm(query)
-        return replace(self, plain_cosines=photos @ query / lengths)
+        return replace(self, plain_cosines=photos @ query / lengths - lost)
 
 
 def weigh(

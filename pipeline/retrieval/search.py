@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from .confidence import (
 )
 from .reranking import spread
 from .retriever import PlainRetriever, Retriever, Words
+from .rivals import SHARE_LOST, Leads, rival_leads
 
 UNCALIBRATED = Calibration(0.01, 1, 0, 0, [], sampled=False, twins_above=LEAST_TWIN_COSINE)
 
@@ -32,8 +34,9 @@ Items = np.ndarray | Sequence[str]  # photo vectors, or texts
 @dataclass(frozen=True)
 class Match:
     target: int
-    confidence: float
+    confidence: float | None  # None where no calibration makes it a chance
     cosine: float
+    rival: str | None = None  # a word that the photo fits clearly better than the query's own
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class Result:
     unsure: bool
     calibrated: bool
     entropy: float
-    epistemic: float
+    epistemic: float | None  # None for a model that has no such measure
     notes: list[str]
     no_match: bool
     calibrated_on: str | None
@@ -59,7 +62,7 @@ class _Gallery:
 class Searcher:
     """It embeds a gallery once, for as long as it is given the same one."""
 
-    def __init__(self, model: Path | CachedEncoder) -> None:
+    def __init__(self, model: Path | CachedEncoder, tries_rivals: bool = True) -> None:
         """From a study's model folder, or with an untrained encoder."""
         self.retriever: Retriever
         if isinstance(model, Path):
@@ -68,16 +71,23 @@ class Searcher:
             self.retriever, shipped = PlainRetriever(model), shipped_calibrations(model.recipe)
             self.calibrations = shipped or dict.fromkeys(DIRECTIONS, UNCALIBRATED)
         self._gallery: _Gallery | None = None
+        # Only the default encoder has a scale for things.
+        self._tries_rivals = tries_rivals and self.calibrations[TEXT_TO_IMAGE].things is not None
 
     def photos_by_text(self, query: str, photos: np.ndarray, top: int) -> Result:
         notes, words = self.retriever.check_text(query), self.retriever.query_words(query)
-        calibration = self.calibrations[TEXT_TO_IMAGE]
-        evidence = self._weigh(words, photos, calibration, top)
+        calibration, leads = self.calibrations[TEXT_TO_IMAGE], Leads.none(len(photos))
+        if self._tries_rivals:
+            leads = rival_leads(query, words[0], photos, self.retriever.encoder)
+        evidence = self._weigh(words, photos, calibration, top, SHARE_LOST * leads.cosines)
         if calibration is UNCALIBRATED:
             return _uncalibrated(evidence, top, [*notes, _NO_CALIBRATION])
+        found, lost = evidence.targets, SHARE_LOST * leads.cosines[evidence.targets]
         if calibration.things:
-            evidence = evidence.with_plain_cosines(words[0], photos[evidence.targets])
-        return _calibrated(evidence, calibration.verdict(evidence, query), calibration, top, notes)
+            evidence = evidence.with_plain_cosines(words[0], photos[found], lost)
+        verdict = leads.lowered(calibration.verdict(evidence, query), found)
+        as_they_are = replace(evidence, cosines=evidence.cosines + lost)
+        return _calibrated(as_they_are, verdict, calibration, top, notes, leads.named(found))
 
     def captions_by_photo(self, photo: np.ndarray, captions: Sequence[str], top: int) -> Result:
         calibration = self.calibrations[IMAGE_TO_TEXT]
@@ -87,9 +97,9 @@ class Searcher:
         return _calibrated(evidence, calibration.verdict(evidence, None), calibration, top, [])
 
     def photos_by_photo(self, photo: np.ndarray, photos: np.ndarray, top: int) -> Result:
-        note = "No data says which photos belong together, so these confidences are not calibrated."
-        evidence = self._weigh(photo[None], photos, self.calibrations[TEXT_TO_IMAGE], top)
-        return _uncalibrated(evidence, top, [note])
+        by_cosine = replace(self.calibrations[TEXT_TO_IMAGE], sampled=False, penalty=0)
+        evidence = self._weigh(photo[None], photos, by_cosine, top)
+        return _uncalibrated(evidence, top, [_AMONG_PHOTOS])
 
     def _opened(self, items: Items) -> _Gallery:
         if self._gallery is None or self._gallery.items is not items:
@@ -98,9 +108,17 @@ class Searcher:
         return self._gallery
 
     def _weigh(
-        self, query: np.ndarray | Words, items: Items, calibration: Calibration, top: int
+        self,
+        query: np.ndarray | Words,
+        items: Items,
+        calibration: Calibration,
+        top: int,
+        lost: np.ndarray | float = 0,
     ) -> Candidates:
-        """Of a few matches at least, so that no verdict depends on how many are shown."""
+        """Of a few matches at least, so that no verdict depends on how many are shown.
+
+        `lost` is taken from each target's cosine.
+        """
         gallery, offsets = self._opened(items), np.zeros(len(items))
         with torch.random.fork_rng():
             torch.manual_seed(0)  # the same search gives the same answer
@@ -119,48 +137,46 @@ class Searcher:
             return cosines.cpu().numpy() > calibration.twins_above
 
         def weighed(queries: Tensor) -> Candidates:
-            cosines = (queries @ gallery.embedded.T).cpu().numpy()
+            cosines = (queries @ gallery.embedded.T).cpu().numpy() - lost
             return weigh(cosines, offsets, calibration.temperature, max(top, MATCHES), are_twins)
 
         sampled = weighed(samples)
-        if calibration.sampled:
-            return sampled
-        plain = weighed(self.retriever.embed_either(query, False))
-        return replace(plain, entropy=sampled.entropy, epistemic=sampled.epistemic)
+        found = (
+            sampled if calibration.sampled else weighed(self.retriever.embed_either(query, False))
+        )
+        epistemic = sampled.epistemic if self.retriever.has_epistemic else None
+        return replace(found, entropy=sampled.entropy, epistemic=epistemic)
 
 
-_NO_CALIBRATION = "These confidences are not calibrated, which they are for the default encoder."
-
-
-def _matches(evidence: Candidates, confidences: np.ndarray, top: int) -> list[Match]:
-    columns = (evidence.targets.tolist(), confidences.tolist(), evidence.cosines.tolist())
-    return [Match(*row) for row in zip(*columns, strict=True)][:top]
+_AMONG_PHOTOS = "A similarity is a cosine, and no chance: even unrelated photos have a high one."
+_NO_CALIBRATION = (
+    "A similarity is a cosine, and no chance. The default model and a study's give one."
+)
 
 
 def _uncalibrated(evidence: Candidates, top: int, notes: list[str]) -> Result:
-    verdict = Assessment(np.minimum.accumulate(evidence.shares.clip(max=1)), fit=0.5)
-    matches, doubts = (
-        _matches(evidence, verdict.confidences, top),
-        (evidence.entropy, evidence.epistemic),
-    )
-    return Result(matches, verdict.unsure, False, *doubts, notes, False, None)
+    found = zip(evidence.targets.tolist(), evidence.cosines.tolist(), strict=True)
+    matches = [Match(target, None, cosine) for target, cosine in found][:top]
+    return Result(matches, False, False, evidence.entropy, evidence.epistemic, notes, False, None)
 
 
 def _calibrated(
-    evidence: Candidates, verdict: Assessment, calibration: Calibration, top: int, notes: list[str]
+    evidence: Candidates,
+    verdict: Assessment,
+    calibration: Calibration,
+    top: int,
+    notes: list[str],
+    rivals: Sequence[str | None] = (),
 ) -> Result:
-    notes = [*notes]
-    if verdict.is_one_of_many:
+    columns = (evidence.targets, verdict.confidences, evidence.cosines)
+    matches = [Match(*row) for row in zip_longest(*(own.tolist() for own in columns), rivals)][:top]
+    notes, unsure = [*notes], verdict.unsure or matches[0].rival is not None
+    if verdict.is_one_of_many and not unsure:
         notes.append("Several matches fit well, and share the chance of being the one you mean.")
     if evidence.gallery > calibration.largest_gallery:
         notes.append(
             f"The confidence is extrapolated to this gallery of {evidence.gallery} "
             f"from galleries of up to {calibration.largest_gallery}."
         )
-    matches, doubts = (
-        _matches(evidence, verdict.confidences, top),
-        (evidence.entropy, evidence.epistemic),
-    )
-    return Result(
-        matches, verdict.unsure, True, *doubts, notes, verdict.no_match, calibration.source
-    )
+    doubts = (evidence.entropy, evidence.epistemic)
+    return Result(matches, unsure, True, *doubts, notes, verdict.no_match, calibration.source)

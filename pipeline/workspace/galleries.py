@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..core.files import DigestCache, read_table, text_digest
 from ..core.progress import tell
 from ..core.store_folder import mark_used, store_root
 from ..encoders.cached import CachedEncoder, same_encoding
+from ..encoders.checkpoints import DIGESTS
 from ..formats.records import read_lines
 from ..pairs.photos import Photo, photo_digest
 from ..pairs.source import Pair, Source, inspect_photos, prepare_photos
@@ -25,22 +26,25 @@ VECTORS = Path("data/retrieval/trained/vectors")
 PREPARED = Path("data/prepared")
 
 
+class Gallery(NamedTuple):
+    folder: Path
+    names: list[str]  # within the folder
+    vectors: np.ndarray
+
+
 def embed_photos(paths: Sequence[Path], encoder: CachedEncoder) -> np.ndarray:
     """Each must open."""
     return encoder.photos.get(prepare_photos(Path(), list(map(str, paths))).photos(), "pooled")
 
 
-def folder_gallery(
-    folder: Path, images: Sequence[str], encoder: CachedEncoder
-) -> tuple[list[str], np.ndarray]:
-    """Each photo's path and vector. Only files that are new or have changed are opened."""
-    causes = {name: "may not be read" for name in images if not os.access(folder / name, os.R_OK)}
+def folder_gallery(folder: Path, images: Sequence[str], encoder: CachedEncoder) -> Gallery:
+    """Only files that are new or have changed are opened."""
+    paths = {name: f"{folder}{os.sep}{name}" for name in images}  # a Path each would take a second
+    causes = {name: "may not be read" for name in images if not os.access(paths[name], os.R_OK)}
     readable = [name for name in images if name not in causes]
-    index = (
-        store_root() / "folders/digests" / f"{text_digest(f'keys of {folder.resolve()}')[:32]}.json"
-    )
+    index = store_root() / DIGESTS / f"{text_digest(f'keys 2 of {folder.resolve()}')[:32]}.json"
     digests = DigestCache(index, photo_digest)
-    keys = digests.of(folder / name for name in readable)
+    keys = digests.of(paths[name] for name in readable)
     with suppress(OSError):  # as in a store that may only be read
         digests.save()
     mark_used(index)
@@ -59,10 +63,10 @@ def folder_gallery(
         raise InputError(f"No photo in {folder} can be read:{problems}")
     if causes:
         tell(f"Warning: passing over {len(causes)} photo(s) that cannot be read:{problems}")
-    return [str(photo.path) for photo in photos], encoder.photos.get(photos, "pooled")
+    return Gallery(folder, [str(p.name) for p in photos], encoder.photos.get(photos, "pooled"))
 
 
-def workspace_gallery(workspace: Path, recipe: dict[str, Any]) -> tuple[list[str], np.ndarray]:
+def workspace_gallery(workspace: Path, recipe: dict[str, Any]) -> Gallery:
     prepared = _prepared(workspace, "--images")
     try:
         photo_folder = PairTable.load(prepared, workspace).photo_folder
@@ -74,7 +78,7 @@ def workspace_gallery(workspace: Path, recipe: dict[str, Any]) -> tuple[list[str
     vectors = PhotoVectors.load(workspace / VECTORS)
     if not same_encoding(vectors.recipe, recipe):
         raise InputError("The model reads other features than the workspace's. Give --images.")
-    return [str(photo_folder / image) for image in vectors.images], vectors.of(vectors.images)
+    return Gallery(photo_folder, vectors.images.tolist(), np.array(vectors.pooled, np.float32))
 
 
 def caption_gallery(file: Path | None, workspace: Path) -> list[str]:

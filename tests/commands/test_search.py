@@ -81,6 +81,11 @@ def test_a_folder_is_searched_outside_a_workspace_and_one_with_no_match_warns(
 
     found = json.loads(search("--photo", "mine/green.jpg", *options, "--json").stdout)
     assert (found["matches"][0]["image"], found["calibrated"]) == ("mine/green.jpg", False)
+    assert not found["unsure"] and {match["confidence"] for match in found["matches"]} == {None}
+    shown = search("--photo", tmp_path / "mine/green.jpg", *options, "--page", "found.html").stdout
+    page = (tmp_path / "found.html").read_text().partition("</style>")[2]
+    assert all("similarity 1.00" in own and "%" not in own for own in (shown, page))
+    assert "<bdi>deep/blue.jpg" in page and "mine/green" not in page
 
 
 def test_a_photo_finds_captions(search, tmp_path):

@@ -31,9 +31,10 @@ def test_the_matches_are_the_highest_cosines_and_each_query_answers_as_alone(
     np.testing.assert_allclose([match["cosine"] for match in red["matches"]], cosines, atol=1e-5)
     assert (np.diff(cosines) < 1e-6).all()
     assert (red["calibrated"], red["no_match"], red["calibrated_on"]) == (False, False, None)
+    assert {match["confidence"] for match in red["matches"]} == {None}
 
 
-def test_only_new_and_changed_photos_are_embedded_and_else_their_tower_is_not_loaded(
+def test_only_new_and_changed_photos_are_embedded_and_else_transformers_loads_nothing(
     search, monkeypatch
 ):
     assert "20 photos to embed" in search("red")[1]
@@ -42,7 +43,7 @@ def test_only_new_and_changed_photos_are_embedded_and_else_their_tower_is_not_lo
         siglip.Siglip, "_load", lambda s, name: loaded.append(name) or load(s, name)
     )
     search("green")
-    assert loaded == [siglip.TEXT_TOWER]
+    assert loaded == []
 
     photos = Path("images")
     (photos / "new.jpg").write_bytes((photos / "photo00.jpg").read_bytes() + b"new")

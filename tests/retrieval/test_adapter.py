@@ -79,12 +79,14 @@ def test_it_learns_what_the_encoder_has_wrong_and_its_folder_is_searched(encoder
         done.table[row]["text_to_image"] for row in (study.AVERAGED, study.UNTRAINED)
     )
     assert trained["R@1"] > untrained["R@1"] + 10
-    assert (done.queries["epistemic"] > 0).all()
-    assert "the best measure on validation was" in summary_text(done, choices)
+    said = summary_text(done, choices)
+    assert "the best measure on validation was" in said and "epistemic" not in said
+    assert done.queries["epistemic"].isna().all() and set(done.extremes["measure"]) == {"entropy"}
 
     save_calibrations(tmp_path, choices.calibrations)
     photos = np.float32(np.eye(12)[[[0, 2, 5], [1, 3, 5], [7, 8, 9]]].sum(1))
-    assert Searcher(tmp_path).photos_by_text("word0 word2 word5", photos, 1).matches[0].target == 0
+    found = Searcher(tmp_path).photos_by_text("word0 word2 word5", photos, 1)
+    assert (found.matches[0].target, found.epistemic) == (0, None)
     assert Searcher(muddled).photos_by_text("word0 word2 word5", photos, 1).matches[0].target == 1
 
 
