@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from simicl.captioning.collapse import collapse_warnings
 from simicl.core.files import read_record, read_table, write_json, write_text
 from simicl.core.methods import Method, ReportSettings
 from simicl.core.progress import tell
@@ -17,7 +18,7 @@ from simicl.pairs.table import PAIRS_FILE, PairTable
 from simicl.pairs.vocabulary import VocabularySettings
 from simicl.report.comparison import DECIMALS, Comparison, Run, costs
 from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
-from simicl.report.gallery import review_command
+from simicl.report.gallery import study_review_command
 from simicl.report.learning import cost_section, sooner_section, with_budget
 from simicl.report.legend import methods_section
 from simicl.report.page import CURVES_TEMPLATE, Results, write_report
@@ -41,6 +42,7 @@ from .workspace import (
     curriculum_folder,
     curve_file,
     evaluation_folder,
+    record_file,
     run,
 )
 
@@ -143,6 +145,14 @@ def first_seeds_captions(record: Record, methods: list[str]) -> dict[str, pd.Dat
     return {name: read_table(folder / "captions.parquet") for name, folder in folders.items()}
 
 
+def collapses(captions: dict[str, pd.DataFrame]) -> list[str]:
+    return [
+        f"{method}: {warning.removeprefix('Warning: ')}"
+        for method, own in captions.items()
+        for warning in collapse_warnings(own["caption"].tolist())
+    ]
+
+
 def main(record: Record) -> None:
     settings, table = ReportSettings.model_validate(record["settings"]), PairTable.load(PREPARED)
     methods = {name: Method.model_validate(own) for name, own in record["definitions"].items()}
@@ -162,9 +172,10 @@ def main(record: Record) -> None:
     write_json(METRICS / "cost.json", with_budget(spent, budget))
     write_json(METRICS / "noise.json", found := detection(curricula, swapped))
 
+    captions = first_seeds_captions(record, comparison.ranked())
     of_scoring = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
     notes = [*comparison.warnings(), *of_test_sets, *dict.fromkeys([*of_scoring, *index["notes"]])]
-    notes += [*reference_doubts(findings), *noise_notes(swapped)]
+    notes += [*collapses(captions), *reference_doubts(findings), *noise_notes(swapped)]
     sections = [
         comparison.scores_section(),
         methods_section(comparison, methods, curricula),
@@ -182,11 +193,11 @@ def main(record: Record) -> None:
         budget,
         methods,
         curricula,
-        first_seeds_captions(record, comparison.ranked()),
+        captions,
         references,
         retrieval,
         findings,
-        review_command(TRAINING / PAIRS_FILE),
+        study_review_command(TRAINING, read_record(record_file("findings"))["encoder"]),
     )
     write_report(REPORT, record["dataset"], results, table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)

@@ -1,4 +1,4 @@
-"""Pairs and test captions beside their photos, as the page shows them."""
+"""Pairs and test captions beside their photos, and the command that reviews the doubted ones."""
 
 import base64
 import shlex
@@ -9,19 +9,23 @@ from typing import Any
 import pandas as pd
 from PIL import ImageOps
 
+from ..core.params import dataset_root, read_params
 from ..curation.findings import is_wrong
 from ..curation.reasons import KEEP
 from ..pairs.photos import as_jpeg, shrunk
+from ..pairs.table import PAIRS_FILE, PairTable
+from ..scoring.similarity import DEFAULT_ENCODER
 
 PAIRS_IN_A_ROW = 12
 TEST_PHOTOS = 8
 THUMBNAIL = (220, 220)
+COLUMN_OPTIONS = ("image_column", "caption_column", "group_column")
 
 Shown = dict[Any, Any]  # the template's values
 
 
 def review_command(file: Path, **options: object) -> str:
-    """The `simicl clean` that writes the review page of `file`. Options that are None stay out."""
+    """The `simicl clean` that writes the review page of `file`. Empty options stay out."""
     output = "cleaned"  # a folder, for a folder or for shards
     if file.is_file():
         stem = file.name.partition(".")[0].lstrip("-")
@@ -29,6 +33,18 @@ def review_command(file: Path, **options: object) -> str:
     given = [f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value]
     words = ["simicl", "clean", str(file), *given, "-o", output, "--review", "review.html"]
     return shlex.join(words)
+
+
+def study_review_command(folder: Path, encoder: str | None) -> str:
+    """Of the table in `folder`, which needs no path of this machine. Shards alone must be named,
+    since `clean` finds their pictures only by reading them."""
+    table, model = PairTable.load(folder), None if encoder == DEFAULT_ENCODER else encoder
+    name = table.place.dataset
+    if not name or (table.photo_folder / table.pairs["image"].iloc[0]).is_file():
+        return review_command(folder / PAIRS_FILE, model=model)
+    entry = read_params()["datasets"][name]
+    shards = dataset_root(name) / Path(entry.get("file") or "").expanduser()
+    return review_command(shards, model=model, **{key: entry.get(key) for key in COLUMN_OPTIONS})
 
 
 def gallery(
@@ -39,8 +55,8 @@ def gallery(
         scores.columns.intersection(["image", "caption", "score", "difficulty", "bucket"])
     ]
     if findings is not None:  # with the captions that were scored, though a method replaced them
-        found = findings[["image", "caption", "doubt", "reason"]]
-        pairs = pairs.assign(**found.to_dict("series"), wrong=is_wrong(findings))
+        found = {column: findings[column] for column in ("image", "caption", "doubt", "reason")}
+        pairs = pairs.assign(**found, wrong=is_wrong(findings))
     hardest = pairs.nlargest(PAIRS_IN_A_ROW, "difficulty")
     rows = {"Hardest": hardest, "Easiest": pairs.nsmallest(PAIRS_IN_A_ROW, "difficulty")}
     if findings is not None:

@@ -142,7 +142,7 @@ def _domain(name: str, summary: pd.DataFrame) -> Section:
     photos = int(summary["queries"].min())
     ranked = sorted(
         (
-            (row[column], column.removesuffix(" AUROC"), row["direction"], row["temperature"])
+            (row[column], str(column).removesuffix(" AUROC"), row["direction"], row["temperature"])
             for row in summary.to_dict("records")
             for column in row
             if str(column).endswith(" AUROC") and pd.notna(row[column])

@@ -1,24 +1,33 @@
+import json
 import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.records import Hints
-from pipeline.pairs.table import PAIRS_FILE
-from pipeline.report.gallery import review_command
+from benchmarks.shard_data import write_shards
+from pipeline.formats.own_data import CaptionFile
+from pipeline.pairs.source import prepare_pairs
+from pipeline.report.gallery import review_command, study_review_command
 
 
 @pytest.mark.parametrize("of_a_study", [False, True])
-def test_a_pages_hint_works_as_typed(simicl, tiny_siglip, of_a_study):
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_a_pages_hint_works_as_typed(simicl, tiny_siglip, of_a_study, is_sharded):
+    file, images = Path(shutil.copy("captions.csv", "my $ file's.csv")), Path("images")
+    if is_sharded:
+        rows = pd.read_csv(file).to_numpy()
+        file = images = Path("shards")
+        write_shards(file, [(Path("images", name).read_bytes(), text) for name, text in rows], 30)
+    command = review_command(file, images=not is_sharded and images, model=tiny_siglip)
     if of_a_study:
-        table = read_own_data(Path("captions.csv"), Path("images"), Hints()).prepare(False)
-        table.save(Path("data/training"))
-        command = review_command(Path("data/training", PAIRS_FILE), model=tiny_siglip)
-    else:
-        file = Path(shutil.copy("captions.csv", "my $ file's.csv"))
-        command = review_command(file, images="images", model=tiny_siglip, image_column=None)
+        entry = {"layout": "captions", "root": str(images), "file": str(file.resolve())}
+        Path("params.yaml").write_text(json.dumps({"datasets": {"own": entry}}))
+        prepare_pairs(CaptionFile(**entry).read("own", Path())).save(Path("data/training"))
+        command = study_review_command(Path("data/training"), str(tiny_siglip))
+        assert is_sharded or "data/training/pairs.parquet" in command
     program, *words = shlex.split(command)
-    assert program == "simicl" and simicl(*words).exit_code == 0
-    assert Path("review.html").is_file()
+    result = simicl(*words)
+    assert program == "simicl" and "Read 60 pairs" in result.stdout
+    assert "missing" not in result.stdout and Path("review.html").is_file()
