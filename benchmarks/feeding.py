@@ -99,7 +99,8 @@ def lookup(folder: Path, count: int) -> dict[str, float]:
     """Of one photo among `count`, in files as small as the judge's. A row holds one number."""
     stored = Stored[str]("judge", folder / "lookup", PHOTOS, str, lambda: sys.exit("Not stored."))
     keys = [text_digest(str(number)) for number in range(count)]
-    with patch("os.fsync"):
+    (folder / "lookup").mkdir()
+    with patch("pipeline.encoders.store_shards.write_bytes", Path.write_bytes):  # for speed
         for start in range(0, count, PHOTOS.shard):
             own = keys[start : start + PHOTOS.shard]
             stored.shards.add(own, {"tokens": np.ones(len(own))})

@@ -24,7 +24,8 @@ def packing_pays_for_many_rows(dtype: torch.dtype) -> bool:
     This is a rule and no trial, so that a machine gives the same result on each run.
     """
     has_avx512 = bool(torch.cpu.get_capabilities().get("avx512_f"))
-    return dtype != torch.float32 or has_avx512 or not torch.backends.mkl.is_available()
+    has_mkl = torch.backends.mkl.is_available()  # type: ignore[no-untyped-call]
+    return dtype != torch.float32 or has_avx512 or not has_mkl
 
 
 class SigmoidFormGelu(nn.Module):
@@ -58,9 +59,10 @@ class FrozenLinear(nn.Module):
         x = x.to(self._weight.dtype)
         if self._weight.is_mkldnn:
             x = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *self._activation)
-            return x
-        x = nn.functional.linear(x, self._weight, self._bias)
-        return self._gelu.forward(x) if self._gelu else x
+        else:
+            x = nn.functional.linear(x, self._weight, self._bias)
+            x = self._gelu(x) if self._gelu else x
+        return x
 
 
 def freeze_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:

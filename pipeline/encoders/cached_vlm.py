@@ -43,7 +43,8 @@ class CachedVlm:
         self.home = model_home("vlm", digest)
 
         def load(**options: bool) -> Steps:
-            return on_pictures(partial(self.vlm.pixels_of, **options), self.vlm.image_tokens)
+            vlm = self.vlm
+            return on_pictures(lambda photo: vlm.pixels_of(photo, **options), vlm.image_tokens)
 
         # A captioner gets the processor's own pixels, since its adapter is also used without
         # simicl. The judge's are resized in one step, and not by way of 2,048 pixels.

@@ -100,7 +100,6 @@ class Siglip:
     def pixels_of(self, photo: Image) -> Tensor:
         prepare, _ = self._tower(PHOTO_TOWER)
         is_usual = type(prepare) is SiglipImageProcessor and prepare.do_resize
-        pixels: Tensor
         if is_usual and not (prepare.do_center_crop or prepare.do_pad):
             # Its own two steps. A call would check its options and copy the whole photo first.
             whole = torch.from_numpy(np.array(photo)).permute(2, 0, 1)[None]
@@ -111,7 +110,7 @@ class Siglip:
             )
         else:
             pixels = prepare([photo], return_tensors="pt").pixel_values
-        return pixels[0].to(self.dtype)
+        return torch.as_tensor(pixels[0], dtype=self.dtype)
 
     @torch.inference_mode()
     def embed_photos(self, pixels: Sequence[Tensor]) -> Arrays:

@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from ..core.files import text_digest
-from ..encoders.cached import Overflow, stored_overflow
+from ..encoders.cached import stored_overflow
 from ..encoders.checkpoints import (
     SETTING_FILES,
     checkpoint_digest,
@@ -19,6 +19,7 @@ from ..encoders.checkpoints import (
     read_config,
     settings_digest,
 )
+from ..encoders.families import Overflow
 from ..encoders.feeding import Steps, photo_reader
 from ..encoders.store import Batching, Stored, model_home
 from ..pairs.photos import Photo, aspect_ratio
