@@ -1,5 +1,7 @@
 """simicl search."""
 
+import atexit
+import gc
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from ..retrieval.search import Result, Searcher
 
 MODEL_HELP = "A study's model, or a SigLIP or CLIP. By default the workspace's, or else SigLIP."
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def search(
@@ -64,6 +67,10 @@ def search(
     if page and page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page} will be a page, so its name must end in .html.")
     options.check_outputs([page], [*photos, *filter(None, [captions])])
+
+    # Or Python spends a second on looking through torch's objects for garbage, now and at the end.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
     from ..pairs.photos import photos_under
     from ..workspace import galleries

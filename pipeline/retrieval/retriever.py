@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +61,12 @@ class Retriever(ABC):
     def embed_photos(self, vectors: np.ndarray, dropout: bool = False) -> Tensor:
         self.model.train(dropout)
         parts = torch.split(torch.as_tensor(vectors), ITEMS_AT_ONCE)
-        return torch.cat([self.model.embed_photos(part.to(self.model.device)) for part in parts])
+        embedded = (self.model.embed_photos(part.to(self.model.device)) for part in parts)
+        first = next(embedded)
+        whole = first.new_empty(len(vectors), first.shape[1])  # `cat` would hold it all twice
+        for room, part in zip(whole.split(ITEMS_AT_ONCE), chain([first], embedded), strict=True):
+            room.copy_(part)
+        return whole
 
     @torch.no_grad()
     def embed_words(self, words: Words, dropout: bool = False) -> Tensor:

@@ -3,6 +3,7 @@
 The constants are for the default encoder. `python -m benchmarks.search_rivals` checks them.
 """
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ def rival_leads(
     query: str, vector: np.ndarray, photos: np.ndarray, encoder: CachedEncoder
 ) -> Leads:
     """Only the rivals that a best match prefers as a bare prompt are tried within the query."""
+    query = re.sub(r"(?i)\bgray\b", "grey", query)  # as the list spells it
     uses = [(group, *uses_of(group, [query])) for group in LISTED]
     if not any(words for _, _, words, _ in uses):
         return Leads.none(len(photos))

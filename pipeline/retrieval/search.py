@@ -148,9 +148,9 @@ class Searcher:
         return replace(found, entropy=sampled.entropy, epistemic=epistemic)
 
 
-_AMONG_PHOTOS = "A similarity is a cosine, and no chance: even unrelated photos have a high one."
+_AMONG_PHOTOS = "A similarity is a cosine, not a chance: even unrelated photos have a high one."
 _NO_CALIBRATION = (
-    "A similarity is a cosine, and no chance. The default model and a study's give one."
+    "A similarity is a cosine, not a chance. Only the default model and a study's give chances."
 )
 
 

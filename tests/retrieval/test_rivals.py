@@ -6,7 +6,7 @@ from pipeline.encoders import cached
 from pipeline.retrieval.confidence import SHIPPED_FILE
 from pipeline.retrieval.search import Searcher
 
-WORDS = ["hydrant", "red", "yellow", "maroon"]
+WORDS = ["hydrant", "red", "yellow", "maroon", "gray"]
 
 
 def photos_with(*cosines):
@@ -17,7 +17,7 @@ def photos_with(*cosines):
 
 # Two yellow ones fill the picture, and a red one and a maroon one stand far off.
 PHOTOS = photos_with(
-    [0.13, 0, 0.07, 0], [0.125, 0, 0.07, 0], [0.08, 0.035, 0, 0], [0.01, 0, 0, 0.1]
+    [0.13, 0, 0.07, 0, 0], [0.125, 0, 0.07, 0, 0], [0.08, 0.035, 0, 0, 0], [0.01, 0, 0, 0.1, 0]
 )
 
 
@@ -45,8 +45,9 @@ def test_a_photo_that_fits_a_rival_sinks_and_keeps_its_cosine(encoder):
     assert after.matches[1].confidence < 0.2 < 0.5 < before.matches[0].confidence
 
 
-def test_a_best_match_that_fits_a_rival_gets_a_warning(encoder):
-    found = Searcher(encoder).photos_by_text("a red hydrant", PHOTOS[:2], 1)
+@pytest.mark.parametrize("colour", ["red", "Gray"])
+def test_a_best_match_that_fits_a_rival_gets_a_warning(encoder, colour):
+    found = Searcher(encoder).photos_by_text(f"a {colour} hydrant", PHOTOS[:2], 1)
     assert found.unsure and found.matches[0].rival == "yellow"
 
 
