@@ -229,7 +229,7 @@ class DigestCache:
         self._saved = dict(self._known) or None
 
     def of(self, files: Iterable[Path | str]) -> list[str]:
-        names, here = list(map(os.fspath, files)), os.getcwd()  # noqa: PTH109
+        names, here = list(map(str, files)), os.getcwd()  # noqa: PTH109
         # The change time also moves when a copy keeps the size and modification time. Paths stay
         # strings, which are three times quicker.
         keys = [

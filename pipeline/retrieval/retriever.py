@@ -64,7 +64,8 @@ class Retriever(ABC):
         embedded = (self.model.embed_photos(part.to(self.model.device)) for part in parts)
         first = next(embedded)
         whole = first.new_empty(len(vectors), first.shape[1])  # `cat` would hold it all twice
-        for room, part in zip(whole.split(ITEMS_AT_ONCE), chain([first], embedded), strict=True):
+        rooms = torch.split(whole, ITEMS_AT_ONCE)
+        for room, part in zip(rooms, chain([first], embedded), strict=True):
             room.copy_(part)
         return whole
 

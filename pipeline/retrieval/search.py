@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -168,8 +167,9 @@ def _calibrated(
     notes: list[str],
     rivals: Sequence[str | None] = (),
 ) -> Result:
-    columns = (evidence.targets, verdict.confidences, evidence.cosines)
-    matches = [Match(*row) for row in zip_longest(*(own.tolist() for own in columns), rivals)][:top]
+    columns = (evidence.targets.tolist(), verdict.confidences.tolist(), evidence.cosines.tolist())
+    named = rivals or [None] * len(evidence.targets)
+    matches = [Match(*row) for row in zip(*columns, named, strict=True)][:top]
     notes, unsure = [*notes], verdict.unsure or matches[0].rival is not None
     if verdict.is_one_of_many and not unsure:
         notes.append("Several matches fit well, and share the chance of being the one you mean.")
