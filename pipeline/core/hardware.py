@@ -93,7 +93,7 @@ def _why_no_cuda() -> str:
     """Empty where the machine has no NVIDIA card."""
     if not (card := _nvidia_card()):
         return ""
-    if not torch.backends.cuda.is_built():
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
         return f"this PyTorch is built without CUDA (install one with it to use the {card})"
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         return f"CUDA_VISIBLE_DEVICES hides the {card}"

@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import torch
+
 from ..core.errors import InputError, first_line
 from ..core.hardware import DEVICE_VARIABLE, best_device, named_device
 from ..core.progress import progress_bar, tell
@@ -58,7 +60,7 @@ def device_for(address: str) -> str:
 
 
 @contextmanager
-def _cluster(address: str) -> Iterator[Any]:
+def _cluster(address: str, device: str) -> Iterator[Any]:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs harmless hints as errors
     if address == "local":
@@ -72,11 +74,12 @@ def _cluster(address: str) -> Iterator[Any]:
     quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
     try:
         if address == "local":
+            gpus = torch.cuda.device_count() if device == "cuda" else 0
             # Even with the dashboard and the statistics off, Ray would start the dashboard's
             # process, which asks three clouds' metadata services where it is running.
             # The name is private, so pyproject.toml bounds Ray's version.
             with patch("ray._private.node.Node.start_api_server"):
-                ray.init(address, include_dashboard=False, **quiet)
+                ray.init(address, num_gpus=gpus, include_dashboard=False, **quiet)
         else:
             ray.init(address, **quiet)
     except (ConnectionError, ValueError) as error:
@@ -99,7 +102,10 @@ def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str, fast: boo
     # What even this process cannot open, it reports later as it does without Ray.
     shards = [shard for shard in shards if os.access(shard, os.R_OK)]
     if shards:
-        with TemporaryDirectory(prefix=".ray-", dir=cache) as mark, _cluster(address) as ray:
+        with (
+            TemporaryDirectory(prefix=".ray-", dir=cache) as mark,
+            _cluster(address, device) as ray,
+        ):
             machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             workers = plan_workers(machines, len(shards), device)
             tell(f"Ray: {workers.number} worker(s), with {workers.threads} thread(s) each.")

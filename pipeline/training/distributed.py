@@ -43,7 +43,8 @@ def average_gradients(weights: Collection[Tensor]) -> None:
     if world_size() > 1:
         own = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
         mean = mean_over_ranks(torch.cat([gradient.flatten() for gradient in own]))
-        for weight, part in zip(weights, mean.split([w.numel() for w in weights]), strict=True):
+        parts = torch.split(mean, [weight.numel() for weight in weights])
+        for weight, part in zip(weights, parts, strict=True):
             weight.grad = torch.empty_like(weight).copy_(part.view_as(weight))
 
 
