@@ -23,7 +23,7 @@ results: $(INSTALLED)
 
 cuda: $(INSTALLED)
 	$(IN_VENV) python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "There is no CUDA device.")'
-	$(IN_VENV) pytest tests/test_cuda.py
+	$(IN_VENV) pytest -m gpu
 	$(IN_VENV) python -m benchmarks.captioner
 	$(IN_VENV) python -m benchmarks.encoder
 	$(IN_VENV) python -m benchmarks.fine_tuning

@@ -20,6 +20,14 @@ def unavailable(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not (torch.cuda.is_available() or torch.backends.mps.is_available()):
+            pytest.skip("needs a GPU")
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED_DATA.is_dir():

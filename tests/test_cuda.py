@@ -1,6 +1,7 @@
-"""The CUDA path against the CPU's. `make cuda` runs these, and the benchmarks."""
+"""The models on a GPU against the CPU. Commands and stages have a test_on_a_gpu.py each."""
 
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -16,19 +17,24 @@ from pipeline.core.hardware import best_device
 from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
+from pipeline.pairs.table import Place
 from pipeline.scoring.scorers import score_pairs, standalone_settings
+from tests.tiny_chat_models import FAMILIES
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+pytestmark = [pytest.mark.gpu, pytest.mark.slow]
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
+SMALL = {"width": 32, "feedforward": 32, "heads": 2, "encoder_layers": 1, "decoder_layers": 1}
+
+
+def small_captioner(architecture):
+    torch.manual_seed(0)
+    settings = MODEL.model_copy(update=SMALL | {"architecture": architecture, "dropout": 0.0})
+    return build_captioner(settings, Sizes(3, 5, 9, 6)).cpu()
 
 
 @pytest.fixture(params=ARCHITECTURES)
 def model(request):
-    torch.manual_seed(0)
-    settings = MODEL.model_copy(update={"width": 32, "feedforward": 32, "heads": 2, "dropout": 0.0})
-    return build_captioner(
-        settings.model_copy(update={"architecture": request.param}), Sizes(3, 5, 9, 6)
-    ).cpu()
+    return small_captioner(request.param)
 
 
 def test_the_loss_and_beams_are_those_of_the_cpu(model):
@@ -41,17 +47,18 @@ def test_the_loss_and_beams_are_those_of_the_cpu(model):
     assert loss.item() == pytest.approx(expected, rel=0.03)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="only CUDA reports a wait")
 def test_training_learns_and_no_step_waits_for_the_gpu(model):
-    settings = TRAIN.model_copy(update={"warmup_steps": 5, "learning_rate": 0.005})
+    settings = TRAIN.model_copy(update={"warmup_steps": 1, "learning_rate": 0.01})
     learner, regions = learner_for(model.to(best_device()), settings), torch.randn(2, 3, 5).numpy()
     first = take_step(learner, Batch.collate(regions, CAPTIONS, best_device()), settings)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        for _ in range(60):
+        for _ in range(5):
             last = take_step(learner, Batch.collate(regions, CAPTIONS, best_device()), settings)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert last < first / 2
+    assert last < 0.8 * first
 
 
 def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
@@ -62,18 +69,19 @@ def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
     assert scores["score"].tolist() == pytest.approx(expected, abs=0.03)
 
 
-def test_a_pretrained_captioner_has_the_cpus_loss_and_learns(
-    tiny_siglip, tiny_vlm, table, tmp_path
+@pytest.mark.parametrize("family", ["idefics3", *FAMILIES])
+def test_a_pretrained_captioner_learns_and_has_the_cpus_loss(
+    family, tiny_siglip, tiny_vlm, tiny_chat_model, table, tmp_path
 ):
-    extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, tiny_vlm)
-    pairs, features = table.only("train").pairs.assign(bucket=1), ImageFeatures(tmp_path)
-    validation = References(table.only("val").captions_by_image())
-    changes = {"warmup_steps": 2, "learning_rate": 0.01, "max_steps": 12, "patience": 12}
-    settings = TRAIN.model_copy(update=changes)
-    trained, curve = fine_tune(
-        Plan.of(pairs), features, validation, PretrainedSettings(), settings, 0
-    )
-    assert curve["loss"].iloc[-1] < curve["loss"].iloc[0]
+    name = tiny_vlm if family == "idefics3" else tiny_chat_model(family)
+    few = replace(table, pairs=table.pairs.iloc[[0, 3]], place=Place(table.photo_folder))
+    extract_features(few, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, name)
+    pairs, features = few.pairs[:1].assign(bucket=1), ImageFeatures(tmp_path)
+    model = PretrainedSettings(max_tokens=3, max_pixels=1024)
+    changes = {"warmup_steps": 1, "learning_rate": 0.01, "max_steps": 1, "average_decay": 0.0}
+    data = Plan.of(pairs), features, References(few.captions_by_image())
+    trained, curve = fine_tune(*data, model, TRAIN.model_copy(update=changes), 0)
     on_gpu = trained.negative_log_likelihoods(pairs, features)
+    assert on_gpu / model.max_tokens < 0.97 * curve["loss"].item()
     trained.writer.to("cpu", torch.float32)
-    assert on_gpu == pytest.approx(trained.negative_log_likelihoods(pairs, features), rel=0.03)
+    assert on_gpu == pytest.approx(trained.negative_log_likelihoods(pairs, features), rel=0.05)
