@@ -21,7 +21,7 @@ def test_all_that_needs_a_gpu_passes_and_planted_faults_are_found(tmp_path):
     files = [TESTS / "test_cuda.py", *sorted(TESTS.glob("*/test_on_a_gpu.py"))]
     files.append(TESTS / "planted_faults.py")
     command = [sys.executable, "-m", "pytest", "-p", "tests.simulated_gpu", *files, "--tb=short"]
-    command += ["-p", "no:cacheprovider", f"--basetemp={tmp_path / 'run'}"]
+    command += ["-p", "no:cacheprovider", "--show-capture=no", f"--basetemp={tmp_path / 'run'}"]
     command.append(f"--junitxml={tmp_path / 'results.xml'}")
     own = {"PYTHONPATH": str(SIMULATOR.parent), "CUDA_VISIBLE_DEVICES": "", "SIMICL_DEVICE": ""}
     own |= {"OMP_NUM_THREADS": "1", "HF_HUB_OFFLINE": "1"}

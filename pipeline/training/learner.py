@@ -52,7 +52,7 @@ class Learner(Generic[Model]):
         self.steps = 0
         self._settings = settings
         self._weights = trainable(model)
-        copy_the_first_rank([*self._weights.values(), *model.buffers()])
+        copy_the_first_rank(self._weights.values())
         if settings.average_decay:
             frozen = {id(w): w for w in model.parameters() if not w.requires_grad}
             self.average = copy.deepcopy(model, frozen)

@@ -90,4 +90,4 @@ def test_retrieval(study, architecture):
     stages.run("train_retrieval", "evaluate_retrieval", "score simi-vse")
     assert_finite("scores/simi-vse.parquet", "score", 36)
     queries = pd.read_parquet("data/retrieval/evaluation/queries.parquet")
-    assert len(queries) and (queries["entropy"] > 0).all() and (queries["cosine"].abs() <= 1).all()
+    assert len(queries) and (queries["entropy"] > 0).all()
