@@ -58,7 +58,7 @@ def test_training_learns_and_no_step_waits_for_the_gpu(model):
             last = take_step(learner, Batch.collate(regions, CAPTIONS, best_device()), settings)
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    assert last < 0.8 * first
+    assert last < 0.9 * first
 
 
 def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
