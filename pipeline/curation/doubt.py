@@ -21,6 +21,9 @@ RIVAL_ABOVE = 0.3  # lower, since such a pair comes with its correction and is q
 # fits many photos, so the encoder cannot tell one that is nearly right.
 LEAST_SINGLED_OUT = 0.55
 LEAST_LEAD = 3.0  # over other photos, in their deviations. Among few, a caption wins by chance
+# In the same deviations, the leads of another photo that a caption singles out: over its own photo,
+# and over the next ones. The second spares a narrow file, where a true caption fits many alike.
+LEAD_OVER_OWN, LEAD_OVER_NEXT = 1.0, 0.5
 LOWEST_SIGNAL = -8.0
 SMALLEST_SPREAD = 1e-3
 UNSURE_SPREAD = 12  # a spread from so few pairs may be half of the true one
@@ -46,6 +49,9 @@ def log_ratio(signals: pd.DataFrame, kind: str) -> pd.Series:
 def encoder_signals(pieces: pd.DataFrame, is_right: np.ndarray) -> pd.DataFrame:
     """Each in deviations from the file's right pairs, so that no subject or size shifts it."""
     raw = pieces[["fitted"]].assign(cosine=pieces["own"], margin=pieces["own"] - pieces["best"])
+    # Many captions of similar photos would otherwise pass for the usual ones, and hide each other.
+    lead = pieces[["own", "next"]].rsub(pieces["top"], axis=0) / pieces["spread"].mean()
+    is_right = is_right & ~(lead > [LEAD_OVER_OWN, LEAD_OVER_NEXT]).all(axis=1).to_numpy()
     right = raw[is_right] if is_right.sum() > 1 else raw
     # Half from the better side alone, which the remaining faults do not widen.
     spread = (right.quantile(0.8413) - right.median() + right.std(ddof=0)) / 2

@@ -25,8 +25,9 @@ class Evidence:
     """The columns are cosines, but for `fitted`, which is the fitted judge's score.
 
     `own` is with the pair's photo; `usual`, `spread` and `best` are the mean, standard deviation
-    and (nearly) the highest with other photos; `home` is with those of them that the fitted judge
-    likes best; and NEIGHBOURS are with the photos of nearby rows.
+    and (nearly) the highest with other photos; `top` is the very highest, and `next` the one after
+    `best`; `home` is with those that the fitted judge likes best; and NEIGHBOURS are with the photos of
+    nearby rows.
     """
 
     encoder: CachedEncoder
@@ -61,8 +62,9 @@ def gather(encoder: CachedEncoder, table: PairTable) -> Evidence:
     neighbours = np.column_stack([numbers.get_indexer(numbers + offset) for offset in OFFSETS])
     homes = min(MOST_HOMES, len(references) // PHOTOS_FOR_EACH_HOME + 1)
     rank = len(references) // PHOTOS_FOR_EACH_BETTER + 1
+    ranks = [-rank, -1, -min(rank + 1, len(references))]
 
-    names = ["own", "fitted", "usual", "spread", "best", "home", *NEIGHBOURS]
+    names = ["own", "fitted", "usual", "spread", "best", "top", "next", "home", *NEIGHBOURS]
     columns = np.full((len(names), len(texts)), np.nan)
     for positions, block in encoder.captions.blocks(texts, "pooled"):
         block, pairs = unit(block), pair_of_piece[positions]
@@ -72,8 +74,8 @@ def gather(encoder: CachedEncoder, table: PairTable) -> Evidence:
         others = np.ma.array(block @ references.T, mask=places[:, None] == range(len(references)))
         liked = np.where(others.mask, -np.inf, judge.fits_with_sample(others.data, block))
         home = np.take_along_axis(others, liked.argpartition(-homes)[:, -homes:], 1).mean(1)
-        best = np.ma.masked_invalid(np.partition(others.filled(-np.inf), -rank)[:, -rank])
-        for row, summary in enumerate((others.mean(1), others.std(1), best, home), 2):
+        highest = np.ma.masked_invalid(np.partition(others.filled(-np.inf), ranks)[:, ranks]).T
+        for row, summary in enumerate((others.mean(1), others.std(1), *highest, home), 2):
             columns[row, positions] = np.ma.filled(summary, np.nan)
         beside = np.vecdot(block[:, None], photos.of(neighbours[pairs]))
         columns[-len(OFFSETS) :, positions] = np.where(neighbours[pairs] >= 0, beside, np.nan).T
