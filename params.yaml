@@ -54,9 +54,10 @@ noise:                           # wrong pairs on purpose, in the training split
 # vanilla has no curriculum. These go from easy to hard: simi, simi-fitted, simi-clip, simi-vilt,
 # simi-vilt-cc, simi-vilt-fl, simi-vlm, addup, bootstrap (which needs vanilla), simi-vse and
 # uncertainty (which need retrieval). The controls are random (no order) and anti (simi, hard
-# first). For noisy captions, filter leaves out the pairs that are probably wrong, repair also moves
-# their captions to photos that fit, rewrite gives their photos a model's captions, weighted counts
-# doubted pairs less, and conditioned takes the level of simi's score as an input.
+# first). For noisy captions, filter leaves out the pairs that are probably wrong, and repair also
+# moves their captions to photos that fit. filter-doubted leaves out the doubted ones too, rewrite
+# gives their photos a model's captions, and weighted counts them less.
+# conditioned takes the level of simi's score as an input.
 methods: [vanilla, random, simi, filter]
 # Your own methods, which run once `methods` lists them. Each needs a `score`, and may have an
 # `order` (easy-first, hard-first or none), `drop` (wrong, doubted, or a share of the hardest, such

@@ -26,8 +26,8 @@ class Evidence:
 
     `own` is with the pair's photo; `usual`, `spread` and `best` are the mean, standard deviation
     and (nearly) the highest with other photos; `top` is the very highest, and `next` the one after
-    `best`; `home` is with those that the fitted judge likes best; and NEIGHBOURS are with the photos of
-    nearby rows.
+    `best`; `home` is with those that the fitted judge likes best; and NEIGHBOURS are with the
+    photos of nearby rows.
     """
 
     encoder: CachedEncoder
