@@ -190,7 +190,7 @@ def revisions_of(findings: pd.DataFrame, edits: Mapping[int, str]) -> Revisions:
     """A moved caption goes to its photo's row, whose other cells are about that photo."""
     captions = findings["caption"].tolist()
     if "new_caption" in findings:
-        edits = {**findings["new_caption"].dropna().to_dict(), **edits}
+        edits = {**dict(findings[["row", "new_caption"]].dropna().to_numpy()), **edits}
     texts = [edits.get(row) or caption for row, caption in enumerate(captions)]
     leaving = findings["action"].isin([reasons.DROP, reasons.MOVE]).tolist()
     revised = {row: [] if gone else [texts[row]] for row, gone in enumerate(leaving)}

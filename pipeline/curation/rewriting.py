@@ -81,7 +81,7 @@ def _passing(
     if _is_mostly_foreign(texts) != _is_mostly_foreign(pairs["caption"]):
         tell("Warning: no written caption is used, since they are not in the captions' language.")
         return new
-    again = judge(texts.to_dict()).loc[texts.index]
+    again = judge(dict(zip(texts.index, texts, strict=True))).loc[texts.index]
     passes = again["code"].isin([reason.code for reason in PASSING])
     passes &= again["doubt"] <= REVIEW_ABOVE
     tell(f"{passes.sum()} of {len(passes)} written caption(s) pass the findings.")

@@ -6,7 +6,9 @@ shard at most and processes need no lock. A damaged shard is deleted, and so cou
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from array import ArrayType
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,20 +52,19 @@ class Shards:
 
     def blocks(self, keys: Sequence[str], name: str) -> Iterator[Block]:
         """One shard at a time. Keys that are missing, or whose shard is damaged, get no row."""
-        wanted: dict[Path, dict[int, int]] = {}
+        wanted = defaultdict[Path, MutableSequence[int]](lambda: ArrayType("q"))  # position, row, …
         for position, key in enumerate(keys):
             if place := self._places.get(bytes.fromhex(key)):
-                wanted.setdefault(place[0], {})[position] = place[1]
+                wanted[place[0]].extend((position, place[1]))
         lost = set()
-        for shard, rows in wanted.items():
+        for shard, places in wanted.items():
             mark_used(shard)
             if (array := self._read(shard, name)) is None:
                 lost.add(shard)
                 continue
-            positions = list(rows)
-            for start in range(0, len(positions), MOST_IN_A_BLOCK):
-                part = positions[start : start + MOST_IN_A_BLOCK]
-                yield part, array[[rows[position] for position in part]]
+            for start in range(0, len(places), 2 * MOST_IN_A_BLOCK):
+                part = places[start : start + 2 * MOST_IN_A_BLOCK]
+                yield list(part[::2]), array[list(part[1::2])]
         if lost:  # in one pass, since an eviction may have taken thousands
             self._places = {k: place for k, place in self._places.items() if place[0] not in lost}
             self._seen -= lost

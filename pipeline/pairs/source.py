@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -165,7 +166,10 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
     if found.causes:
         skipped = len(source.pairs) - len(whole)
         notes.append(f"Skipped {skipped} pair(s) for {len(found.causes)} broken photo(s).")
-    pairs = pd.DataFrame(whole, columns=Pair._fields)
+    # Column by column, and only those in use, since a million pairs take much memory.
+    for_splits = ["given", "group"] if source.keep_copies_together else []
+    columns = ["image", "caption", "split", "row", *for_splits]
+    pairs = pd.DataFrame({name: pd.Series(map(attrgetter(name), whole)) for name in columns})
     of_photo = {"sha256": found.digests, "id": source.ids, "domain": source.domains}
     for name, values in of_photo.items():
         if values or name == "sha256":
@@ -179,7 +183,7 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
         if moved := pairs["image"][splits != pairs["split"]].nunique():
             notes.append(f"Moved {moved} photo(s) into the split that holds a copy of them.")
         pairs["split"] = splits
-    pairs = row_last(pairs.drop(columns=["origin", "given", "group"]))
+    pairs = row_last(pairs.drop(columns=for_splits))
     return PairTable(pairs, source.place, notes)
 
 
