@@ -72,7 +72,7 @@ class Stored(Generic[Item]):
         """The same in no order, with one shard in memory at a time."""
         waiting = np.arange(len(items))
         for _ in range(TRIES):
-            keys = self.fill([items[position] for position in waiting.tolist()])
+            keys = self.fill([items[position] for position in waiting])
             unread = np.ones(len(waiting), bool)
             for positions, rows in self.shards.blocks(keys, name):
                 unread[positions] = False
@@ -88,14 +88,14 @@ class Stored(Generic[Item]):
     def fill(self, items: Sequence[Item]) -> list[str]:
         """Computes what is missing, and returns the items' keys."""
         keys, batching = list(map(self._key, items)), self._batching
-        by_key = dict(zip(keys, items, strict=True))
         take_lease(store_root())
-        missing = self.shards.missing(by_key)
+        missing = self.shards.missing(keys)
         if batching.verb and (missing or not self._announced):
-            self._announced, stored = True, len(by_key) - len(missing)
+            self._announced, stored = True, len(set(keys)) - len(missing)
             work = f"{len(missing)} {batching.noun}s to {batching.verb}"
             tell(f"{self._model}: {work}, {stored} in the store.")
         if missing:
+            by_key = dict(zip(keys, items, strict=True))
             steps = loaded if isinstance(loaded := self._load(), Steps) else Steps(list, loaded)
             if order := self._order:
                 missing.sort(key=lambda key: order(by_key[key]))

@@ -35,11 +35,11 @@ class Shards:
 
     def missing(self, keys: Iterable[str]) -> list[str]:
         """The distinct keys that no shard holds yet, in their first order."""
-        unknown = [key for key in dict.fromkeys(keys) if bytes.fromhex(key) not in self._places]
+        unknown = [key for key in keys if bytes.fromhex(key) not in self._places]
         for folder in self._read_from if unknown else []:  # listing a large store takes long
             for shard in sorted(set(folder.glob("*.safetensors")) - self._seen):
                 self._index(shard)
-        return [key for key in unknown if bytes.fromhex(key) not in self._places]
+        return [*dict.fromkeys(key for key in unknown if bytes.fromhex(key) not in self._places)]
 
     def add(self, keys: Sequence[str], arrays: Mapping[str, np.ndarray]) -> None:
         packed = bytes.fromhex("".join(keys))

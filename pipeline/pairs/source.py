@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..core.errors import InputError, bullet_list
 from ..core.files import read_record, read_table, row_last, write_record, write_table
@@ -184,6 +185,7 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
             notes.append(f"Moved {moved} photo(s) into the split that holds a copy of them.")
         pairs["split"] = splits
     pairs = row_last(pairs.drop(columns=for_splits))
+    pa.default_memory_pool().release_unused()  # where Python's own objects could not reuse it
     return PairTable(pairs, source.place, notes)
 
 
