@@ -16,9 +16,11 @@ from typing import Annotated
 import numpy as np
 import pandas as pd
 import typer
+from PIL import Image
 
-from pipeline.core.files import text_digest
+from pipeline.core.files import file_digest
 from pipeline.encoders.cached import PHOTOS, CachedEncoder
+from pipeline.pairs.photos import as_jpeg
 from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
 from pipeline.retrieval.confidence import shipped_calibrations
 from pipeline.retrieval.retriever import PlainRetriever
@@ -50,16 +52,18 @@ def confidence_table(searcher: Searcher, sets: list[str]) -> pd.DataFrame:
 
 
 def seconds_over(count: int, model: Path | None, folder: Path) -> dict[str, float]:
-    """Files that the store is made to know, with random vectors, so that none is opened."""
+    """Files that the store is made to know, with random vectors, so that none is embedded."""
     os.environ["SIMICL_CACHE"] = str(folder / "store")
     shards, rng = CachedEncoder(DEFAULT_ENCODER).photos.shards, np.random.default_rng(0)
+    blank = as_jpeg(Image.new("RGB", (8, 8)), 75)
     for start in range(0, count, PHOTOS.shard):
-        contents = [str(number) for number in range(start, min(start + PHOTOS.shard, count))]
+        numbers = range(start, min(start + PHOTOS.shard, count))
         (photos := folder / "photos" / str(start)).mkdir(parents=True)
-        for content in contents:
-            (photos / f"{content}.jpg").write_text(content)
-        vectors = rng.standard_normal((len(contents), 768), np.float32)
-        shards.add(list(map(text_digest, contents)), {"pooled": vectors})
+        files = [photos / f"{number}.jpg" for number in numbers]
+        for file in files:
+            file.write_bytes(blank + file.name.encode())
+        vectors = rng.standard_normal((len(files), 768), np.float32)
+        shards.add(list(map(file_digest, files)), {"pooled": vectors})
 
     def timed(queries: list[str]) -> float:
         started, options = time.perf_counter(), ["--model", str(model)] if model else []
