@@ -72,7 +72,7 @@ class Stored(Generic[Item]):
         """The same in no order, with one shard in memory at a time."""
         waiting = np.arange(len(items))
         for _ in range(TRIES):
-            keys = self.fill([items[position] for position in waiting])
+            keys = self.fill([items[position] for position in map(int, waiting)])
             unread = np.ones(len(waiting), bool)
             for positions, rows in self.shards.blocks(keys, name):
                 unread[positions] = False
