@@ -11,7 +11,7 @@ from ..formats.entries import held_out_photos
 from ..formats.own_data import OwnData
 from ..pairs.caveats import CAPTIONS_SAMPLED
 from ..pairs.languages import MOSTLY, is_foreign
-from ..pairs.sentences import without_unfinished_end
+from ..pairs.sentences import as_a_caption
 from ..pairs.source import prepare_photos
 from ..pairs.table import PairTable
 from . import reasons
@@ -77,7 +77,7 @@ def _passing(
     from ..captioning.model_folder import named_captioner  # seconds of imports
 
     written = named_captioner(writer).caption_photos(prepare_photos(folder, images.tolist()), 1)
-    texts = images.map(written).map(without_unfinished_end)
+    texts = images.map(written).map(as_a_caption)
     if _is_mostly_foreign(texts) != _is_mostly_foreign(pairs["caption"]):
         tell("Warning: no written caption is used, since they are not in the captions' language.")
         return new

@@ -13,6 +13,15 @@ WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:['\u2019-][^\W{_IDEOG
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[\u3002\uff01\uff1f])|\n+"
 )
+_PICTURE = r"(?:(?:the|this|an?|two) )?(?:first )?(?:image|picture|photo)s?"
+_OPENING = re.compile(
+    rf"(?i)^(?:in (?:the \w+ of )?{_PICTURE},? (?:(?:we|i) can see |there (?:is|are) )?"
+    rf"|{_PICTURE} (?:shows|depicts|features) |(?:here is |(?=two )){_PICTURE} of )"
+)
+# SmolVLM often takes one photo for two.
+_SECOND_PICTURE = re.compile(
+    r"(?i)[.,;]? (?:(?:while|and|whereas) )?(?:in )?the (?:first|second) (?:image|picture)\b.*"
+)
 # English words that state nothing by themselves.
 _EMPTY = "a an the some its his her their it there this these be is are was were that who which has"
 _EMPTY += " have and while as of to for in on at with by from into onto"
@@ -33,12 +42,17 @@ def pieces(caption: str) -> list[str]:
     return parts if parts[1:] else [caption]
 
 
-def without_unfinished_end(text: str) -> str:
-    """Of a model's text, which its limit of tokens may have cut in a later sentence."""
+def as_a_caption(text: str) -> str:
+    """A chat model's answer, without its talk about the picture, and without a later sentence that
+    its limit of tokens has cut."""
+    if opening := _OPENING.match(text):
+        text = text[opening.end() :]
+        text = text[:1].upper() + text[1:]
+    text = _SECOND_PICTURE.sub(".", text)
     ends = [end.start() for end in _SENTENCE_END.finditer(text)]
-    return (
-        text[: ends[-1]] if ends and not re.search(r"[.!?\u3002\uff01\uff1f]\W*$", text) else text
-    )
+    if ends and not re.search(r"[.!?\u3002\uff01\uff1f]\W*$", text):
+        return text[: ends[-1]]
+    return text
 
 
 def names_in(text: str) -> set[str]:

@@ -9,7 +9,7 @@ import pytest
 
 from pipeline.curation.findings import Models, find, is_wrong
 from pipeline.curation.rewriting import new_captions
-from pipeline.pairs.sentences import without_unfinished_end
+from pipeline.pairs.sentences import as_a_caption
 from pipeline.pairs.source import Pair, Source, prepare_pairs
 from pipeline.pairs.table import Place
 
@@ -73,10 +73,21 @@ def test_a_study_takes_only_captions_that_pass_in_its_own_language(rows, writer,
     assert new.dropna().to_dict() == {n: text.format(n) for n in passing}
 
 
-@pytest.mark.parametrize("whole", ["a dog runs", "A dog. It runs.", 'A sign. It says "Stop."'])
-def test_only_an_unfinished_later_sentence_is_cut(whole):
-    assert without_unfinished_end(whole) == whole
-    assert (
-        without_unfinished_end(f"Look. {whole.capitalize()}. And th")
-        == f"Look. {whole.capitalize()}."
-    )
+@pytest.mark.parametrize(
+    ("answer", "caption"),
+    [
+        ("a dog runs", "a dog runs"),
+        ('A sign. It says "Stop."', 'A sign. It says "Stop."'),
+        ("A dog. It runs. And th", "A dog. It runs."),
+        ("In the park there is a picture of a dog.", "In the park there is a picture of a dog."),
+        ("A photo of a dog on a wall.", "A photo of a dog on a wall."),
+        ("Here is an image of a dog.", "A dog."),
+        ("Image shows a dog in the first picture and a dog.", "A dog."),
+        ("In the picture we can see a dog.", "A dog."),
+        ("In the foreground of this image, there are two dogs.", "Two dogs."),
+        ("In the first image, a dog runs, while in the second image, it sits.", "A dog runs."),
+        ("In the first image, a dog runs. In the second image, it", "A dog runs."),
+    ],
+)
+def test_a_models_answer_becomes_a_caption(answer, caption):
+    assert as_a_caption(answer) == caption
