@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from ..core.device_memory import ran_out
 from ..core.errors import InputError, first_line, printable_lines
 from .cache import cache
 from .caption import caption
@@ -75,6 +74,8 @@ def main() -> None:
         typer.echo(printable_lines(f"Error: {error}"), err=True)
         sys.exit(1)
     except (RuntimeError, MemoryError) as error:  # where there is no batch to halve
+        from ..core.device_memory import ran_out  # which --help need not wait for
+
         if not ran_out(error):
             raise
         sys.exit(f"Error: The memory ran out. {first_line(error)}")

@@ -49,6 +49,10 @@ def test_the_retriever_embeds_as_it_did_and_can_be_searched():
     assert searcher.photos_by_text(query, photos, 1).matches[0].target == 1
 
 
+def numbers(result):
+    return np.array([astuple(match)[:3] for match in result.matches], float)
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU draws other dropout masks")
 def test_the_retriever_gives_the_answers_that_it_gave():
     searcher, photos = Searcher(V1 / "retriever"), np.load(V1 / "features/pooled.npy")
@@ -56,21 +60,23 @@ def test_the_retriever_gives_the_answers_that_it_gave():
         searcher.calibrations[direction] = replace(own, penalty=0)
     results = [searcher.photos_by_text(text, photos, 3) for text in ("a green square", "red")]
     results.append(searcher.captions_by_photo(photos[1], ["a red square", "a green square"], 3))
-    results.append(searcher.photos_by_photo(photos[1], photos, 3))
-    answers = json.loads((V1 / "retriever-answers.json").read_text())["0"]
+    *answers, (alike, _, _) = json.loads((V1 / "retriever-answers.json").read_text())["0"]
+    found = numbers(searcher.photos_by_photo(photos[1], photos, 3))  # which gives no confidence
+    np.testing.assert_allclose(found[:, ::2], np.array(alike)[:, ::2], atol=1e-4)
     for result, (matches, unsure, entropy) in zip(results, answers, strict=True):
-        np.testing.assert_allclose(list(map(astuple, result.matches)), matches, atol=1e-4)
+        np.testing.assert_allclose(numbers(result), matches, atol=1e-4)
         assert (result.unsure, result.no_match) == (unsure, False)
         assert result.entropy == pytest.approx(entropy, abs=1e-4)
 
 
 def test_the_adapter_embeds_and_judges_as_it_did():
-    searcher, vectors = Searcher(V1 / "adapter"), np.load(V1 / "features/pooled.npy")
+    searcher = Searcher(V1 / "adapter", tries_rivals=False)  # which need its encoder
+    vectors = np.load(V1 / "features/pooled.npy")
     searcher.retriever.query_words = lambda query: [vectors[0] - vectors[1]]
     answers = json.loads((V1 / "adapter-answers.json").read_text())
     for query, matches in answers.items():
         result = searcher.photos_by_text(query, vectors[:4], 3)
-        np.testing.assert_allclose(list(map(astuple, result.matches)), matches, atol=1e-4)
+        np.testing.assert_allclose(numbers(result), matches, atol=1e-4)
 
 
 def test_the_store_holds_the_embeddings_behind_the_scores(tmp_path):

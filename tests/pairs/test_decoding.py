@@ -226,4 +226,4 @@ def test_an_adjusted_photo_is_not_served_the_vector_under_its_hash(tmp_path, tin
     encoder.photos.shards.add(hashes, {"pooled": np.full((4, 16), 7, np.float32)})
     vectors = encoder.photos.get(prepare_photos(tmp_path, names).photos(), "pooled")
     assert not (vectors == 7).any()
-    np.testing.assert_array_equal(folder_gallery(tmp_path, names, encoder)[1], vectors)
+    np.testing.assert_array_equal(folder_gallery(tmp_path, names, encoder).vectors, vectors)

@@ -100,8 +100,8 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     assert not any("seconds" in line for line in longest)
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert len(longest) == 1 + 15 + 15 + 4  # captioning, retrieval and verdicts
-    assert max(map(len, longest)) <= 100
+    assert len(longest) == 1 + 15 + 15 + 3 * 5  # captioning, retrieval, and three verdicts
+    assert max(map(len, longest)) <= 110
 
 
 def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):

@@ -97,7 +97,7 @@ def test_a_plugin_may_import_another(stages):
         (
             "mine",
             {"score": "simi", "drop": 20},
-            "define.mine.drop: must be none, wrong, or a share",
+            "define.mine.drop: must be none, wrong, doubted, or a share",
         ),
         ("mine", {"score": "simi", "order": "none", "L": 2}, "define.mine: L, pacing and steps"),
         ("mine", {"score": "simi", "easy": "high"}, "define.mine.easy: simi knows its easy end"),

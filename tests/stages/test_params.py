@@ -132,6 +132,7 @@ def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
 )
 def test_a_recipe_sets_existing_keys_to_valid_values(recipe):
     values = YAML(typ="safe").load(PARAMS)
+    values["datasets"]["own"] = values["datasets"]["coco"].copy()  # which `init` adds
     for line in recipe.read_text().splitlines():
         place, value = line.removeprefix("-S ").split("=")
         *sections, key = place.split(".")
