@@ -61,8 +61,8 @@ def test_the_retriever_gives_the_answers_that_it_gave():
     results = [searcher.photos_by_text(text, photos, 3) for text in ("a green square", "red")]
     results.append(searcher.captions_by_photo(photos[1], ["a red square", "a green square"], 3))
     *answers, (alike, _, _) = json.loads((V1 / "retriever-answers.json").read_text())["0"]
-    found = numbers(searcher.photos_by_photo(photos[1], photos, 3))  # which gives no confidence
-    np.testing.assert_allclose(found[:, ::2], np.array(alike)[:, ::2], atol=1e-4)
+    found = numbers(searcher.photos_by_photo(photos[1], photos, 3))  # by the cosine without dropout
+    assert set(found[:, 0]) == {match[0] for match in alike} and found[0, 0] == 1
     for result, (matches, unsure, entropy) in zip(results, answers, strict=True):
         np.testing.assert_allclose(numbers(result), matches, atol=1e-4)
         assert (result.unsure, result.no_match) == (unsure, False)

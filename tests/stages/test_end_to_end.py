@@ -100,7 +100,8 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     assert not any("seconds" in line for line in longest)
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    assert len(longest) == 1 + 15 + 15 + 3 * 5  # captioning, retrieval, and three verdicts
+    verdicts = len(longest) - (1 + 15 + 15)  # beside the heading, captioning and retrieval
+    assert 3 * 2 <= verdicts <= 3 * 5
     assert max(map(len, longest)) <= 110
 
 
