@@ -1,19 +1,29 @@
 """Make one method's plan from its scores and the findings."""
 
+import time
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from simicl.core.errors import InputError
-from simicl.core.files import read_table
+from simicl.core.files import read_table, write_record
 from simicl.core.methods import Method
 from simicl.core.plugins import PACING, load_plugins
 from simicl.curriculum.curriculum import Rewriter, build_curriculum
 from simicl.encoders.cached import CachedEncoder
 from simicl.pairs.table import PairTable
 
-from .workspace import FINDINGS, TRAINING, Record, curriculum_folder, plan_folder, run, scores_file
+from .workspace import (
+    FINDINGS,
+    TRAINING,
+    Record,
+    curriculum_folder,
+    plan_folder,
+    run,
+    scores_file,
+    writing_cost_file,
+)
 
 
 def judged(scores: pd.DataFrame, method: Method, encoder: str) -> tuple[pd.DataFrame, Rewriter]:
@@ -35,12 +45,15 @@ def main(record: Record, name: str) -> None:
         scores, rewriter = judged(scores, method, record.get("encoder", ""))
     if "plugin" in record:
         competence = load_plugins([Path(record["plugin"]["file"])])[PACING, str(method.pacing)]
+    started = time.perf_counter()
     try:
         curriculum = build_curriculum(scores, method, competence, rewriter)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     curriculum.save(curriculum_folder(name))
     curriculum.plan().save(plan_folder(name))
+    if method.rewrite:
+        write_record(writing_cost_file(name), {"seconds": time.perf_counter() - started})
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ from .workspace import (
     evaluation_folder,
     record_file,
     run,
+    writing_cost_file,
 )
 
 
@@ -126,6 +127,7 @@ def judge(record: Record, budget: Budget | None, table: PairTable) -> tuple[Stan
 def scoring_seconds(record: Record, method: str) -> float:
     uses_findings = Method.model_validate(record["definitions"][method]).reads_findings
     files = [cost_file(method), FINDINGS_COST] if uses_findings else [cost_file(method)]
+    files += filter(Path.is_file, [writing_cost_file(method)])
     return float(sum(read_record(file)["seconds"] for file in files))
 
 

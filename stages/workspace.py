@@ -71,6 +71,10 @@ def curriculum_folder(method: str) -> Path:
     return Path(f"data/curricula/{method}")
 
 
+def writing_cost_file(method: str) -> Path:
+    return curriculum_folder(method) / "writing.json"
+
+
 def plan_folder(method: str) -> Path:
     return Path(f"data/plans/{method}")
 

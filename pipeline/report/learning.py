@@ -64,8 +64,8 @@ def cost_section(comparison: Comparison, costs: Costs) -> Section:
             row["Time until then"] = f"{own['seconds_to_vanilla']:.0f} s"
         rows.append(row)
     note = (
-        "Training is of one seed. Scoring is paid once, and leaves out what was embedded before "
-        "and the training of any model that gives the scores."
+        "Training is of one seed. Scoring, with any rewriting, is paid once. It leaves out what "
+        "was embedded before, and the training of any model that gives the scores."
     )
     if "vanilla" in costs:
         note += " Even an equal method misses vanilla's best validation score about half the time."
