@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from ..core.methods import DEFAULT_CAPTIONER
 from ..core.settings import Settings, one_of
 
 DESCRIPTION_FILE = "model.json"  # in a trained captioner's folder, which records them
@@ -24,7 +25,7 @@ READ_BY = {
 
 
 class PretrainedSettings(Settings):
-    pretrained: str = Field(default="HuggingFaceTB/SmolVLM-256M-Instruct", min_length=1)
+    pretrained: str = Field(default=DEFAULT_CAPTIONER, min_length=1)
     prompt: str = Field(default="Caption this image.", pattern=r"^[^<>]+$")
     rank: int = Field(default=8, ge=1, le=1024)
     max_tokens: int = Field(default=48, ge=2, le=1024)

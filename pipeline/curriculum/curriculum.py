@@ -28,9 +28,7 @@ Rewriter = Callable[[pd.Series], pd.Series]
 class Curriculum:
     """A plan beside the scores and findings that explain it."""
 
-    pairs: (
-        pd.DataFrame
-    )  # the table of scores, `bucket`, and the columns of what else the method does
+    pairs: pd.DataFrame  # the scores, `bucket`, and the columns of what else the method does
     pacing: str = BABY_STEP
     merge_steps: Sequence[int] = ()
 
@@ -90,10 +88,8 @@ def build_curriculum(
     if method.rewrite:
         assert rewriter
         new = rewriter(pd.Series(~kept, scores.index))
-        scores, kept = (
-            scores.assign(new_caption=new, written=new.notna()),
-            kept | new.notna().to_numpy(),
-        )
+        scores = scores.assign(new_caption=new, written=new.notna())
+        kept = kept | new.notna().to_numpy()
         if "weight" in scores:  # the doubt was of the old caption
             scores["weight"] = scores["weight"].mask(new.notna(), 1)
     difficulty = scores["difficulty"].to_numpy()[kept]
