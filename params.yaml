@@ -147,6 +147,7 @@ train:                           # the same for every method
   max_gradient_norm: 1.0
   average_decay: 0.998           # a moving average of the weights is validated and kept; 0 is off
   min_steps_per_validation: 40   # validation follows each epoch, once this many steps have passed
+  min_validations: 1             # it also follows each of this many equal parts of max_steps
   patience: 2                    # validations with no new best before a merge, or before the end
   max_steps: 8000
   self_critical_steps: 0         # further steps that raise CIDEr directly; not for `pretrained`

@@ -67,6 +67,7 @@ class TrainSettings(Settings):
     max_gradient_norm: float = Field(gt=0)
     average_decay: float = Field(ge=0, lt=1)
     min_steps_per_validation: int = Field(ge=1, le=1_000_000)
+    min_validations: int = Field(default=1, ge=1, le=1000)
     patience: int = Field(ge=1)
     max_steps: int = Field(ge=1)
     schedule: Literal["inverse-sqrt", "step-decay"] = "inverse-sqrt"
@@ -81,6 +82,7 @@ class TrainSettings(Settings):
     def in_effect(self) -> dict[str, Any]:
         """Without the details of what is switched off."""
         is_read = {
+            "min_validations": self.min_validations > 1,
             "decay_every": self.schedule == "step-decay",
             "decay_factor": self.schedule == "step-decay",
             "scheduled_sampling_every": self.scheduled_sampling_max > 0,

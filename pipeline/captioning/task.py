@@ -9,7 +9,7 @@ import numpy as np
 from ..core.processes import rank, world_size
 from ..core.progress import tell
 from ..curriculum.batches import epoch_batches
-from ..curriculum.pacing import Pacing
+from ..curriculum.pacing import Pacing, even_steps
 from ..evaluation.references import References
 from ..training.distributed import gathered
 from ..training.learner import Model, Optimisation
@@ -59,7 +59,10 @@ def parts_of(items: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 class Captioning(Task[Model, Batch]):
-    """A round is whole epochs of the pairs that the pacing rule allows, which hears its score."""
+    """A round is epochs of the pairs that the pacing rule allows, which hears its score.
+
+    It ends within an epoch for a merge, or to give a short run its `min_validations`.
+    """
 
     name = "Training (time left is to the step cap)"
     score_name = "CIDEr"
@@ -79,14 +82,26 @@ class Captioning(Task[Model, Batch]):
         self.most_steps = settings.max_steps
         self._image_of_pair, self._pacing, self._validate = image_of_pair, pacing, validate
         self._settings, self._seed, self._rng = settings, seed, np.random.default_rng(seed)
+        self._batches_done = 0  # of the epoch that the generator draws next
 
     def plan(self, step: int) -> Sequence[np.ndarray]:
+        if self._pacing.finished or step >= self.most_steps:
+            return []
         settings, active = self._settings, self._pacing.active_pairs()
-        steps_left = 0 if self._pacing.finished else self.most_steps - step
+        due_steps = even_steps(self.most_steps, settings.min_validations)
+        until_due = min(due for due in due_steps if due > step) - step
+        until_merge = self._pacing.next_merge() - step
+
         plan: list[np.ndarray] = []
-        while len(plan) < min(settings.min_steps_per_validation, steps_left):
-            plan += epoch_batches(self._image_of_pair, active, settings.batch_pairs, self._rng)
-        return plan[: int(min(steps_left, self._pacing.next_merge() - step))]
+        while len(plan) < min(settings.min_steps_per_validation, until_due):
+            before_epoch = self._rng.bit_generator.state
+            epoch = epoch_batches(self._image_of_pair, active, settings.batch_pairs, self._rng)
+            plan += epoch[self._batches_done :]
+            self._batches_done = 0
+        if until_due < min(len(plan), until_merge):  # the next round goes on with this epoch
+            self._rng.bit_generator.state = before_epoch
+            self._batches_done = len(epoch) - (len(plan) - until_due)
+        return plan[: int(min(until_due, until_merge))]
 
     def learning_rate(self, step: int) -> float:
         return learning_rate_at(step, self._settings)
@@ -105,6 +120,8 @@ class Captioning(Task[Model, Batch]):
                 f"{phase} of {pacing.phases} buckets were trained on. "
                 f"Raise it, or lower {pacing.slowed_by}."
             )
+        if merged := pacing.phase > phase:
+            self._batches_done = 0
         return {
             "step": ended.step,
             "seconds": ended.seconds,
@@ -113,14 +130,19 @@ class Captioning(Task[Model, Batch]):
             "active_pairs": active_pairs,
             "loss": ended.loss,
             "CIDEr": ended.score,
-            "merged": pacing.phase > phase,
+            "merged": merged,
         }
 
     def state(self) -> dict[str, Any]:
-        return {"rng": self._rng.bit_generator.state, "pacing": self._pacing.state()}
+        return {
+            "rng": self._rng.bit_generator.state,
+            "batches_done": self._batches_done,
+            "pacing": self._pacing.state(),
+        }
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._rng.bit_generator.state = state["rng"]
+        self._batches_done = state.get("batches_done", 0)
         self._pacing.restore(state["pacing"])
 
     def status(self) -> str:

@@ -1,5 +1,8 @@
 import copy
+import json
+import math
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from pipeline.captioning.decoding import caption_images
 from pipeline.captioning.hyperparameters import TrainSettings
 from pipeline.captioning.likelihood import negative_log_likelihoods
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
-from pipeline.captioning.task import learning_rate_at
+from pipeline.captioning.task import Captioning, learning_rate_at
 from pipeline.captioning.training import (
     CrossEntropy,
     Recipe,
@@ -28,7 +31,7 @@ from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
 from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
-from pipeline.training.loop import TrainingLoop
+from pipeline.training.loop import Round, TrainingLoop
 
 VOCABULARY = VocabularySettings(min_count=2, max_words=8)
 TRAIN = TrainSettings(
@@ -43,6 +46,10 @@ TRAIN = TrainSettings(
     patience=1,
     max_steps=1000,
 )
+
+
+class Planner(Captioning):
+    batches = loss = None
 
 
 @pytest.fixture
@@ -100,6 +107,42 @@ def test_the_cap_ends_training_with_a_validation_and_warns_of_unseen_buckets(scr
     assert curve["step"].tolist() == [2, 4, 7]
     assert curve["merged"].tolist() == [False, True, False]
     assert "came before the last merge, so only 2 of 3 buckets" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_further_validations_leave_the_batches_as_they_are_even_after_a_restart(seed):
+    rng = np.random.default_rng(seed)
+    pairs, most, validations, between = (int(rng.integers(4, top)) for top in (300, 90, 9, 30))
+    most += validations
+
+    def rounds(min_validations):
+        changes = {"max_steps": most, "min_steps_per_validation": between}
+        settings = TRAIN.model_copy(update=changes | {"min_validations": min_validations})
+        step, state = 0, None
+        while True:
+            pacing = BabyStep(np.ones(pairs, int), patience=1000)
+            task = Planner(None, np.arange(pairs) // 3, pacing, None, settings, seed)
+            if state:
+                task.restore(json.loads(state))
+            if not (plan := task.plan(step)):
+                return
+            task.end_round(Round(step := step + len(plan), 0, 0, 0))
+            state = json.dumps(task.state())
+            yield [batch.tolist() for batch in plan]
+
+    cut = list(rounds(validations))
+    assert list(chain(*cut)) == list(chain(*rounds(1)))
+    even = {math.ceil(most * part / validations) for part in range(1, validations + 1)}
+    assert even <= set(np.cumsum([*map(len, cut)]))
+
+
+def test_a_merge_within_an_epoch_starts_a_whole_new_one():
+    settings = TRAIN.model_copy(update={"max_steps": 40, "min_validations": 4, "batch_pairs": 1})
+    task = Planner(None, np.arange(30), BabyStep(np.arange(30) // 25 + 1, 1), None, settings, 0)
+    for step in (0, 10):
+        assert len(task.plan(step)) == 10
+        merged = task.end_round(Round(step + 10, 0, 0, score=-step))["merged"]
+    assert merged and len(set(np.concatenate([*task.plan(20), *task.plan(30)]))) == 20
 
 
 def test_a_loss_that_blows_up_is_an_error(scripted):
