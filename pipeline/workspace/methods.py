@@ -68,6 +68,11 @@ def _problems_of_lists(params: Params, known: dict[str, Method]) -> Iterator[str
         needs = f"methods: {name} scores pairs with the trained {teacher} model, so"
         if teacher == "retrieval" and not params.retrieval.enabled:
             yield f"{needs} retrieval.enabled must be true"
+        if known[name].score == "uncertainty" and params.retrieval.model.is_adapter:
+            yield (
+                f"methods: {name} would put wrong pairs first, since an adapter's variance rises "
+                "with the fit. Use simi-vse, or set retrieval.model.architecture to vse++"
+            )
         if teacher == "vanilla" and teacher not in params.methods:
             yield f"{needs} vanilla must be listed too"
 

@@ -109,6 +109,13 @@ def test_a_scorer_that_needs_retrieval_says_so(stages):
         stages.fingerprint(changes)
 
 
+def test_an_adapter_gives_a_cosine_but_no_uncertainty(stages):
+    adapter = {"retrieval.enabled": True, "retrieval.model.architecture": "adapter"}
+    defined = {"methods": ["simi-vse", "mine"], "define.mine": {"score": "uncertainty"}}
+    with pytest.raises(InputError, match=r"valid:\n  methods: mine would put wrong pairs first"):
+        stages.fingerprint(adapter | defined)
+
+
 def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
     first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
     change(today := YAML(typ="safe").load(PARAMS), read_recipe("real-photos"))
