@@ -69,7 +69,8 @@ def learner_for(model: Captioner, settings: TrainSettings = TRAIN) -> Learner[Ca
 def take_step(learner: Learner[Captioner], batch: Batch, settings: TrainSettings = TRAIN) -> Tensor:
     """As the training loop does. Returns the loss."""
     loss = cross_entropy(learner.model, batch, settings.label_smoothing)
-    learner.step(loss, learning_rate_at(learner.steps + 1, settings))
+    loss.backward()
+    learner.follow_gradients(learning_rate_at(learner.steps + 1, settings))
     return loss.detach()
 
 

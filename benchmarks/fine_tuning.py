@@ -67,7 +67,8 @@ def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Ca
 
     def epoch() -> None:
         for batch in task.batches(task.plan(0)):
-            learner.step(task.loss(learner.model, batch, 1)[0], 1e-4)
+            task.loss(learner.model, batch, 1)[0].backward()
+            learner.follow_gradients(1e-4)
 
     return epoch
 

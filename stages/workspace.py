@@ -3,17 +3,14 @@
 import gc
 import subprocess
 import sys
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from simicl.core.device_memory import ran_out
-from simicl.core.errors import InputError, first_line
+from simicl.core.errors import InputError, plain_errors
 from simicl.core.files import read_record
 from simicl.core.params import main_workspace, read_params, section
 from simicl.core.processes import ComputeSettings, is_worker
-from simicl.core.progress import tell
 from simicl.encoders.cached import CachedEncoder
 from simicl.encoders.checkpoints import pinned
 from simicl.pairs.table import PairTable
@@ -129,15 +126,6 @@ def call(stage: str, main: Callable[..., None], *arguments: str) -> None:
 
 
 def run(stage: str, main: Callable[..., None]) -> None:
-    warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF and large photos, which we handle
-    try:
+    with plain_errors():
         call(stage, main, *sys.argv[1:])
-    except (InputError, OSError) as error:
-        tell(f"Error: {error}")
-        sys.exit(1)
-    except (RuntimeError, MemoryError) as error:
-        if not ran_out(error):
-            raise
-        tell(f"Error: The memory ran out. {first_line(error)}")
-        sys.exit(1)
     gc.freeze()  # or Python would sweep all of torch's objects once more as it ends

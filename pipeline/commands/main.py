@@ -3,13 +3,12 @@
 import io
 import os
 import sys
-import warnings
 from typing import Annotated
 
 import typer
 
 from .. import __version__
-from ..core.errors import InputError, first_line, printable_lines
+from ..core.errors import plain_errors
 from .cache import cache
 from .caption import caption
 from .check import check
@@ -66,16 +65,6 @@ def simicl(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a caption's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    warnings.filterwarnings("ignore", module="PIL")  # of odd EXIF and large photos, which we handle
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # the CPU does what mps cannot
-    try:
+    with plain_errors():
         app()
-    except (InputError, OSError) as error:
-        typer.echo(printable_lines(f"Error: {error}"), err=True)
-        sys.exit(1)
-    except (RuntimeError, MemoryError) as error:  # where there is no batch to halve
-        from ..core.device_memory import ran_out  # which --help need not wait for
-
-        if not ran_out(error):
-            raise
-        sys.exit(f"Error: The memory ran out. {first_line(error)}")

@@ -1,10 +1,9 @@
 """Batches that fit the device: sized from its memory, and halved when that runs out."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from .errors import InputError
+from .errors import InputError, ran_out
 from .progress import tell
 
 if TYPE_CHECKING:
@@ -12,8 +11,6 @@ if TYPE_CHECKING:
 
 USUAL_MEMORY = 16 * 2**30  # of the GPU for which the batch sizes in the code are meant
 MOST_DOUBLINGS = 2  # a larger batch is no faster
-# Only CUDA's allocator has a class for it. Its libraries, MPS and the CPU raise a RuntimeError.
-_RAN_OUT = re.compile(r"out of memory|ALLOC_FAILED|Invalid buffer size|DefaultCPUAllocator")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,11 +28,6 @@ def batch_size_for(device: "torch.device", usual: int) -> int:
         return usual
     doublings = min((memory * 9 // 8).bit_length() - USUAL_MEMORY.bit_length(), MOST_DOUBLINGS)
     return max(1, int(usual * 2.0**doublings))  # the eighth, since a 16 GB card reports less
-
-
-def ran_out(error: BaseException) -> bool:
-    is_said = isinstance(error, RuntimeError) and bool(_RAN_OUT.search(str(error)))
-    return is_said or isinstance(error, MemoryError)
 
 
 class Halving:

@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..core.vectors import TINY, unit
 from ..encoders.cached import CachedEncoder
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable, original_of
-from ..scoring.fitted import TINY, FittedJudge, PhotoVectors, unit
+from ..scoring.fitted import FittedJudge, PhotoVectors
 from .forms import wording
 
 OFFSETS = (-2, -1, 1, 2)  # the rows whose photos a shifted caption may belong to

@@ -8,10 +8,10 @@ import pandas as pd
 
 from ..core.methods import Method
 from ..core.progress import tell
+from ..core.vectors import unit
 from ..encoders.cached import CachedEncoder
 from ..formats.records import OtherCells
 from ..pairs.table import PairTable, original_of
-from ..scoring.fitted import unit
 from ..scoring.second_opinion import DEFAULT_VLM, SecondOpinion
 from ..scoring.similarity import DEFAULT_ENCODER
 from . import forms, reasons

@@ -9,9 +9,9 @@ import pandas as pd
 
 from ..core.files import text_digest
 from ..core.progress import tell
+from ..core.vectors import TINY
 from ..pairs.photos import Photo
 from ..pairs.sentences import EMPTY_WORDS, WORD, names_in
-from ..scoring.fitted import TINY
 from ..scoring.second_opinion import DEFAULT_VLM, Claim, SecondOpinion
 from .doubt import LOWEST_SIGNAL, PRIOR_RIGHT, chances, log_ratio
 from .mismatch import LEAST_SEPARATION, Mixture

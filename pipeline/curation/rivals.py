@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ..core.vectors import TINY, unit
 from ..pairs.rival_words import LISTED_WORDS, Group, replaced, uses_of
-from ..scoring.fitted import TINY, unit
 from .evidence import AT_ONCE, Evidence
 from .word_groups import FEWEST_CAPTIONS, groups_of
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
+from ..core.vectors import unit
 from ..encoders.cached import CachedEncoder
 from ..pairs.rival_words import LISTED, Group, replaced, uses_of
 from .confidence import MATCHES, Assessment
@@ -45,7 +46,7 @@ def rival_leads(
     if not any(words for _, _, words, _ in uses):
         return Leads.none(len(photos))
     lengths = np.sqrt(np.vecdot(photos, photos))
-    own = photos @ _unit(vector) / lengths
+    own = photos @ unit(vector) / lengths
     best, swaps = photos[np.argsort(-own, kind="stable")[:MATCHES]], []
     for group, _, words, allowed in uses:
         if words:
@@ -53,7 +54,7 @@ def rival_leads(
             swaps += [(words[0], group.words[at]) for at in preferred if not allowed[0, at]]
     if not swaps:
         return Leads.none(len(photos))
-    texts = _unit(encoder.unstored_captions([replaced(query, *swap) for swap in swaps]))
+    texts = unit(encoder.unstored_captions([replaced(query, *swap) for swap in swaps]))
     others = photos @ texts.T / lengths[:, None]
     rivals = np.array([rival for _, rival in swaps], object)
     return Leads(rivals[others.argmax(1)], (others.max(1) - own).clip(min=0))
@@ -61,10 +62,6 @@ def rival_leads(
 
 def _prompts(group: Group, encoder: CachedEncoder) -> np.ndarray:
     try:
-        return _unit(encoder.captions.get(group.prompts, "pooled"))
+        return unit(encoder.captions.get(group.prompts, "pooled"))
     except OSError:  # as in a store that may only be read
-        return _unit(encoder.unstored_captions(group.prompts))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+        return unit(encoder.unstored_captions(group.prompts))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.disk_rows import DiskRows
+from ..core.vectors import TINY, unit
 from ..encoders.cached import CachedEncoder
 from ..pairs.photos import Photo
 from ..pairs.table import PairTable, original_of
@@ -21,13 +22,6 @@ from .similarity import SimiSettings
 MOST_PHOTOS, MOST_CAPTIONS = 2000, 5  # that it learns from, the latter for each photo
 SHARPNESS, RIDGE = 2.0, 1.0
 SHRINKAGE = 0.1  # of the three cosines' correlations, which a small file gives poorly
-TINY = 1e-4
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """What is left of a vector less itself is rounding, and stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.where(lengths > TINY, lengths, np.inf))
 
 
 class PhotoVectors:

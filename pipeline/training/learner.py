@@ -59,10 +59,6 @@ class Learner(Generic[Model]):
         self.averaged_weights = trainable(self.average)
         self._moments: dict[str, dict[str, Tensor]] = {"step": {}, "mean": {}, "square": {}}
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
-        torch.autograd.backward(loss)
-        self.follow_gradients(learning_rate)
-
     def follow_gradients(self, learning_rate: float) -> None:
         average_gradients(self._weights.values())
         grad_scale = self._clip()

@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit
 
 from pipeline.api import clean_pairs, score_pairs
+from pipeline.core.vectors import unit
 from pipeline.curation.decisions import Decision
 from pipeline.curation.doubt import chances, wrong_share
 from pipeline.curation.findings import typed
@@ -17,7 +18,7 @@ from pipeline.curation.word_groups import groups_of
 from pipeline.encoders import cached
 from pipeline.pairs.rival_words import LISTED, replaced
 from pipeline.scoring import fitted
-from pipeline.scoring.fitted import FittedJudge, unit
+from pipeline.scoring.fitted import FittedJudge
 
 COLOURS, KINDS = ["Red", "Green", "Blue", "Yellow", "Purple"], ["Bag", "Cap", "Belt", "Watch"]
 
