@@ -20,7 +20,7 @@ from .release import TOP
 
 RECIPES = TOP / "recipes"
 FEW_PAIRS = 5000  # below this, six occurrences would leave too many words unknown
-METHODS = {1: "vanilla, simi, filter", 3: "vanilla, random, simi, filter"}  # by the seeds
+METHODS = "vanilla, simi, filter, rewrite"  # docs/captioner.md says why
 ENOUGH_PHOTOS = 1000  # from which further seeds tell more than further photos
 FEWEST_TRAINING_PHOTOS, FEWEST_HELD_OUT_PHOTOS = 100, 30
 TRAINING_PHOTOS_FOR_EACH_HELD_OUT = 8
@@ -29,7 +29,7 @@ BYTES_A_TOKEN = 3  # English has about 4.5, and other languages fewer
 
 # The work of the default models, in GFLOP.
 SIGLIP_PHOTO, SIGLIP_CAPTION, VLM_PHOTO = 35, 11, 213
-VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 80, 0.5, 40
+VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 80, 0.5, 20
 SHARE_OF_MATMUL_SPEED = 0.6
 # What no fast GPU saves, in seconds. A photo's are shared among the cores.
 SECONDS_TO_START, SECONDS_A_RUN, SECONDS_A_STEP, SECONDS_A_PHOTO = 180, 40, 0.2, 0.05
@@ -47,6 +47,7 @@ class Data(NamedTuple):
     captions_per_photo: float
     tokens: float  # of a caption
     batch_pairs: int
+    validations: int  # of a run
 
 
 class Study(NamedTuple):
@@ -70,19 +71,18 @@ def sizing_for(table: PairTable, minutes: int) -> Sizing:
     )
     tokens = np.array([len(caption.encode()) for caption in captions]) / BYTES_A_TOKEN
     photos = {str(k): int(n) for k, n in table.pairs.groupby("split")["image"].nunique().items()}
-    data = Data(
-        photos, len(captions) / photos["train"], tokens.mean(), changes["train.batch_pairs"]
-    )
+    training = changes["train.batch_pairs"], changes["train.min_validations"]
+    data = Data(photos, len(captions) / photos["train"], tokens.mean(), *training)
     speed = _gigaflops()
     for study in _studies(data):
         if (needed := _seconds(study, data, speed) / 60) <= minutes:
             break
 
     changes |= {
-        "methods": YAML().load(f"[{METHODS[study.seeds]}]"),
+        "methods": YAML().load(f"[{METHODS}]"),
         "seeds": YAML().load(str([*range(study.seeds)])),
         "train.max_steps": study.steps,
-        "curriculum.steps": study.steps // 2,
+        "curriculum.steps": math.ceil(study.steps / 2),  # so merges fall on validations
         "model.max_tokens": int(np.clip(np.quantile(tokens, 0.99) + 8, 32, 512)),
         "retrieval.model.architecture": "adapter",
     }
@@ -98,7 +98,7 @@ def sizing_for(table: PairTable, minutes: int) -> Sizing:
 
 
 def _studies(data: Data) -> Iterator[Study]:
-    """From the best to the quickest. With one seed there is no verdict, so `random` is spared."""
+    """From the best to the quickest."""
     everything = data.photos["train"]
     for seeds, fewest in ((3, ENOUGH_PHOTOS), (1, FEWEST_TRAINING_PHOTOS)):
         photos, held_out = everything, max(data.photos["val"], data.photos["test"])
@@ -117,11 +117,11 @@ def _studies(data: Data) -> Iterator[Study]:
 def _seconds(study: Study, data: Data, gigaflops: float) -> float:
     validation, test = (min(study.held_out_photos, data.photos[own]) for own in ("val", "test"))
     photos = study.training_photos + validation + test
-    runs = study.seeds * len(METHODS[study.seeds].split())
+    runs = study.seeds * len(METHODS.split())
     embedding = photos * (SIGLIP_PHOTO + data.captions_per_photo * SIGLIP_CAPTION + VLM_PHOTO)
     tokens_a_pair = VLM_PROMPT_TOKENS / data.captions_per_photo + data.tokens
     learning = study.steps * data.batch_pairs * tokens_a_pair * VLM_TOKEN_LEARNT
-    captioning = (3 * validation + 2 * test) * VLM_PHOTO_CAPTIONED
+    captioning = (data.validations * validation + 2 * test) * VLM_PHOTO_CAPTIONED
     computing = (embedding + runs * (learning + captioning)) / (SHARE_OF_MATMUL_SPEED * gigaflops)
     feeding = photos * SECONDS_A_PHOTO / (os.cpu_count() or 1)
     launching = runs * (SECONDS_A_RUN + study.steps * SECONDS_A_STEP)
@@ -133,7 +133,7 @@ def _summary(study: Study, data: Data, needed: float, allowed: int, whole: float
     some = f"{study.training_photos} of the" if study.training_photos < everything else "all"
     lines = [
         f"The study fine-tunes SmolVLM-256M on {some} {everything} training photos, for "
-        f"{study.steps} steps, with {seeds} for each of {METHODS[study.seeds]}.",
+        f"{study.steps} steps, with {seeds} for each of {METHODS}.",
         f"It should take roughly {_in_words(needed)} on this machine.",
     ]
     if needed > allowed:

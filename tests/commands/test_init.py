@@ -121,7 +121,9 @@ def test_the_study_fine_tunes_with_as_many_seeds_as_the_time_allows(simicl, monk
         said = simicl("init", f"in {minutes}", *data, "--minutes", minutes).stdout
         params = Params.model_validate(read_params(Path(f"in {minutes}")))
         assert params.model.is_pretrained and params.retrieval.model.is_adapter
-        assert len(params.seeds) == seeds and ("random" in params.methods) == (seeds > 1)
+        assert len(params.seeds) == seeds
+        assert params.methods == ["vanilla", "simi", "filter", "rewrite"]
+        assert params.train.min_validations > 1  # or one pass would have no curve
         assert ("No useful study fits in 1." in said) == (minutes == 1)
         assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on
 
