@@ -69,7 +69,7 @@ def learner_for(model: Captioner, settings: TrainSettings = TRAIN) -> Learner[Ca
 def take_step(learner: Learner[Captioner], batch: Batch, settings: TrainSettings = TRAIN) -> Tensor:
     """As the training loop does. Returns the loss."""
     loss = cross_entropy(learner.model, batch, settings.label_smoothing)
-    loss.backward()
+    torch.autograd.backward(loss)
     learner.follow_gradients(learning_rate_at(learner.steps + 1, settings))
     return loss.detach()
 

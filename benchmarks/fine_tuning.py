@@ -67,7 +67,7 @@ def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Ca
 
     def epoch() -> None:
         for batch in task.batches(task.plan(0)):
-            task.loss(learner.model, batch, 1)[0].backward()
+            torch.autograd.backward(task.loss(learner.model, batch, 1)[0])
             learner.follow_gradients(1e-4)
 
     return epoch
