@@ -43,15 +43,16 @@ def test_captions_that_loop_are_warned_of(simicl, monkeypatch):
     assert json.loads(result.stdout) and "1 of 1 captions repeat a word" in result.stderr
 
 
-def test_a_full_memory_gives_no_traceback(simicl, monkeypatch):
+def test_a_full_memory_gives_no_traceback(simicl, monkeypatch, capsys):
     def load(name):
         raise RuntimeError("MPS backend out of memory (MPS allocated: 5.56 GB)")
 
     monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", load)
     monkeypatch.setattr("sys.argv", ["simicl", "caption", PHOTOS[0]])
     monkeypatch.setenv("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # so that `main` leaves nothing set
-    with pytest.raises(SystemExit, match=r"Error: The memory ran out\. MPS backend"):
+    with pytest.raises(SystemExit, match="1"):
         main()
+    assert "Error: The memory ran out. MPS backend" in capsys.readouterr().err
 
 
 def test_a_model_of_another_kind_is_refused(simicl, tiny_siglip):
