@@ -60,13 +60,22 @@ def test_the_retriever_gives_the_answers_that_it_gave():
         searcher.calibrations[direction] = replace(own, penalty=0)
     results = [searcher.photos_by_text(text, photos, 3) for text in ("a green square", "red")]
     results.append(searcher.captions_by_photo(photos[1], ["a red square", "a green square"], 3))
-    *answers, (alike, _, _) = json.loads((V1 / "retriever-answers.json").read_text())["0"]
-    found = numbers(searcher.photos_by_photo(photos[1], photos, 3))  # by the cosine without dropout
-    assert set(found[:, 0]) == {match[0] for match in alike} and found[0, 0] == 1
+    *answers, _ = json.loads((V1 / "retriever-answers.json").read_text())["0"]
     for result, (matches, unsure, entropy) in zip(results, answers, strict=True):
         np.testing.assert_allclose(numbers(result), matches, atol=1e-4)
         assert (result.unsure, result.no_match) == (unsure, False)
         assert result.entropy == pytest.approx(entropy, abs=1e-4)
+
+
+def test_the_retriever_finds_the_same_photos_by_a_photo_and_gives_their_plain_cosines():
+    searcher, photos = Searcher(V1 / "retriever"), np.load(V1 / "features/pooled.npy")
+    alike, _, _ = json.loads((V1 / "retriever-answers.json").read_text())["0"][-1]
+    vectors = searcher.retriever.embed_photos(photos)  # without the dropout of that answer
+    cosines, targets = (vectors @ vectors[1]).cpu().topk(3)
+    found = numbers(searcher.photos_by_photo(photos[1], photos, 3))
+    assert found[:, 0].tolist() == targets.tolist()
+    assert set(targets.tolist()) == {match[0] for match in alike}
+    np.testing.assert_allclose(found[:, 2], cosines, atol=1e-4)
 
 
 def test_the_adapter_embeds_and_judges_as_it_did():

@@ -100,8 +100,13 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     assert not any("seconds" in line for line in longest)
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    verdicts = len(longest) - (1 + 15 + 15)  # beside the heading, captioning and retrieval
-    assert 3 * 2 <= verdicts <= 3 * 5
+    verdicts = [line.split()[1] for line in longest if "verdict.json" in line]
+    assert sorted(verdicts) == [
+        f"{pair}.{key}"
+        for pair in ("bootstrap.vs_simi", "bootstrap.vs_vanilla", "simi.vs_vanilla")
+        for key in ("difference", "short_of", "sooner.difference", "sooner.verdict", "verdict")
+    ]
+    assert len(longest) == 1 + 15 + 15 + len(verdicts)  # the heading, captioning and retrieval
     assert max(map(len, longest)) <= 110
 
 
