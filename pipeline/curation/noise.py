@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from ..core.settings import Settings
+from ..core.vectors import unit
 from .details import with_wrong_detail, words_of
 
 PAIRS_IN_A_POOL = 1000  # captions move within a random pool, so that time grows linearly
@@ -39,8 +40,7 @@ def caption_sources(
     photos, texts = (pd.factorize(pairs[column])[0] for column in ("sha256", "caption"))
     for pool in np.array_split(chosen, -(-len(chosen) // PAIRS_IN_A_POOL)):
         if photo_vectors:
-            vectors = photo_vectors(pool)
-            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            vectors = unit(photo_vectors(pool))
             costs = -vectors @ vectors.T
         else:
             costs = rng.random((len(pool), len(pool)))
