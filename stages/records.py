@@ -38,7 +38,7 @@ VERSIONS = {
     "teacher_of": 1,
     "train_retrieval": 1,
     "evaluate_retrieval": 1,
-    "report": 1,
+    "report": 2,
 }
 # The keys of `retrieval` that only one of its architectures reads.
 OF_THE_ADAPTER = {"adapter_width", "adapter_batch_pairs"}

@@ -1,4 +1,4 @@
-"""How well each method's score finds the captions that `noise` swapped."""
+"""How well each method finds the captions that `noise` swapped."""
 
 from collections.abc import Mapping
 
@@ -27,8 +27,8 @@ def detection(
     for method, pairs in curricula.items():
         if method == "vanilla" or swapped.all() or not swapped.any():
             continue
-        difficulty = pairs["difficulty"].to_numpy()
-        table[method] = {"AUROC": round(auroc(difficulty[~swapped], difficulty[swapped]), 4)}
+        ranking = _ranking(pairs)
+        table[method] = {"AUROC": round(auroc(ranking[~swapped], ranking[swapped]), 4)}
         if _drops(pairs):
             left_out = (pairs["bucket"].to_numpy() == LEFT_OUT) | _moved(pairs) | _written(pairs)
             table[method]["swapped_left_out"] = round(100 * left_out[swapped].mean(), 2)
@@ -46,9 +46,9 @@ def detection_section(table: Mapping[str, Mapping[str, float]]) -> Section:
         for method, own in sorted(table.items(), key=lambda item: -item[1]["AUROC"])
     ]
     note = (
-        "AUROC is the chance that a method's score calls a wrong caption harder than a true one: "
-        "1 is perfect, and 0.5 is guessing. A caption is set aside if it is left out, moved or "
-        "rewritten."
+        "AUROC is the chance that a method calls a wrong caption harder than a true one or, if it "
+        "has no order, doubts it more: 1 is perfect, and 0.5 is guessing. A caption is set aside "
+        "if it is left out, moved or rewritten."
     )
     return Section("Finding the swapped captions", rows=rows, note=note)
 
@@ -78,6 +78,12 @@ def reference_doubts(findings: Mapping[str, pd.DataFrame]) -> list[str]:
         return []
     counted = f"{doubted} of {len(references)} validation and test captions"
     return [f"{counted} may be wrong. They still count in the scores."]
+
+
+def _ranking(pairs: pd.DataFrame) -> np.ndarray:
+    """What the method goes by. `filter` has a score too, which decides nothing."""
+    is_ordered = pairs["bucket"].max() > 1 or "level" in pairs
+    return pairs["difficulty" if is_ordered or "doubt" not in pairs else "doubt"].to_numpy()
 
 
 def _drops(pairs: pd.DataFrame) -> bool:

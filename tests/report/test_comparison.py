@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 from pipeline.report.comparison import Comparison, Run, costs
 from pipeline.report.detection import changes, detection
@@ -44,6 +45,15 @@ def test_a_weighted_method_is_judged_by_its_weights():
     found = detection({"weighted": pairs}, np.array([True, False]))["weighted"]
     assert found == {"AUROC": 1, "swapped_weight": 0.2, "others_weight": 1.8}
     assert not changes(pairs)
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [({"bucket": [0, 1]}, 1), ({"bucket": [1, 2]}, 0), ({"bucket": 1, "level": [1, 2]}, 0)],
+)
+def test_a_method_is_ranked_by_doubt_unless_its_score_orders_the_pairs(columns, expected):
+    pairs = pd.DataFrame({"difficulty": [0, 1], "doubt": [0.9, 0.1], **columns})
+    assert detection({"mine": pairs}, np.array([True, False]))["mine"]["AUROC"] == expected
 
 
 def test_a_rewritten_caption_counts_as_set_aside():
