@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..core.vectors import unit
 from ..encoders.cached import CachedEncoder
 from ..pairs.table import PairTable
 from ..scoring.similarity import pair_cosines
@@ -33,8 +34,7 @@ def best_photos(table: PairTable, doubted: np.ndarray, encoder: CachedEncoder) -
     Among many photos, a caption's candidates are those that the table lists near its own.
     """
     images = table.pairs.drop_duplicates("sha256")["image"].to_numpy()
-    vectors = encoder.photos.get([*dict.fromkeys(table.photos())], "pooled")
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors = unit(encoder.photos.get([*dict.fromkeys(table.photos())], "pooled"))
     pools = -(-len(images) // MOST_CANDIDATES)
     pool_of_photo = np.arange(len(images)) * pools // len(images)
     pool_of_pair = pool_of_photo[table.pairs["sha256"].factorize()[0]]
@@ -46,7 +46,7 @@ def best_photos(table: PairTable, doubted: np.ndarray, encoder: CachedEncoder) -
         rows = np.flatnonzero(doubted & (pool_of_pair == pool))
         texts = table.pairs["caption"].iloc[rows].tolist()
         for positions, captions in encoder.captions.blocks(texts, "pooled"):
-            cosines = captions @ candidates.T / np.linalg.norm(captions, axis=1, keepdims=True)
+            cosines = unit(captions) @ candidates.T
             best_image[rows[positions]] = names[cosines.argmax(1)]
             best_score[rows[positions]] = cosines.max(1)
     return pd.DataFrame({"best_image": best_image, "best_score": best_score})
