@@ -18,9 +18,9 @@ from .checkpoints import (
     checkpoint_folder,
     hub_commit,
     is_vgg,
-    open_clip_parts,
     read_config,
 )
+from .open_clip_weights import Weights, open_clip_weights
 from .store import Arrays
 
 if TYPE_CHECKING:
@@ -113,22 +113,27 @@ def _overflow_loader(folder: Path, config: dict[str, Any], usual: int) -> Callab
     return load
 
 
+def _open_clip(weights: Weights) -> PretrainedModel:
+    def load() -> Encoder:
+        from .open_clip_model import OpenClip
+
+        return OpenClip(weights)
+
+    def load_overflow() -> Overflow:
+        from .open_clip_model import open_clip_overflow
+
+        return open_clip_overflow(weights)
+
+    return PretrainedModel("open_clip", weights.digest, load, load_overflow, weights.commit)
+
+
 # Models with code of their own, by the `model_type` of their config.json.
 FAMILIES = {"siglip": _siglip}
 
 
 def find_checkpoint(name: str) -> PretrainedModel:
     if name.startswith(OPEN_CLIP):
-        from .open_clip_model import OpenClip, find_weights, open_clip_overflow
-
-        weights = find_weights(*open_clip_parts(name))
-        return PretrainedModel(
-            "open_clip",
-            weights.digest,
-            lambda: OpenClip(weights),
-            lambda: open_clip_overflow(weights),
-            weights.commit,
-        )
+        return _open_clip(open_clip_weights(name))
     if is_vgg(name):
         from .vgg import PATCHES_PER_SIDE, Vgg, weights_file
 

@@ -3,9 +3,10 @@
 import json
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import open_clip
 import torch
@@ -16,20 +17,10 @@ from ..core.files import file_digest, text_digest
 from ..core.hardware import best_device, mixed_precision, to_device
 from .checkpoints import checkpoint_digest, checkpoint_folder, downloading, hub_commit
 from .loading import photo_arrays, reading
+from .open_clip_weights import Weights
 from .store import Arrays
 
 CONFIG_FILE = "open_clip_config.json"
-
-
-@dataclass(frozen=True)
-class Weights:
-    """In open_clip's terms."""
-
-    model: str
-    digest: str
-    pretrained: str | None = None
-    quick_gelu: bool = False
-    commit: str | None = None
 
 
 def find_weights(model: str, pretrained: str) -> Weights:
@@ -57,7 +48,8 @@ def _built_in(model: str, pretrained: str) -> Weights:
         )
     recipe = json.dumps([open_clip.get_model_config(model), tag, file_digest(file)], sort_keys=True)
     # open_clip only warns when OpenAI's weights meet the wrong GELU.
-    return Weights(model, text_digest(recipe), pretrained, tag.get("quick_gelu", False))
+    quick_gelu = tag.get("quick_gelu", False)
+    return Weights(model, text_digest(recipe), pretrained, quick_gelu, file=str(file))
 
 
 def open_clip_overflow(weights: Weights) -> Callable[[Sequence[str]], list[bool]]:
@@ -67,6 +59,33 @@ def open_clip_overflow(weights: Weights) -> Callable[[Sequence[str]], list[bool]
     longer = tokenizer.context_length + 1
     padding = tokenizer([""], longer)[0, -1]
     return lambda captions: (tokenizer(list(captions), longer)[:, -1] != padding).tolist()
+
+
+def _is_causal(tower: Any) -> bool:
+    """Whether it reads a caption at its end token, which sees nothing that follows."""
+    pooling = getattr(tower, "text_pool_type", getattr(tower, "pool_type", None))
+    is_plain = getattr(tower, "cls_emb", None) is None and pooling == "argmax"
+    return is_plain and getattr(tower, "attn_mask", None) is not None
+
+
+def _causal_text(tower: Any, tokens: torch.Tensor) -> torch.Tensor:
+    """What `encode_text` gives, without the padding, and with a last feedforward of one token."""
+    ends = tokens.argmax(1)
+    length, read = int(ends.max()) + 1, (torch.arange(len(ends), device=ends.device), ends)
+    x = tower.token_embedding(tokens[:, :length]) + tower.positional_embedding[:length]
+    *blocks, last = tower.transformer.resblocks
+    mask = tower.attn_mask[:length, :length]
+    for block in blocks:
+        x = block(x, attn_mask=mask)
+    if type(last) is open_clip.transformer.ResidualAttentionBlock:
+        x = (x + last.ls_1(last.attention(last.ln_1(x), attn_mask=mask)))[read]
+        x = x + last.ls_2(last.mlp(last.ln_2(x)))
+    else:
+        x = last(x, attn_mask=mask)[read]
+    pooled: torch.Tensor = tower.ln_final(x)
+    if (projection := tower.text_projection) is not None:
+        pooled = projection(pooled) if callable(projection) else pooled @ projection
+    return pooled
 
 
 class OpenClip:
@@ -79,6 +98,8 @@ class OpenClip:
             self._tokenizer = open_clip.get_tokenizer(weights.model)
         self._model = model.to(self._device).eval()
         self._tokenizer_lock = threading.Lock()
+        text = getattr(model, "text", model)
+        self._encode_text = partial(_causal_text, text) if _is_causal(text) else model.encode_text
 
     def pixels_of(self, photo: Image) -> torch.Tensor:
         pixels: torch.Tensor = self._preprocess(photo)
@@ -99,5 +120,5 @@ class OpenClip:
         with self._tokenizer_lock:
             tokens = self._tokenizer(list(captions))
         with mixed_precision(self._device):
-            pooled = self._model.encode_text(tokens.to(self._device))
+            pooled = self._encode_text(tokens.to(self._device))
         return {"pooled": pooled.float().cpu().numpy()}
