@@ -2,8 +2,11 @@
 # parameters that it reads, and the hashes of its models and plug-ins. A stage reruns when its record
 # or its inputs change. DVC runs the stages in this order where it can, so a wrong score stops the
 # study before any training.
+#
+# `--single-item` skips `fingerprint`, so each stage also names its parameters. Those that an older
+# params.yaml may lack follow `--` in its command, since `params` would demand them.
 vars:
-  - define: {}
+  - {define: {}, noise: {}, retrieval: {}}
 
 stages:
   fingerprint:
@@ -17,14 +20,15 @@ stages:
       - models.json: {cache: false, persist: true}
 
   prepare:
-    desc: One table of pairs with their splits.
+    desc: One table of pairs, with their groups and folds.
     cmd: python -m simicl.stages.prepare
+    params: [dataset, "datasets.${dataset}"]
     deps: [data/fingerprints/prepare.json, data/fingerprints/dataset]
     outs: [data/prepared]
 
   noise:
-    desc: The training pairs, with noise.rate of their captions made wrong.
-    cmd: python -m simicl.stages.noise
+    desc: Each fold's training pairs, with noise.rate of their captions made wrong.
+    cmd: python -m simicl.stages.noise -- ${noise}
     deps: [data/fingerprints/noise.json, data/prepared]
     outs: [data/training]
 
@@ -32,19 +36,21 @@ stages:
     foreach: ${methods}
     do:
       desc: How hard each training pair is.
-      cmd: python -m simicl.stages.score ${item}
+      cmd: python -m simicl.stages.score ${item} -- ${define}
+      params: [score]
       deps:
         - data/fingerprints/score/${item}.json
+        - data/prepared/pairs.parquet
         - data/training
-        - data/teachers/${item} # these two are empty unless the score needs a trained model
-        - data/taught/${item}
       outs:
         - data/scores/${item}.parquet
+        - data/scores/folds/${item}
         - data/costs/${item}.json
 
   findings:
     desc: The pairs that are probably wrong.
     cmd: python -m simicl.stages.findings
+    params: [score, report]
     deps: [data/fingerprints/findings.json, data/prepared, data/training]
     outs: [data/findings, data/costs/_findings.json]
 
@@ -52,103 +58,92 @@ stages:
     foreach: ${methods}
     do:
       desc: The plan, which is all that training knows of a method.
-      cmd: python -m simicl.stages.curriculum ${item}
+      cmd: python -m simicl.stages.curriculum ${item} -- ${define}
+      params: [curriculum]
       deps:
         - data/fingerprints/curriculum/${item}.json
         - data/scores/${item}.parquet
+        - data/scores/folds/${item}
         - data/findings
       outs:
         - data/plans/${item}
         - data/curricula/${item}
 
   features:
-    desc: Each photo's pooled vector, and its patch grid or its tokens for a pretrained captioner.
+    desc: Each photo's pooled vector, and any patch grid or tokens that the captioner reads.
     cmd: python -m simicl.stages.features
+    params: [features, model.architecture]
     deps: [data/fingerprints/features.json, data/prepared]
     outs: [data/features]
 
   test_sets:
     desc: The pairs and features of each further test set.
     cmd: python -m simicl.stages.test_sets
+    params: [features, datasets]
     deps:
       - data/fingerprints/test_sets.json
       - data/fingerprints/test_sets
       - data/prepared/pairs.parquet
+      - data/prepared/folds.parquet
     outs: [data/test_sets]
 
-  train:
-    matrix:
-      method: ${methods}
-      seed: ${seeds}
-    desc: A captioner and its validation curve.
-    cmd: python -m simicl.stages.train ${item.method} ${item.seed}
+  budget:
+    desc: How many steps every method gets.
+    cmd: python -m simicl.stages.budget
+    params: [vocabulary, model, train]
     deps:
-      - data/fingerprints/train.json
-      - data/plans/${item.method}
+      - data/fingerprints/budget.json
       - data/prepared/pairs.parquet
+      - data/prepared/folds.parquet
+      - data/training
       - data/features/for_captioner.json
-    outs:
-      - data/models/${item.method}/seed${item.seed}
-      - data/curves/${item.method}/seed${item.seed}.parquet
+    outs: [data/budget.json]
+
+  train:
+    foreach: ${methods}
+    do:
+      desc: For each seed, a captioner, its validation curve and its captions of the test photos.
+      cmd: python -m simicl.stages.train ${item}
+      params: [seeds, vocabulary, model, train, evaluate]
+      deps:
+        - data/fingerprints/train/${item}.json
+        - data/plans/${item}
+        - data/budget.json
+        - data/prepared/pairs.parquet
+        - data/prepared/folds.parquet
+        - data/features/for_captioner.json
+        - data/test_sets/for_captioner.json
+      outs:
+        - data/models/${item}
+        - data/curves/${item}
+        - data/captions/${item}
 
   evaluate:
-    matrix:
-      method: ${methods}
-      seed: ${seeds}
-    desc: Captions for the test photos, and their scores.
-    cmd: python -m simicl.stages.evaluate ${item.method} ${item.seed}
+    desc: The scores of every run's captions, and of baselines that need no training.
+    cmd: python -m simicl.stages.evaluate
+    params: [methods, seeds, evaluate, report]
     deps:
       - data/fingerprints/evaluate.json
-      - data/models/${item.method}/seed${item.seed}
-      - data/prepared/pairs.parquet
-      - data/features/for_captioner.json
-      - data/test_sets/for_captioner.json
-    outs:
-      - data/evaluations/${item.method}/seed${item.seed}
-
-  untuned:
-    desc: The same for a pretrained captioner as it comes. For any other, it does nothing.
-    cmd: python -m simicl.stages.untuned
-    deps:
-      - data/fingerprints/untuned.json
-      - data/prepared/pairs.parquet
-      - data/features/for_captioner.json
-      - data/test_sets/for_captioner.json
-    outs: [data/untuned]
-
-  teacher:
-    desc: Point the bootstrap score to the trained vanilla model.
-    cmd: python -m simicl.stages.teacher
-    deps: [data/fingerprints/teacher.json, data/models/vanilla]
-    outs: [data/teachers/bootstrap/teacher.json]
-
-  teacher_of:
-    foreach: ${define}
-    do:
-      desc: Make a defined method wait for the trained model that its score needs, if any.
-      cmd: python -m simicl.stages.teacher_of ${key}
-      deps:
-        - data/fingerprints/teacher_of.json
-        - data/teachers/${item.score}
-      outs:
-        - data/taught/${key}/teacher.json
+      - data/prepared
+      - data/training
+      - data/captions
+      - data/features/pooled.npy
+      - data/test_sets/test_sets.json
+    outs: [data/evaluations, data/baselines, data/untuned]
 
   train_retrieval:
     desc: VSE++ or the adapter, with dropout on both sides, and the paper's baseline.
-    cmd: python -m simicl.stages.train_retrieval
+    cmd: python -m simicl.stages.train_retrieval -- ${retrieval}
     deps:
       - data/fingerprints/train_retrieval.json
       - data/prepared/pairs.parquet
       - data/training/pairs.parquet
       - data/features/pooled.npy
-    outs:
-      - data/retrieval/trained
-      - data/teachers/simi-vse/teacher.json
-      - data/teachers/uncertainty/teacher.json
+    outs: [data/retrieval/trained]
 
   evaluate_retrieval:
     desc: The retrieval paper's table and analyses, and the calibrated model that search uses.
-    cmd: python -m simicl.stages.evaluate_retrieval
+    cmd: python -m simicl.stages.evaluate_retrieval -- ${retrieval}
     deps:
       - data/fingerprints/evaluate_retrieval.json
       - data/prepared/pairs.parquet
@@ -157,38 +152,41 @@ stages:
     outs:
       - data/retrieval/model
       - data/retrieval/evaluation
+      - metrics/uncertainty.json: {cache: false}
     metrics:
       - metrics/retrieval.json: {cache: false}
       - metrics/retrieval_val.json: {cache: false}
-      - metrics/uncertainty.json: {cache: false}
 
   report:
-    desc: The metrics files, the comparison table and the HTML report.
+    desc: The verdict, the metrics files and the HTML report.
     cmd: python -m simicl.stages.report
+    params: [methods, seeds, report]
     deps:
       - data/fingerprints/report.json
       - data/prepared
-      - data/training/pairs.parquet
+      - data/training
+      - data/budget.json
       - data/costs
       - data/curricula
       - data/findings
       - data/retrieval/evaluation
       - data/curves
       - data/evaluations
-      - data/untuned
+      - data/baselines
       - data/test_sets/test_sets.json
-      - metrics/retrieval.json
-    outs: # Seconds differ from run to run, so these two stay out of `dvc metrics diff`.
+    outs:
       - data/report
-      - metrics/curves.csv: {cache: false}
+      - metrics/baselines.json: {cache: false}
+      - metrics/by.json: {cache: false}
       - metrics/cost.json: {cache: false}
-    metrics:
-      - metrics/methods: {cache: false}
+      - metrics/curves.csv: {cache: false}
+      - metrics/noise.json: {cache: false}
       - metrics/result.json: {cache: false}
       - metrics/test_sets: {cache: false}
-      - metrics/validation.json: {cache: false}
       - metrics/verdict.json: {cache: false}
-      - metrics/noise.json: {cache: false}
+    metrics: # Only what decides, since DVC prints every number of these.
+      - metrics/methods: {cache: false}
+      - metrics/validation.json: {cache: false}
 
 plots:
   - data/retrieval/evaluation/plots

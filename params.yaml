@@ -1,6 +1,6 @@
 # Every key is checked before any work starts. To try a value: dvc exp run -S curriculum.L=5
-# The demo has three seeds, a tiny model and no METEOR. recipes/real-photos.txt has the values for
-# real photos, which `simicl init --captions` sets.
+# The demo has a tiny model. recipes/real-photos.txt has the values for real photos, which
+# `simicl init --captions` sets.
 
 dataset: scenes                  # a key of `datasets`
 datasets:
@@ -9,13 +9,15 @@ datasets:
     pictures: 200                # four captions each; 70% train, 15% validation, 15% test
     seed: 0
     wrong_share: 0.5             # of the training captions, which describe another scene
-    captions_per_photo: null     # for a part of the data set: at most so many in training,
+    total_photos: null           # for a part of the data set: at most so many photos in all,
+    captions_per_photo: null     #   at most so many captions each in training,
     training_photos: null        #   of at most so many photos,
     held_out_photos: null        #   with at most so many in validation, and again in test
   flickr8k:
     layout: flickr8k
     root: null                   # the folder with Flickr8k.token.txt, the three lists and the photos
     regions: null                # bottom-up features: a TSV file, or a folder of TSV or .npz files
+    total_photos: null
     captions_per_photo: null
     training_photos: null
     held_out_photos: null
@@ -23,6 +25,7 @@ datasets:
     layout: karpathy
     root: null                   # the folder with dataset_flickr30k.json and the photos
     regions: null
+    total_photos: null
     captions_per_photo: null
     training_photos: null
     held_out_photos: null
@@ -31,7 +34,8 @@ datasets:
     root: null                   # with dataset_coco.json or COCO's annotations, and the photos
     regions: null
     seed: 0                      # of the splits, where the files give none
-    keep_copies_together: true   # copies of one photo then share a split
+    keep_copies_together: true   # copies and other related photos then share a split
+    total_photos: null
     captions_per_photo: null
     training_photos: null
     held_out_photos: null
@@ -41,6 +45,7 @@ datasets:
     regions: null
     seed: 0
     keep_copies_together: true
+    total_photos: null
     captions_per_photo: null
     training_photos: null
     held_out_photos: null
@@ -67,12 +72,13 @@ define:
   # simi-5: {score: simi, L: 5}
   # by-length: {score: example}                   # from plugins/example.py
   # mine: {score: "column:clip_l14", easy: high}  # from a column of your caption file
-seeds: [0, 1, 2]                 # each method is trained once for each seed
+folds: 1                         # 1 keeps one fixed split. With more, the test photos rotate
+seeds: [0, 1, 2, 3, 4]           # each method has a run for each. Seed s tests on fold s mod folds
 
 features:                        # what the captioner sees of a photo
   # An image model on Hugging Face or in a folder, open_clip:MODEL:WEIGHTS, or bottom-up
   encoder: google/siglip-base-patch16-224
-  grid: 4                        # the patches are averaged down to grid x grid regions
+  grid: 4                        # the patches are averaged down to grid x grid regions; 0 is none
 
 score:                           # a model is a name on Hugging Face or a folder
   simi:
@@ -103,7 +109,7 @@ score:                           # a model is a name on Hugging Face or a folder
     samples: 50
     seed: 0
   random:
-    seed: 0                      # of the order, which all training seeds share
+    seed: 0                      # with the training seed, it draws the order
 
 curriculum:                      # for each method that does not define its own
   L: 3                           # buckets; the paper chose 3 for Flickr30k and 5 for COCO
@@ -134,9 +140,11 @@ model:                           # recipes/ has sizes for real photos, and the p
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each
-  learning_rate: 0.002           # the peak, after a linear warm-up
-  warmup_steps: 200
-  schedule: inverse-sqrt         # then a fall as 1/sqrt(step), or step-decay:
+  learning_rate: 0.003           # the peak, after a linear warm-up
+  warmup_steps: 20
+  stop: budget                   # all take max_steps and test their last weights; or patience
+  max_steps: auto                # or a number. auto doubles it while plain training gains from that
+  schedule: inverse-sqrt         # patience: the rate then falls as 1/sqrt(step), or by step-decay:
   decay_every: 1800              #   after each of this many steps,
   decay_factor: 0.8              #   the rate is multiplied by this
   adam_beta2: 0.98
@@ -145,19 +153,21 @@ train:                           # the same for every method
   scheduled_sampling_max: 0.0    # butd and aoanet: the share of inputs that are the model's own
   scheduled_sampling_every: 3000 #   words rises by 0.05 after each of this many steps, up to that
   max_gradient_norm: 1.0
-  average_decay: 0.998           # a moving average of the weights is validated and kept; 0 is off
-  min_steps_per_validation: 40   # validation follows each epoch, once this many steps have passed
-  min_validations: 1             # it also follows each of this many equal parts of max_steps
+  average_decay: 0.9             # a moving average of the weights is validated and kept; 0 is off
+  min_steps_per_validation: 10   # at least so many lie between two validations,
+  min_validations: 1             #   unless a run would then have fewer than this
   patience: 2                    # validations with no new best before a merge, or before the end
-  max_steps: 8000
   self_critical_steps: 0         # further steps that raise CIDEr directly; not for `pretrained`
   self_critical_learning_rate: 0.0002
 
 evaluate:
   beam: 3                        # on the test split; 1 is greedy, as validation always is
+  consensus: 0                   # from nothing: instead, the caption that agrees best with so many samples
   java_metrics: false            # METEOR and SPICE, which take some 15 seconds to start
 
 report:
+  metric: CIDEr                  # of the verdict; or BLEU-4, ROUGE-L, overlap, or a plug-in's
+  by: null                       # a column of the caption file, for whose values the scores are repeated
   method: simi                   # whose test scores metrics/result.json holds
   baseline: null                 # a method that all others are compared with, beside the controls
   unknown_share: 0.5             # a caption with more <unknown> than this is counted and reported

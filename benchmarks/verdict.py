@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tabulate import tabulate
-
 from pipeline.evaluation.budget import shared_budget
 from pipeline.evaluation.verdict import Verdict, compare_means, compare_methods
+from tabulate import tabulate
 
 METHODS = ("vanilla", "random", "simi", "filter", "conditioned")  # a gain is the last one's
 STUDIES_WITHOUT, STUDIES_WITH_A_GAIN = 1000, 300

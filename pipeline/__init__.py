@@ -1,3 +1,3 @@
 """Curriculum learning for image captioning, from cross-modal similarity."""
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"

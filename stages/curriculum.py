@@ -1,4 +1,4 @@
-"""Make one method's plan from its scores and the findings."""
+"""Make one method's plan for each fold, from its scores and the findings."""
 
 import time
 from functools import partial
@@ -19,19 +19,24 @@ from .workspace import (
     TRAINING,
     Record,
     curriculum_folder,
+    in_fold,
     plan_folder,
     run,
     scores_file,
+    training_tables,
     writing_cost_file,
 )
 
 
-def judged(scores: pd.DataFrame, method: Method, encoder: str) -> tuple[pd.DataFrame, Rewriter]:
+def judged(
+    scores: pd.DataFrame, method: Method, encoder: str, fold: int
+) -> tuple[pd.DataFrame, Rewriter]:
     from simicl.curation.findings import Models, with_findings  # SciPy, which others need not load
     from simicl.curation.repair import moves
     from simicl.curation.rewriting import new_captions
 
-    table, found = PairTable.load(TRAINING), read_table(FINDINGS / "training.parquet")
+    table = PairTable.load(in_fold(TRAINING, fold))
+    found = read_table(in_fold(FINDINGS, fold) / "training.parquet")
     if method.repair:
         scores = scores.join(moves(table, found, CachedEncoder(encoder)))
     rewriter = partial(new_captions, table, method.writer, Models(encoder))
@@ -39,19 +44,20 @@ def judged(scores: pd.DataFrame, method: Method, encoder: str) -> tuple[pd.DataF
 
 
 def main(record: Record, name: str) -> None:
-    method, scores = Method.model_validate(record["method"]), read_table(scores_file(name))
-    competence = rewriter = None
-    if method.reads_findings:
-        scores, rewriter = judged(scores, method, record.get("encoder", ""))
+    method, competence = Method.model_validate(record["method"]), None
     if "plugin" in record:
         competence = load_plugins([Path(record["plugin"]["file"])])[PACING, str(method.pacing)]
     started = time.perf_counter()
-    try:
-        curriculum = build_curriculum(scores, method, competence, rewriter)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-    curriculum.save(curriculum_folder(name))
-    curriculum.plan().save(plan_folder(name))
+    for fold in range(len(training_tables())):
+        scores, rewriter = read_table(scores_file(name, fold)), None
+        if method.reads_findings:
+            scores, rewriter = judged(scores, method, record.get("encoder", ""), fold)
+        try:
+            curriculum = build_curriculum(scores, method, competence, rewriter)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        curriculum.save(in_fold(curriculum_folder(name), fold))
+        curriculum.plan().save(in_fold(plan_folder(name), fold))
     if method.rewrite:
         write_record(writing_cost_file(name), {"seconds": time.perf_counter() - started})
 

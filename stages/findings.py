@@ -1,32 +1,46 @@
 """Find the wrong pairs, once for every method that drops them and for the report."""
 
 import time
-from dataclasses import replace
 
 from simicl.core.files import write_record, write_table
 from simicl.curation.findings import Models, find
 from simicl.pairs.table import PairTable
+from simicl.study.folds import OWN_TEST, Folds
 
-from .workspace import FINDINGS, FINDINGS_COST, PREPARED, TRAINING, Record, embed_with_grids, run
+from .workspace import (
+    FINDINGS,
+    FINDINGS_COST,
+    PREPARED,
+    Record,
+    embed_with_grids,
+    in_fold,
+    run,
+    training_tables,
+)
 
 
 def main(record: Record) -> None:
-    encoder, tables, notes, seconds = record["encoder"], {}, [], {}
-    if encoder:
-        tables["training"] = PairTable.load(TRAINING)
-    if encoder and record["check_references"]:
-        table = PairTable.load(PREPARED)
-        held_out = table.pairs[table.pairs["split"] != "train"].reset_index(drop=True)
-        tables["references"] = replace(table, pairs=held_out)
-    for name, table in tables.items():
-        started = time.perf_counter()
-        embed_with_grids(table, encoder)
+    encoder, names, notes, started = record["encoder"], [], [], time.perf_counter()
+
+    def write(name: str, table: PairTable, fold: int = 0) -> None:
         found, own_notes = find(table, Models(encoder))
-        write_table(FINDINGS / f"{name}.parquet", found.assign(split=table.pairs["split"]))
-        notes += own_notes
-        seconds[name] = time.perf_counter() - started
-    write_record(FINDINGS / "findings.json", {"tables": list(tables), "notes": notes})
-    write_record(FINDINGS_COST, {"seconds": seconds.get("training", 0)})
+        file = in_fold(FINDINGS, fold) / f"{name}.parquet"
+        write_table(file, found.assign(split=table.pairs["split"]))
+        if not fold:
+            names.append(name)
+            notes.extend(own_notes)
+
+    if encoder:
+        folds = Folds.load(PREPARED)
+        embed_with_grids(folds.ever("train"), encoder)
+        for fold, table in enumerate(training_tables()):
+            write("training", table, fold)
+    seconds = time.perf_counter() - started
+    if encoder and record["check_references"]:
+        embed_with_grids(held_out := folds.ever("val", "test", OWN_TEST), encoder)
+        write("references", held_out)
+    write_record(FINDINGS / "findings.json", {"tables": names, "notes": notes})
+    write_record(FINDINGS_COST, {"seconds": seconds, "models": [encoder]})
 
 
 if __name__ == "__main__":

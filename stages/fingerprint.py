@@ -22,7 +22,6 @@ from simicl.encoders.bottom_up import region_files
 from simicl.encoders.checkpoints import BOTTOM_UP
 from simicl.formats.dataset import FileLayout
 from simicl.formats.own_data import CaptionFile
-from simicl.pairs.caveats import scratch_notes
 from simicl.pairs.source import Source
 from simicl.workspace.methods import study_methods
 from simicl.workspace.pins import Pins
@@ -31,19 +30,20 @@ from simicl.workspace.schema import Params
 
 from .records import Records, stamp
 from .workspace import (
+    COLUMNS,
     DIGESTS,
     DRAWN_PHOTOS,
+    FINGERPRINTED,
     LISTED,
     LISTED_TEST_SETS,
     TEST_SETS,
     column_file,
-    model_folder,
+    params_digest,
     record_file,
     run,
-    teacher_file,
 )
 
-DEMO_WIDTH, DEMO_WARMUP = 64, 200
+DEMO_WIDTH, BATCH_FROM_NOTHING = 64, 50
 
 
 def list_pairs(
@@ -77,23 +77,32 @@ def list_test_sets(params: Params, digests: DigestCache) -> dict[str, str]:
     return regions
 
 
-def list_column(params: Params, name: str, column: str) -> str:
-    """Writes the cells that are a method's scores, and returns their hash."""
-    entry, key = params.datasets[params.dataset], f"define.{name}.score"
-    if not isinstance(entry, CaptionFile):
+def list_columns(params: Params, source: Source) -> pd.DataFrame:
+    """Each pair's `row`, and its cells in the other columns of a caption file, as text."""
+    entry, rows = params.datasets[params.dataset], [pair.row for pair in source.pairs]
+    cells = entry.other_cells(params.dataset, rows) if isinstance(entry, CaptionFile) else {}
+    columns = pd.DataFrame([cells.get(row, {}) for row in rows], dtype="str").fillna("")
+    columns = columns.rename(columns={"row": "row_"}).assign(row=rows)
+    write_table(LISTED / COLUMNS.name, columns)
+    return columns
+
+
+def check_column(params: Params, columns: pd.DataFrame, column: str, key: str) -> None:
+    if not isinstance(entry := params.datasets[params.dataset], CaptionFile):
         raise InputError(
             f"{key}: a column needs a caption file of your own, with `layout: captions`, "
             f"and datasets.{params.dataset} has `layout: {entry.layout}`."
         )
-    pairs = Source.load(LISTED).pairs
-    cells = entry.other_cells(params.dataset, [pair.row for pair in pairs])
-    columns = dict.fromkeys(heading for own in cells.values() for heading in own)
-    if column not in columns:
-        others = ", ".join(columns) or "none"
-        raise InputError(f"{key}: the caption file has no column {column!r}. Its others: {others}.")
-    rows = [(p.row, p.origin, cells.get(p.row, {}).get(column, "")) for p in pairs]
-    write_table(column_file(name), pd.DataFrame(rows, columns=["row", "origin", "text"]))
-    return file_digest(column_file(name))
+    if column not in (others := columns.columns.drop("row")):
+        named = ", ".join(others) or "none"
+        raise InputError(f"{key}: the caption file has no column {column!r}. Its others: {named}.")
+
+
+def list_scores(source: Source, method: str, cells: pd.Series) -> str:
+    """Writes the cells that are a method's scores, and returns their hash."""
+    rows = [(p.row, p.origin, text) for p, text in zip(source.pairs, cells, strict=True)]
+    write_table(column_file(method), pd.DataFrame(rows, columns=["row", "origin", "text"]))
+    return file_digest(column_file(method))
 
 
 def check_methods(params: Params, methods: dict[str, Method], plugins: Plugins, pairs: int) -> None:
@@ -107,30 +116,17 @@ def check_methods(params: Params, methods: dict[str, Method], plugins: Plugins, 
             shares_of(rule, method.L)
 
 
-def advise(params: Params, training_pairs: int) -> None:
-    if params.model.is_pretrained:
-        if params.train.warmup_steps == DEMO_WARMUP:
-            tell(
-                "Note: the `train` parameters are those for a captioner from nothing. "
-                "recipes/pretrained.txt has values for fine-tuning."
-            )
-        return
-    for note in scratch_notes(training_pairs):
-        tell(note)
-    if params.model.width == DEMO_WIDTH:
+def advise(params: Params) -> None:
+    if params.model.is_pretrained and params.train.batch_pairs >= BATCH_FROM_NOTHING:
+        tell(
+            "Note: the `train` parameters look like those for a captioner from nothing. "
+            "recipes/pretrained.txt has values for fine-tuning."
+        )
+    if not params.model.is_pretrained and params.model.width == DEMO_WIDTH:
         tell(
             f"Note: model.width is {DEMO_WIDTH}, the demo's, which is small for real photos. "
             "recipes/real-photos.txt has a larger model."
         )
-
-
-def make_teachers_folders(params: Params) -> None:
-    """Stages depend on these, which stay empty where no trained model is needed."""
-    folders = [teacher_file(n).parent for n in params.methods]
-    folders += [teacher_file(method.score).parent for method in params.define.values()]
-    folders += [Path("data/taught", name) for name in params.methods]
-    for folder in (*folders, model_folder("vanilla", 0).parent):
-        folder.mkdir(parents=True, exist_ok=True)
 
 
 def main() -> None:
@@ -139,25 +135,28 @@ def main() -> None:
     methods, digests = study_methods(params, plugins), DigestCache(DIGESTS)
 
     source = params.datasets[params.dataset].read(params.dataset, DRAWN_PHOTOS)
-    source.check_splits("train", "val", "test")
-    check_methods(params, methods, plugins, training_pairs := len(source.only("train").pairs))
+    check_methods(params, methods, plugins, len(source.only("train").pairs) or len(source.pairs))
+    columns = list_columns(params, source)
+    if params.report.by:
+        check_column(params, columns, params.report.by, "report.by")
     regions = {
         "features": list_pairs(params, params.dataset, source, LISTED, digests),
         "test_sets": list_test_sets(params, digests),
     }
     if isinstance(params.datasets[params.dataset], FileLayout):
-        advise(params, training_pairs)
+        advise(params)
 
     pins = Pins(digests)
     for stage, method, record in Records(params, methods, plugins, pins):
         if stage in regions:
             record = record | {"regions": regions[stage]}
         if "column" in record:
-            record = record | {"cells": list_column(params, method, record["column"])}
+            check_column(params, columns, column := record["column"], f"define.{method}.score")
+            record = record | {"cells": list_scores(Source.load(LISTED), method, columns[column])}
         # With sorted keys, so that a release which only rearranges a record reruns nothing.
         in_order = json.loads(json.dumps(stamp(stage) | record, sort_keys=True))
         write_record(record_file(stage, method), in_order)
-    make_teachers_folders(params)
+    write_record(FINGERPRINTED, {"sha256": params_digest()})
     pins.save()
     digests.save()
 

@@ -1,4 +1,4 @@
-"""Write the training pairs, with `noise.rate` of their captions made wrong."""
+"""Write each fold's training pairs, with `noise.rate` of their captions made wrong."""
 
 from dataclasses import replace
 
@@ -9,8 +9,9 @@ from simicl.core.progress import tell
 from simicl.curation.noise import NoiseSettings, caption_sources, with_wrong_details
 from simicl.encoders.cached import CachedEncoder
 from simicl.pairs.table import PairTable
+from simicl.study.folds import Folds
 
-from .workspace import PREPARED, TRAINING, Record, embed_with_grids, run
+from .workspace import PREPARED, TRAINING, Record, embed_with_grids, in_fold, run
 
 
 def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) -> np.ndarray:
@@ -20,9 +21,8 @@ def sources_among_similar(table: PairTable, settings: NoiseSettings, name: str) 
     return caption_sources(table.pairs, settings, lambda rows: vectors[photo_of_pair[rows]])
 
 
-def main(record: Record) -> None:
+def with_noise(table: PairTable, record: Record) -> PairTable:
     settings = NoiseSettings.model_validate(record["settings"])
-    table = PairTable.load(PREPARED).only("train")
     true = table.pairs["caption"]
     if settings.kind == "detail":
         captions = pd.array(with_wrong_details(table.pairs, settings), dtype="str")
@@ -30,11 +30,19 @@ def main(record: Record) -> None:
         captions = true.array[sources_among_similar(table, settings, record["encoder"])]
     else:
         captions = true.array[caption_sources(table.pairs, settings)]
-    swapped = true != captions
-    replace(table, pairs=table.pairs.assign(caption=captions, swapped=swapped)).save(TRAINING)
-    if settings.rate:
-        verb = "Changed a detail of" if settings.kind == "detail" else "Swapped"
-        tell(f"{verb} {swapped.sum()} of {len(swapped)} training captions.")
+    return replace(table, pairs=table.pairs.assign(caption=captions, swapped=true != captions))
+
+
+def main(record: Record) -> None:
+    folds = Folds.load(PREPARED)
+    for fold in reversed(range(len(folds))):
+        (table := with_noise(folds.only(fold, "train"), record)).save(in_fold(TRAINING, fold))
+    if record["settings"]["rate"]:
+        verb = "Changed a detail of" if record["settings"]["kind"] == "detail" else "Swapped"
+        where = ", and likewise in the other folds" * (len(folds) > 1)
+        tell(
+            f"{verb} {table.pairs['swapped'].sum()} of {len(table.pairs)} training captions{where}."
+        )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from simicl.core.files import files_digest, text_digest
 from simicl.core.methods import COSINE_SCORERS, Method
-from simicl.core.plugins import PACING, SCORER, Plugin, Plugins, files_behind
+from simicl.core.plugins import METRIC, PACING, SCORER, Plugin, Plugins, files_behind
 from simicl.curation.noise import NoiseSettings
 from simicl.formats.dataset import FileLayout
 from simicl.scoring.scorers import SCORERS
@@ -24,21 +24,19 @@ from .workspace import Record
 
 # Raise one when its stage gives another result from the same inputs, and run `make results`.
 VERSIONS = {
-    "prepare": 1,
+    "prepare": 2,
     "noise": 1,
-    "score": 1,
-    "findings": 1,
+    "score": 2,
+    "findings": 2,
     "curriculum": 1,
-    "features": 1,
-    "test_sets": 1,
-    "train": 1,
-    "evaluate": 1,
-    "untuned": 1,
-    "teacher": 1,
-    "teacher_of": 1,
+    "features": 2,
+    "test_sets": 2,
+    "budget": 1,
+    "train": 2,
+    "evaluate": 2,
     "train_retrieval": 1,
     "evaluate_retrieval": 1,
-    "report": 2,
+    "report": 3,
 }
 # The keys of `retrieval` that only one of its architectures reads.
 OF_THE_ADAPTER = {"adapter_width", "adapter_batch_pairs"}
@@ -88,11 +86,16 @@ class Records:
                 "dataset": params.dataset,
                 "drawn": self._drawn([params.dataset]),
                 "part": params.datasets[params.dataset].limits(),
+                "folds": params.folds,
+                "seed": getattr(params.datasets[params.dataset], "seed", 0),
             },
             "noise": self._noise(),
             "findings": self._findings(),
-            **self._captioning(),
-            **self._teachers(),
+            "features": self._features(),
+            "test_sets": self._features()
+            | {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)},
+            "budget": {"runs": self._runs()},
+            "evaluate": self._evaluate(),
             **self._retrieval(),
             "report": self._report(),
         }
@@ -101,6 +104,7 @@ class Records:
         for name, method in self.methods.items():
             yield "score", name, self._score(method)
             yield "curriculum", name, self._curriculum(method)
+            yield "train", name, self._train(method)
 
     def _drawn(self, names: list[str]) -> Record:
         entries = {name: self.params.datasets[name] for name in names}
@@ -137,7 +141,21 @@ class Records:
             return record | _plugin_record(self.plugins[SCORER, method.score])
         settings = self.params.score.of(method.score)
         record["settings"] = self.params.score.model_dump(include={method.score})
+        if teacher := teacher_of(method):
+            return record | self._teacher(teacher)
+        record["models"] = settings.models()
         return record | self.pins.of(settings.models(), settings.fallbacks())
+
+    def _teacher(self, kind: str) -> Record:
+        """All that decides the trained model that a score needs, which its stage makes itself."""
+        params, features = self.params, self._features()
+        record: Record = {"features": stamp("features") | features, "commits": features["commits"]}
+        if kind == "retrieval":
+            own = stamp("train_retrieval") | self._retrieval()["train_retrieval"]
+            return record | {"retrieval": own, "commits": record["commits"] | own["commits"]}
+        first = {seed % params.folds: seed for seed in reversed(params.seeds)}
+        seeds = [first.get(fold, fold) for fold in range(params.folds)]
+        return record | {"runs": self._runs(), "budget": stamp("budget"), "seeds": seeds}
 
     def _curriculum(self, method: Method) -> Record:
         record: Record = {"method": method.model_dump()}
@@ -147,47 +165,49 @@ class Records:
         plugin = self.plugins.get((PACING, method.pacing or ""))
         return record | _plugin_record(plugin) if plugin else record
 
-    def _captioning(self) -> dict[str, Record]:
+    def _features(self) -> Record:
         params, model = self.params, self.params.model
         captioner = model.pretrained if model.is_pretrained else None
-        models = [captioner] if captioner else []
-        features: Record = {"settings": params.features.model_dump(), "captioner": captioner}
-        is_searched = params.retrieval.enabled and not params.retrieval.encoder
-        features["pooled"] = is_read = is_searched or not captioner
-        features |= self.pins.of([params.features.encoder] * is_read + models)
-        test_sets = {"test_sets": params.test_sets, "drawn": self._drawn(params.test_sets)}
-        train = {"model": model.in_effect(), "train": params.train.in_effect()}
-        evaluate = {"settings": params.evaluate.model_dump()}
-        untuned = model.model_dump(include={"pretrained", "prompt", "max_tokens", "max_pixels"})
+        record: Record = {"settings": params.features.model_dump(), "captioner": captioner}
+        return record | self.pins.of(filter(None, [params.features.encoder, captioner]))
+
+    def _runs(self) -> Record:
+        """Whichever stage asks for a run, it has this one name."""
+        params = self.params
+        recipe = {"model": params.model.in_effect(), "train": params.train.in_effect()}
+        return stamp("train") | {"recipe": recipe | self._vocabulary()}
+
+    def _train(self, method: Method) -> Record:
+        is_random = method.score == "random"
         return {
-            "features": features,
-            "test_sets": test_sets | features,
-            "train": train | self._vocabulary() | self.pins.of(models),
-            "evaluate": evaluate,
-            "untuned": {"model": untuned} | evaluate if captioner else {"model": {}},
+            "runs": self._runs(),
+            "seeds": self.params.seeds,
+            "decoding": self.params.evaluate.decoding().model_dump(),
+            "is_random": is_random,
+            "drops_at_random": is_random and isinstance(method.drop, float) and not method.rewrite,
         }
+
+    def _evaluate(self) -> Record:
+        params, metric = self.params, self.params.report.metric
+        record: Record = {"settings": params.evaluate.model_dump(), "metric": metric}
+        record |= {"methods": params.methods, "seeds": params.seeds}
+        record |= {"runs": self._runs()} if params.model.is_pretrained else {}
+        plugin = self.plugins.get((METRIC, metric))
+        return record | _plugin_record(plugin) if plugin else record
 
     def _vocabulary(self) -> Record:
         params = self.params
         return {} if params.model.is_pretrained else {"vocabulary": params.vocabulary.model_dump()}
 
-    def _teachers(self) -> dict[str, Record]:
-        teaches = any(teacher_of(method) == "vanilla" for method in self.methods.values())
-        taught = {name: m.score for name, m in self.params.define.items() if teacher_of(m)}
-        return {
-            "teacher": {"seed": self.params.seeds[0] if teaches else None},
-            "teacher_of": {"taught": taught},
-        }
-
     def _report(self) -> Record:
         params = self.params
-        return self._vocabulary() | {
+        return {
+            "recipe": self._runs()["recipe"],
             "settings": params.report.model_dump(),
-            "methods": params.methods,
             "definitions": {name: method.model_dump() for name, method in self.methods.items()},
             "seeds": params.seeds,
             "dataset": params.dataset,
-            "is_drawn": bool(self._drawn([params.dataset])),
+            "methods": params.methods,
         }
 
     def _retrieval(self) -> dict[str, Record]:

@@ -1,32 +1,48 @@
-"""Write the metrics files and the HTML report, and print the comparison."""
+"""Judge the methods, write the metrics files and the HTML report, and print the answer."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from simicl.captioning.collapse import collapse_warnings
+from simicl.captioning.hyperparameters import Recipe
 from simicl.core.files import read_record, read_table, write_json, write_text
 from simicl.core.methods import Method, ReportSettings
 from simicl.core.progress import tell
 from simicl.curriculum.curriculum import Curriculum
-from simicl.evaluation.budget import Budget, shared_budget
-from simicl.evaluation.verdict import compare_means, compare_methods, controls_among
-from simicl.pairs.caveats import language_notes, reference_notes, scratch_notes, vocabulary_notes
-from simicl.pairs.table import PAIRS_FILE, PairTable
-from simicl.pairs.vocabulary import VocabularySettings
-from simicl.report.comparison import DECIMALS, Comparison, Run, costs
+from simicl.evaluation.caption_check import caption_faults
+from simicl.pairs.caveats import language_notes, reference_notes, vocabulary_notes
+from simicl.report import opening
+from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
 from simicl.report.gallery import study_review_command
-from simicl.report.learning import cost_section, sooner_section, with_budget
+from simicl.report.learning import cost_section, costs, sooner_section
 from simicl.report.legend import methods_section
-from simicl.report.page import CURVES_TEMPLATE, Results, write_report
+from simicl.report.page import CURVES_TEMPLATE, Evidence, write_report
 from simicl.report.retrieval_tables import retrieval_summary
 from simicl.report.sections import Section, Summary, warnings
-from simicl.report.verdicts import Standings, answer, as_metrics, verdict_section
+from simicl.report.verdicts import (
+    Standings,
+    as_metrics,
+    by_metrics,
+    by_section,
+    by_value,
+    gap_text,
+    interval_metrics,
+    verdict_section,
+)
+from simicl.study.baselines import BASELINES as BASELINE_NAMES
+from simicl.study.baselines import UNTUNED
+from simicl.study.budget import Budget
+from simicl.study.folds import OWN_TEST, Folds
+from simicl.study.results import Results
+from simicl.study.sooner import compare_speeds, readings_of
+from simicl.study.verdict import GAIN_KEYS, compare_methods, controls_among
 
 from .workspace import (
+    BASELINES,
+    BUDGET,
+    COLUMNS,
+    EVALUATIONS,
     FINDINGS,
     FINDINGS_COST,
     METRICS,
@@ -36,7 +52,7 @@ from .workspace import (
     RETRIEVAL_EVALUATION,
     TEST_SET_INDEX,
     TRAINING,
-    UNTUNED,
+    UNTUNED_FOLDER,
     Record,
     cost_file,
     curriculum_folder,
@@ -44,167 +60,181 @@ from .workspace import (
     evaluation_folder,
     record_file,
     run,
+    training_tables,
     writing_cost_file,
 )
 
 
-def is_pretrained() -> bool:
-    return bool(read_record(UNTUNED / "untuned.json"))
+def scores_in(folder: Path) -> dict[str, float]:
+    return dict(read_record(folder / "scores.json")["scores"])
 
 
-def compare(record: Record, test_set: str, folder: Path) -> Comparison:
-    """Also writes each method's scores into `folder`."""
-    # From the record, not the disk, which keeps the runs of methods no longer listed.
-    runs = [
-        Run(
-            method,
-            seed,
-            read_record(evaluation_folder(method, seed, test_set) / "scores.json")["scores"],
-            read_table(curve_file(method, seed)),
-        )
-        for method in record["methods"]
-        for seed in record["seeds"]
+def further_tests(
+    record: Record, folds: Folds, has_untuned: bool
+) -> tuple[list[Section], list[str]]:
+    """Each set and each of its domains, and what weakens them. Also writes their metrics."""
+    index, sections = read_record(TEST_SET_INDEX)["test_sets"], []
+    parts = [OWN_TEST] * bool(len(folds.only(0, OWN_TEST).pairs))
+    parts += [
+        f"{name}/{d}".strip("/") for name, own in index.items() for d in ("", *own["domains"])
     ]
-    untuned = read_record(UNTUNED / test_set / "scores.json")["scores"] if is_pretrained() else None
-    comparison = Comparison(runs, untuned)
-    if untuned:
-        write_json(
-            folder / f"{UNTUNED.name}.json", {k: round(v, DECIMALS) for k, v in untuned.items()}
+    for part in parts:
+        folders = [
+            (m, s, evaluation_folder(m, s) / part)
+            for m in record["methods"]
+            for s in record["seeds"]
+        ]
+        untuned = [Run(UNTUNED, 0, scores_in(UNTUNED_FOLDER / part))] if has_untuned else []
+        metric = read_record(folders[0][2] / "scores.json")["metric"]
+        comparison = Comparison(
+            [Run(m, s, scores_in(own)) for m, s, own in folders], metric, untuned
         )
-    for method in comparison.methods:
-        write_json(folder / f"{method}.json", comparison.test_scores(method))
-    return comparison
-
-
-def compare_test_sets(record: Record) -> tuple[list[Section], list[str]]:
-    """Each set and each of its domains, and what weakens them."""
-    index = read_record(TEST_SET_INDEX)["test_sets"]
-    sections, notes = [], []
-    for name, about in index.items():
-        for part in (name, *(f"{name}/{domain}" for domain in about["domains"])):
-            rows = compare(record, part, METRICS / "test_sets" / part).score_rows()
-            sections.append(Section(f"Tested on {part}", rows=rows))
-        if about["seen_in_training"]:
-            notes.append(
-                f"{about['seen_in_training']} of {name}'s {about['photos']} photos have "
-                "the content or the file name of a training photo."
-            )
-    photos = {name: about["photos"] for name, about in index.items()}
-    write_json(METRICS / "test_sets" / "photos.json", photos)
-    return sections, notes
-
-
-def weaknesses(record: Record, table: PairTable, settings: ReportSettings) -> list[str]:
-    training = table.only("train").pairs["caption"].tolist()
-    of_the_model = []
-    if not is_pretrained():
-        vocabulary = VocabularySettings.model_validate(record["vocabulary"])
-        of_the_model += [] if record["is_drawn"] else scratch_notes(len(training))
-        of_the_model += vocabulary_notes(training, vocabulary, settings.unknown_share)
-    return [
-        *table.notes,
-        *of_the_model,
-        *language_notes(table.pairs["caption"].tolist()),
-        *reference_notes(table.only("test").pairs),
+        for own in (comparison, comparison.baselines):
+            for method in own.methods:
+                write_json(METRICS / "test_sets" / part / f"{method}.json", own.test_scores(method))
+        name = "the file's own test split" if part == OWN_TEST else part
+        sections.append(Section(f"Tested on {name}", rows=comparison.score_rows()))
+    write_json(METRICS / "test_sets/photos.json", {n: own["photos"] for n, own in index.items()})
+    return sections, [
+        f"{own['seen_in_training']} of {name}'s {own['photos']} photos have the content or the "
+        "file name of a training photo."
+        for name, own in index.items()
+        if own["seen_in_training"]
     ]
 
 
-def judge(record: Record, budget: Budget | None, table: PairTable) -> tuple[Standings, Standings]:
-    """By the test scores, and by how soon validation rose. Also writes the verdicts."""
+def scoring_seconds(methods: dict[str, Method]) -> dict[str, float]:
+    """The first stage to use a model embeds for all, so each that uses it is charged as much."""
+    spent, findings = (
+        {name: read_record(cost_file(name)) for name in methods},
+        read_record(FINDINGS_COST),
+    )
 
-    def cider_by_image(method: str, seed: int) -> pd.Series:
-        return read_table(evaluation_folder(method, seed) / "captions.parquet")["CIDEr"]
+    def of_models(models: list[str]) -> float:
+        alike = (own["seconds"] for own in spent.values() if models and own["models"] == models)
+        return float(max(alike, default=0))
 
-    methods, baseline = record["methods"], record["settings"]["baseline"]
-    scores = {m: np.array([cider_by_image(m, s) for s in record["seeds"]]) for m in methods}
-    better, photos = compare_methods(scores, baseline), table.only("val").pairs["image"].nunique()
-    sooner = compare_means(budget.means, photos, scores, baseline) if budget else []
-    write_json(METRICS / "verdict.json", as_metrics(better, sooner))
-    controls = controls_among(methods, baseline)
-    return Standings(better, controls), Standings(sooner, controls)
-
-
-def scoring_seconds(record: Record, method: str) -> float:
-    uses_findings = Method.model_validate(record["definitions"][method]).reads_findings
-    files = [cost_file(method), FINDINGS_COST] if uses_findings else [cost_file(method)]
-    files += filter(Path.is_file, [writing_cost_file(method)])
-    return float(sum(read_record(file)["seconds"] for file in files))
+    seconds = {}
+    for name, method in methods.items():
+        own = spent[name]
+        seconds[name] = max(own["seconds"], of_models(own["models"]))
+        if method.reads_findings:
+            is_paid = own["models"] == findings["models"]
+            seconds[name] += findings["seconds"] + (0 if is_paid else of_models(findings["models"]))
+        if method.rewrite:
+            seconds[name] += read_record(writing_cost_file(name))["seconds"]
+    return seconds
 
 
-def write_scores(comparison: Comparison, method: str) -> None:
-    is_listed = method in comparison.methods
-    write_json(METRICS / "result.json", comparison.test_scores(method) if is_listed else {})
+def write_metrics(
+    comparison: Comparison, better: Standings, sooner: Standings, chosen: str
+) -> None:
+    methods = {method: comparison.test_scores(method) for method in comparison.methods}
+    for verdict in better.ranked():
+        methods[verdict.method] |= zip(GAIN_KEYS, interval_metrics(verdict).values(), strict=False)
+    baselines = {
+        name: comparison.baselines.test_scores(name) for name in comparison.baselines.methods
+    }
+    methods |= {UNTUNED: baselines[UNTUNED]} if UNTUNED in baselines else {}
+    for method, scores in methods.items():
+        write_json(METRICS / "methods" / f"{method}.json", scores)
+    write_json(METRICS / "baselines.json", baselines)
+    write_json(METRICS / "result.json", methods.get(chosen, {}))
     write_json(METRICS / "validation.json", comparison.validation_scores())
+    write_json(METRICS / "verdict.json", as_metrics(better.verdicts, sooner.verdicts))
     write_text(METRICS / "curves.csv", comparison.curves().to_csv(index=False, lineterminator="\n"))
-    if not is_listed:
-        tell(f"metrics/result.json is empty: report.method ({method}) is not in methods.")
+    if chosen not in methods:
+        tell(f"metrics/result.json is empty: report.method ({chosen}) is not in methods.")
 
 
-def first_seeds_captions(record: Record, methods: list[str]) -> dict[str, pd.DataFrame]:
-    folders = {method: evaluation_folder(method, record["seeds"][0]) for method in methods}
-    if is_pretrained():
-        folders[UNTUNED.name] = UNTUNED
-    return {name: read_table(folder / "captions.parquet") for name, folder in folders.items()}
-
-
-def collapses(captions: dict[str, pd.DataFrame]) -> list[str]:
-    return [
-        f"{method}: {warning.removeprefix('Warning: ')}"
-        for method, own in captions.items()
-        for warning in collapse_warnings(own["caption"].tolist())
-    ]
+def weaknesses(folds: Folds, recipe: Recipe, settings: ReportSettings) -> Iterable[str]:
+    yield from folds.table.notes
+    if recipe.vocabulary:
+        training = folds.only(0, "train").captions()
+        yield from vocabulary_notes(training, recipe.vocabulary, settings.unknown_share)
+    yield from language_notes(folds.table.captions())
+    yield from reference_notes(folds.ever("test").pairs)
 
 
 def main(record: Record) -> None:
-    settings, table = ReportSettings.model_validate(record["settings"]), PairTable.load(PREPARED)
-    methods = {name: Method.model_validate(own) for name, own in record["definitions"].items()}
-    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in record["methods"]}
-    swapped = read_table(TRAINING / PAIRS_FILE)["swapped"].to_numpy()
+    settings, folds = ReportSettings.model_validate(record["settings"]), Folds.load(PREPARED)
+    recipe, budget = Recipe.model_validate(record["recipe"]), Budget(**read_record(BUDGET))
+    methods = {
+        name: Method.model_validate(record["definitions"][name]) for name in record["methods"]
+    }
+    seeds, has_untuned = record["seeds"], recipe.model.is_pretrained
+    untrained = [name for name in BASELINE_NAMES if has_untuned or name != UNTUNED]
+    results, baselines = Results.load(EVALUATIONS), Results.load(BASELINES, untrained, seeds)
+    comparison = Comparison(
+        [
+            Run(m, s, scores_in(evaluation_folder(m, s)), read_table(curve_file(m, s)))
+            for m in methods
+            for s in seeds
+        ],
+        results.metric,
+        [Run(n, s, scores_in(BASELINES / n / f"seed{s}")) for n in untrained for s in seeds],
+    )
+
+    scores, groups, baseline = results.scores(), results.groups(), settings.baseline
+    controls = controls_among(list(methods), baseline)
+    better = Standings(compare_methods(scores, groups, baseline), controls, results.metric)
+    validated = {seed: folds.only(folds.of_seed(seed), "val").images() for seed in seeds}
+    readings = {
+        m: [readings_of(r.curve, validated[r.seed]) for r in comparison.of(m)] for m in methods
+    }
+    sooner = Standings(compare_speeds(readings, folds.groups(), baseline), controls)
+    write_metrics(comparison, better, sooner, settings.method)
+
+    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in methods}
+    swapped = training_tables()[0].pairs["swapped"].to_numpy()
+    write_json(METRICS / "cost.json", spent := costs(comparison, scoring_seconds(methods)))
+    write_json(METRICS / "noise.json", found := detection(curricula, swapped))
     index = read_record(FINDINGS / "findings.json")
     findings = {name: read_table(FINDINGS / f"{name}.parquet") for name in index["tables"]}
-    retrieval = {file.stem: read_table(file) for file in RETRIEVAL_EVALUATION.glob("*.parquet")}
-    references = table.only("test").captions_by_image()
+    tested = folds.ever("test")
+    references, captions = tested.captions_by_image(), results.captions()
+    faults = caption_faults(captions, references)
+    further, of_further = further_tests(record, folds, has_untuned)
+    notes = [*(fault.text for fault in faults), *opening.unfinished_plans(comparison), *of_further]
+    notes += [note for m in methods for note in read_record(cost_file(m))["notes"]]
+    notes += [*index["notes"], *reference_doubts(findings), *noise_notes(swapped)]
+    notes += weaknesses(folds, recipe, settings)
 
-    comparison = compare(record, "", METRICS / "methods")
-    write_scores(comparison, settings.method)
-    test_sets, of_test_sets = compare_test_sets(record)
-    budget = shared_budget(comparison.curves_by_method())
-    better, sooner = judge(record, budget, table)
-    spent = costs(comparison.runs, {m: scoring_seconds(record, m) for m in curricula})
-    write_json(METRICS / "cost.json", with_budget(spent, budget))
-    write_json(METRICS / "noise.json", found := detection(curricula, swapped))
-
-    captions = first_seeds_captions(record, comparison.ranked())
-    of_scoring = (note for m in curricula for note in read_record(cost_file(m)).get("notes", []))
-    notes = [*comparison.warnings(), *of_test_sets, *dict.fromkeys([*of_scoring, *index["notes"]])]
-    notes += [*collapses(captions), *reference_doubts(findings), *noise_notes(swapped)]
-    sections = [
-        comparison.scores_section(),
+    collapsed = [method for fault in faults if fault.is_collapse for method in fault.methods]
+    failure = opening.failure(comparison, results, baselines, collapsed, recipe, budget)
+    gaps = {verdict.method: gap_text(verdict) for verdict in better.ranked()}
+    sections = [comparison.scores_section(gaps, controls[0])]
+    sections += [verdict_section(better)] if better.verdicts and not failure else []
+    if settings.by:
+        values = tested.photos_with(read_table(COLUMNS)).set_index("image")[settings.by]
+        parts = by_value(scores, groups, values, baseline)
+        sections.append(by_section(parts, settings.by, results.metric, baseline))
+    write_json(METRICS / "by.json", by_metrics(parts) if settings.by else {})
+    sections += [
+        *warnings([*dict.fromkeys(notes)]),
         methods_section(comparison, methods, curricula),
-        *([verdict_section(better, len(references))] if better.verdicts else []),
-        *warnings([*notes, *weaknesses(record, table, settings)]),
-        sooner_section(comparison, budget, sooner),
-        cost_section(comparison, spent),
-        *([detection_section(found)] if found else []),
-        *test_sets,
     ]
-    results = Results(
-        Summary(answer(better), sections),
-        comparison,
-        better.controls[0],
-        budget,
-        methods,
-        curricula,
-        captions,
-        references,
-        retrieval,
-        findings,
-        study_review_command(TRAINING, read_record(record_file("findings"))["encoder"]),
+    sections += [] if failure else [sooner_section(comparison, sooner)]
+    sections += [cost_section(comparison, spent), *([detection_section(found)] if found else [])]
+    said = [*opening.stronger_baselines(comparison, results, baselines)]
+    summary = Summary(
+        "\n".join([failure or opening.fair_answer(better, comparison), *said]),
+        [*sections, *further],
+        opening.design(len(seeds), len(folds), groups, recipe, budget),
     )
-    write_report(REPORT, record["dataset"], results, table.photo_folder)
+
+    retrieval = {file.stem: read_table(file) for file in RETRIEVAL_EVALUATION.glob("*.parquet")}
+    shown = {name: captions[name][0] for name in comparison.ranked()}
+    shown |= {UNTUNED: baselines.captions()[UNTUNED][0]} if has_untuned else {}
+    references = {image: references[image] for image in shown[controls[0]]}
+    command = study_review_command(TRAINING, read_record(record_file("findings"))["encoder"])
+    evidence = Evidence(
+        comparison, better, methods, curricula, shown, references, retrieval, findings, command
+    )
+    write_report(REPORT, record["dataset"], summary, evidence, folds.table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)
 
-    print(f"\n{results.summary.text()}\n")
+    print(f"\n{summary.text()}\n")
     if retrieval:
         print(Section("Retrieval", retrieval_summary(retrieval).answer).text(), end="\n\n")
     print(f"The report is {REPORT}.\n")

@@ -3,14 +3,20 @@
 from simicl.core.files import files_digest, write_record
 from simicl.core.params import section
 from simicl.core.progress import tell
-from simicl.encoders.features import POOLED_FILE, FeatureSettings, captioner_files, extract_features
+from simicl.encoders.features import (
+    FOR_CAPTIONER,
+    POOLED_FILE,
+    FeatureSettings,
+    captioner_files,
+    extract_features,
+)
 from simicl.formats.layouts import DatasetEntry
 from simicl.pairs.caveats import photos_seen_in_training
 from simicl.pairs.source import Source, prepare_pairs
-from simicl.pairs.table import PAIRS_FILE, PairTable
+from simicl.pairs.table import PAIRS_FILE
+from simicl.study.folds import Folds
 
 from .workspace import (
-    FOR_CAPTIONER,
     LISTED_TEST_SETS,
     PREPARED,
     TEST_SET_INDEX,
@@ -28,9 +34,7 @@ def main(record: Record) -> None:
         folder = TEST_SETS / name
         table = prepare_pairs(Source.load(LISTED_TEST_SETS / name))
         table.save(folder)
-        extract_features(
-            table, settings, folder / "features", record["captioner"], record["pooled"]
-        )
+        extract_features(table, settings, folder / "features", record["captioner"])
 
         for note in table.notes:
             tell(note)
@@ -39,7 +43,7 @@ def main(record: Record) -> None:
         index[name] = {
             "photos": table.pairs["image"].nunique(),
             "seen_in_training": photos_seen_in_training(
-                table.pairs, PairTable.load(PREPARED).only("train").pairs
+                table.pairs, Folds.load(PREPARED).ever("train").pairs
             ),
             "domains": list(table.by_domain()),
             # For retrieval, which reads no grid and must not rerun when only that changes.

@@ -1,73 +1,59 @@
-"""Train a captioner on one method's plan, with one seed."""
+"""Train one method's captioners, one for each seed, and caption their test photos."""
 
-from simicl.captioning.hyperparameters import ModelSettings, TrainSettings
-from simicl.captioning.model_folder import Captions
-from simicl.captioning.self_critical import train_self_critically
-from simicl.captioning.training import Recipe, train_captioner
-from simicl.core.files import write_table
-from simicl.core.processes import rank
+from simicl.captioning.hyperparameters import Decoding
+from simicl.core.files import read_record, write_bytes
+from simicl.core.processes import is_worker
+from simicl.core.stored_folders import copy_out
 from simicl.curriculum.plan import Plan
-from simicl.encoders.features import ImageFeatures
-from simicl.evaluation.references import References
-from simicl.pairs.table import PAIRS_FILE, PairTable
-from simicl.pairs.vocabulary import VocabularySettings
-from simicl.training.checkpoint import Checkpoint, run_key
-from simicl.training.distributed import process_group
+from simicl.encoders.features import FOR_CAPTIONER
+from simicl.pairs.table import PairTable
+from simicl.study.folds import OWN_TEST
+from simicl.study.run import CURVE_FILE, Test
+from simicl.study.runs import Study, finish
 
+from .budget import study_of
 from .workspace import (
-    CHECKPOINTS,
-    FEATURES,
-    FOR_CAPTIONER,
-    PREPARED,
+    BUDGET,
+    TEST_SETS,
     Record,
-    compute_settings,
+    captions_file,
     curve_file,
+    in_fold,
     model_folder,
     plan_folder,
-    record_file,
     run,
-    run_workers,
+    workers,
 )
 
 
-def main(record: Record, method: str, seed_text: str) -> None:
-    if run_workers("train", method, seed_text):
+def tests_of(study: Study, tested: PairTable) -> list[Test]:
+    """Those photos, any test split of the user's own beside the folds, and the further sets."""
+    tables = {"": tested, OWN_TEST: study.folds.only(0, OWN_TEST)}
+    tests = [Test(name, own.images(), study.features, study.digest) for name, own in tables.items()]
+    for name, digest in read_record(TEST_SETS / FOR_CAPTIONER)["sha256"].items():
+        images = PairTable.load(TEST_SETS / name).images()
+        tests.append(Test(name, images, TEST_SETS / name / "features", digest))
+    return [test for test in tests if test.images]
+
+
+def main(record: Record, method: str) -> None:
+    study, steps, runs = study_of(record), read_record(BUDGET)["steps"], []
+    decoding = Decoding.model_validate(record["decoding"])
+    for seed in record["seeds"]:
+        fold = study.folds.of_seed(seed)
+        plan = Plan.load(in_fold(plan_folder(method), fold))
+        if record["is_random"]:
+            plan = plan.reshuffled(seed, record["drops_at_random"])
+        tests = tests_of(study, study.folds.only(fold, "test"))
+        runs.append(study.run(plan, seed, steps, decoding, tests))
+    with workers("train", method, are_needed=not all(own.is_trained for own in runs)):
+        finish(runs, method)
+    if is_worker():
         return
-    model = ModelSettings.model_validate(record["model"])
-    settings = TrainSettings.model_validate(record["train"])
-    inputs = [record_file("train"), PREPARED / PAIRS_FILE, FEATURES / FOR_CAPTIONER]
-    inputs += plan_folder(method).iterdir()
-    plan, features, seed = Plan.load(plan_folder(method)), ImageFeatures(FEATURES), int(seed_text)
-    validation = References(PairTable.load(PREPARED).only("val").captions_by_image())
-    checkpoints: list[Checkpoint] = []
-
-    def checkpoint() -> Checkpoint:
-        key = run_key(f"seed {seed}, part {len(checkpoints)}", inputs)
-        checkpoints.append(Checkpoint(CHECKPOINTS, key, compute_settings().checkpoint_seconds))
-        return checkpoints[-1]
-
-    trained: Captions
-    with process_group():
-        if model.is_pretrained:
-            from simicl.captioning.fine_tuning import fine_tune  # seconds of imports
-
-            trained, curve = fine_tune(
-                plan, features, validation, model, settings, seed, checkpoint()
-            )
-        else:
-            recipe = Recipe(
-                VocabularySettings.model_validate(record["vocabulary"]), model, settings
-            )
-            trained, curve = train_captioner(plan, features, validation, recipe, seed, checkpoint())
-            if settings.self_critical_steps:
-                trained, curve = train_self_critically(
-                    trained, curve, plan, features, validation, settings, seed, checkpoint()
-                )
-    if rank() == 0:
-        trained.save(model_folder(method, seed))
-        write_table(curve_file(method, seed), curve)
-        for finished in checkpoints:
-            finished.discard()
+    for own in runs:
+        copy_out(trained := own.trained(), model_folder(method, own.seed), CURVE_FILE)
+        write_bytes(curve_file(method, own.seed), (trained / CURVE_FILE).read_bytes())
+        write_bytes(captions_file(method, own.seed), own.captioned().read_bytes())
 
 
 if __name__ == "__main__":

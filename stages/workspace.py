@@ -3,13 +3,16 @@
 import gc
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from simicl.core.errors import InputError, plain_errors
-from simicl.core.files import read_record
-from simicl.core.params import main_workspace, read_params, section
+from simicl.core.files import read_record, text_digest
+from simicl.core.params import PARAMS_FILE, main_workspace, read_params, read_yaml, section
 from simicl.core.processes import ComputeSettings, is_worker
 from simicl.encoders.cached import CachedEncoder
 from simicl.encoders.checkpoints import pinned
@@ -18,9 +21,11 @@ from simicl.pairs.table import PairTable
 Record = dict[str, Any]
 
 FINGERPRINTS = Path("data/fingerprints")
+FINGERPRINTED = FINGERPRINTS / "params.json"  # a hash of the values that the records were made of
 LISTED = FINGERPRINTS / "dataset"  # the pairs as the caption file has them
 LISTED_TEST_SETS = FINGERPRINTS / "test_sets"
 PREPARED = Path("data/prepared")
+COLUMNS = PREPARED / "columns.parquet"  # the user's other ones
 DRAWN_PHOTOS = PREPARED / "photos"
 TRAINING = Path("data/training")
 FINDINGS = Path("data/findings")
@@ -28,10 +33,10 @@ FINDINGS_COST = Path("data/costs/_findings.json")  # no method's name begins so
 FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
-# In those two folders: a hash of what the captioner reads. `train` and `evaluate` depend on it, and
-# so not on the other features.
-FOR_CAPTIONER = "for_captioner.json"
-UNTUNED = Path("data/untuned")  # laid out as an evaluation folder
+BUDGET = Path("data/budget.json")
+EVALUATIONS = Path("data/evaluations")
+BASELINES = Path("data/baselines")  # laid out alike
+UNTUNED_FOLDER = Path("data/untuned")  # laid out as one run's evaluation
 RETRIEVAL_TRAINED = Path("data/retrieval/trained")
 RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
@@ -39,8 +44,7 @@ REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
 PLOT_TEMPLATE = REPORT.with_name("curves.vl.json")
 
-# These are no stage's outputs, and outlast a queued experiment.
-CHECKPOINTS = main_workspace() / "data/checkpoints"
+# It is no stage's output, and outlasts a queued experiment.
 DIGESTS = main_workspace() / "data/digests.json"
 
 
@@ -52,12 +56,21 @@ def column_file(method: str) -> Path:
     return FINGERPRINTS / "columns" / f"{method}.parquet"
 
 
-def teacher_file(scorer: str) -> Path:
-    return Path(f"data/teachers/{scorer}/teacher.json")
+def in_fold(folder: Path, fold: int) -> Path:
+    """Fold 0 has the folder itself, as a study with one fixed split does."""
+    return folder / f"fold{fold}" if fold else folder
 
 
-def scores_file(method: str) -> Path:
-    return Path(f"data/scores/{method}.parquet")
+def training_tables() -> list[PairTable]:
+    """Each fold's."""
+    folders = takewhile(Path.is_dir, (in_fold(TRAINING, fold) for fold in count()))
+    return [*map(PairTable.load, folders)]
+
+
+def scores_file(method: str, fold: int = 0) -> Path:
+    return Path(
+        "data/scores", f"folds/{method}/fold{fold}.parquet" if fold else f"{method}.parquet"
+    )
 
 
 def cost_file(method: str) -> Path:
@@ -84,15 +97,19 @@ def curve_file(method: str, seed: int) -> Path:
     return Path(f"data/curves/{method}/seed{seed}.parquet")
 
 
-def evaluation_folder(method: str, seed: int, test_set: str = "") -> Path:
-    """`test_set` is NAME or NAME/DOMAIN, and empty for the data set's own test split."""
-    return Path(f"data/evaluations/{method}/seed{seed}", test_set)
+def captions_file(method: str, seed: int) -> Path:
+    return Path(f"data/captions/{method}/seed{seed}.parquet")
+
+
+def evaluation_folder(method: str, seed: int) -> Path:
+    return EVALUATIONS / method / f"seed{seed}"
 
 
 def embed_with_grids(table: PairTable, encoder: str) -> None:
     """If `features` needs this encoder's grids too, so that no photo is embedded twice."""
     features = read_record(record_file("features"))
-    if encoder == features["settings"]["encoder"] and not features["captioner"]:
+    settings = features["settings"]
+    if encoder == settings["encoder"] and settings["grid"] and not features["captioner"]:
         CachedEncoder(encoder).grids.fill(table.photos())
 
 
@@ -115,17 +132,36 @@ def run_workers(stage: str, *arguments: str) -> bool:
     return True
 
 
+@contextmanager
+def workers(stage: str, *arguments: str, are_needed: bool) -> Iterator[None]:
+    """Around training, which any workers do first and together. It is then found in the store."""
+    if not is_worker():
+        if are_needed:
+            run_workers(stage, *arguments)
+        yield
+        return
+    from simicl.training.distributed import process_group
+
+    with process_group():
+        yield
+
+
+def params_digest() -> str:
+    return text_digest(repr(read_yaml(Path(PARAMS_FILE))))
+
+
 def call(stage: str, main: Callable[..., None], *arguments: str) -> None:
     """With the stage's record, which is all that it sees of params.yaml and of the hub."""
     if stage == "fingerprint":  # which writes the records
         return main()
-    method = arguments[0] if stage in ("score", "curriculum") else ""
-    record = read_record(record_file(stage, method))
+    if not FINGERPRINTED.is_file() or read_record(FINGERPRINTED)["sha256"] != params_digest():
+        import_module(".fingerprint", __package__).main()  # which `--single-item` has skipped
+    record = read_record(record_file(stage, *arguments))
     with pinned(record.get("commits", {})):
         return main(record, *arguments)
 
 
 def run(stage: str, main: Callable[..., None]) -> None:
     with plain_errors():
-        call(stage, main, *sys.argv[1:])
+        call(stage, main, *takewhile("--".__ne__, sys.argv[1:]))  # the rest is there for DVC
     gc.freeze()  # or Python would sweep all of torch's objects once more as it ends

@@ -5,22 +5,27 @@ leaves the batch as soon as its best finished caption beats all its open beams.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.device_memory import Halving
-from ..core.hardware import fastest_dtype, mixed_precision, to_device
+from ..core.hardware import fastest_dtype, mixed_precision, reseed, to_device
 from ..encoders.features import ImageFeatures
+from ..evaluation.references import CiderD
 from ..pairs.vocabulary import END, START, UNKNOWN, Vocabulary
 from .batch import mask_on
 from .captioner import Captioner, Sizes
 
 BEAMS_AT_ONCE = 512
+CONSENSUS_TEMPERATURE = 0.6
 _halving = Halving("photo")  # one for all validations, so that only the first runs out of memory
+
+Decoded = TypeVar("Decoded")
 
 
 def next_word_log_probabilities(logits: Tensor, length: int, max_words: int) -> Tensor:
@@ -79,7 +84,11 @@ def forbidden_words(sizes: Sizes, device: torch.device) -> Tensor:
 
 @torch.no_grad()
 def sample_captions(
-    model: Captioner, regions: Tensor, count: int, mask: Tensor | None = None
+    model: Captioner,
+    regions: Tensor,
+    count: int,
+    mask: Tensor | None = None,
+    temperature: float = 1.0,
 ) -> list[list[list[int]]]:
     """`count` captions for each image, drawn from the model's distribution over allowed words."""
     device, max_words = regions.device, model.sizes.max_words
@@ -90,7 +99,7 @@ def sample_captions(
     for length in range(max_words):
         following = next_word_log_probabilities(decoder.step(words), length, max_words)
         # By the inverse of the distribution: `multinomial` draws a number for every word.
-        below = following.softmax(-1).cumsum(-1)
+        below = (following / temperature).softmax(-1).cumsum(-1)
         draws = (1 - torch.rand(ended.shape, device=device)) * below[..., -1]
         words = torch.searchsorted(below, draws[..., None] if length else draws[:, None]).flatten(1)
         drawn.append(words)
@@ -105,17 +114,51 @@ def sample_captions(
 def caption_images(
     model: Captioner, vocabulary: Vocabulary, features: ImageFeatures, images: list[str], beam: int
 ) -> dict[str, str]:
+    def search(frozen: Captioner, regions: Tensor, mask: Tensor | None) -> list[list[int]]:
+        return beam_search(frozen, regions, beam, mask)
+
+    found = _in_batches(search, model, features, images, beam)
+    return dict(zip(images, map(vocabulary.decode, found), strict=True))
+
+
+def consensus_captions(
+    model: Captioner,
+    vocabulary: Vocabulary,
+    features: ImageFeatures,
+    images: list[str],
+    samples: int,
+) -> dict[str, str]:
+    """Of the greedy caption and some sampled ones, that which agrees best with the others."""
+
+    def draw(frozen: Captioner, regions: Tensor, mask: Tensor | None) -> list[list[list[int]]]:
+        drawn = sample_captions(frozen, regions, samples, mask, CONSENSUS_TEMPERATURE)
+        greedy = beam_search(frozen, regions, 1, mask)
+        return [[first, *others] for first, others in zip(greedy, drawn, strict=True)]
+
+    reseed(samples)
+    captions, drawn = {}, _in_batches(draw, model, features, images, samples)
+    for image, candidates in zip(images, drawn, strict=True):
+        texts = [*map(vocabulary.decode, candidates)]
+        captions[image] = texts[CiderD().consensus(texts)]
+    return captions
+
+
+def _in_batches(
+    decode: Callable[[Captioner, Tensor, Tensor | None], list[Decoded]],
+    model: Captioner,
+    features: ImageFeatures,
+    images: list[str],
+    beams: int,
+) -> Iterator[Decoded]:
     device = model.feature_mean.device
     model = model.frozen(fastest_dtype(device))
-    batches = min(len(images), math.ceil(len(images) * beam / BEAMS_AT_ONCE))
+    batches = min(len(images), math.ceil(len(images) * beams / BEAMS_AT_ONCE))
 
-    def search(part: Sequence[int]) -> list[list[int]]:
+    def of_part(part: Sequence[int]) -> list[Decoded]:
         rows = np.array(part)
         regions = to_device(features.regions(rows), device)
         with mixed_precision(device):
-            return beam_search(model, regions, beam, mask_on(device, features.mask(rows)))
+            return decode(model, regions, mask_on(device, features.mask(rows)))
 
-    captions: list[str] = []
     for rows in np.array_split(features.rows_of(images), batches):
-        captions += map(vocabulary.decode, chain(*_halving.in_parts(search, rows.tolist())))
-    return dict(zip(images, captions, strict=True))
+        yield from chain(*_halving.in_parts(of_part, rows.tolist()))

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from ..core.hardware import make_repeatable, to_device
 from ..core.processes import rank
 from ..core.progress import tell
-from ..curriculum.pacing import Pacing
 from ..curriculum.plan import Plan
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.features import ImageFeatures
@@ -23,6 +22,7 @@ from .examples import Examples, Pass
 from .hyperparameters import PretrainedSettings, TrainSettings
 from .model_folder import pretrained_captioner
 from .pretrained import PretrainedCaptioner
+from .rounds import Rounds, rounds_of
 from .task import Captioning, own_share, parts_of, validation_cider
 
 
@@ -42,18 +42,18 @@ def accumulated_loss(model: nn.Module, batch: Passes, label_smoothing: float = 0
 
 
 class FineTuning(Captioning[nn.Module, np.ndarray]):
-    name = "Fine-tuning (time left is to the step cap)"
+    name = "Fine-tuning"
 
     def __init__(
         self,
         model: nn.Module,
         examples: Examples,
-        pacing: Pacing,
-        validate: Callable[[nn.Module], float],
+        rounds: Rounds,
+        validate: Callable[[nn.Module], list[float]],
         settings: TrainSettings,
         seed: int,
     ) -> None:
-        super().__init__(model, examples.row_of_pair, pacing, validate, settings, seed)
+        super().__init__(model, rounds, validate, settings, seed)
         self._examples = examples
 
     def batches(self, plan: Sequence[np.ndarray]) -> Iterable[np.ndarray]:
@@ -77,7 +77,7 @@ def fine_tune(
     seed: int,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[PretrainedCaptioner, pd.DataFrame]:
-    """The adapter with the best greedy validation CIDEr, and the validation curve."""
+    """The model with its adapter, and its curve of greedy validation CIDEr."""
     captioner = pretrained_captioner(CachedVlm.as_recorded(features.token_recipe), model)
     make_repeatable(seed)
     captioner.add_adapter()
@@ -88,11 +88,11 @@ def fine_tune(
             f"{examples.cut} training caption(s) are cut to model.max_tokens ({model.max_tokens})."
         )
 
-    def validate(candidate: nn.Module) -> float:
+    def validate(candidate: nn.Module) -> list[float]:
         captioner.writer = candidate
         return validation_cider(validation, lambda images: captioner.caption(features, images, 1))
 
-    pacing = plan.start(settings.patience)
-    task = FineTuning(captioner.writer, examples, pacing, validate, settings, seed)
+    rounds = rounds_of(plan, settings, seed)
+    task = FineTuning(captioner.writer, examples, rounds, validate, settings, seed)
     captioner.writer, curve = TrainingLoop(task, checkpoint).run()
     return captioner, curve

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..core.methods import DEFAULT_CAPTIONER
 from ..core.settings import Settings, one_of
+from ..pairs.vocabulary import VocabularySettings
 
 DESCRIPTION_FILE = "model.json"  # in a trained captioner's folder, which records them
 PRETRAINED = "pretrained"
@@ -58,6 +59,12 @@ class ModelSettings(PretrainedSettings):
         return self
 
 
+def _steps_or_auto(value: Any) -> Any:
+    if value != "auto" and not (type(value) is int and value >= 1):
+        raise ValueError(f"must be auto or a whole number of at least 1, not {value!r}")
+    return value
+
+
 class TrainSettings(Settings):
     batch_pairs: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
@@ -69,7 +76,8 @@ class TrainSettings(Settings):
     min_steps_per_validation: int = Field(ge=1, le=1_000_000)
     min_validations: int = Field(default=1, ge=1, le=1000)
     patience: int = Field(ge=1)
-    max_steps: int = Field(ge=1)
+    stop: Literal["budget", "patience"] = "patience"
+    max_steps: Annotated[int | Literal["auto"], BeforeValidator(_steps_or_auto)]
     schedule: Literal["inverse-sqrt", "step-decay"] = "inverse-sqrt"
     decay_every: int = Field(default=1800, ge=1)
     decay_factor: float = Field(default=0.8, gt=0, le=1)
@@ -79,18 +87,43 @@ class TrainSettings(Settings):
     self_critical_steps: int = Field(default=0, ge=0)
     self_critical_learning_rate: float = Field(default=2e-4, gt=0)
 
+    @property
+    def steps(self) -> int:
+        """`max_steps`, once the budget has been found."""
+        assert self.max_steps != "auto"
+        return self.max_steps
+
     def in_effect(self) -> dict[str, Any]:
         """Without the details of what is switched off."""
+        decays = self.stop == "patience" and self.schedule == "step-decay"
         is_read = {
-            "min_validations": self.min_validations > 1,
-            "decay_every": self.schedule == "step-decay",
-            "decay_factor": self.schedule == "step-decay",
+            "schedule": self.stop == "patience",
+            "decay_every": decays,
+            "decay_factor": decays,
             "scheduled_sampling_every": self.scheduled_sampling_max > 0,
             "self_critical_learning_rate": self.self_critical_steps > 0,
         }
         return self.model_dump(exclude={key for key, read in is_read.items() if not read})
 
 
-class EvaluateSettings(Settings):
+class Recipe(Settings):
+    """All the parameters that decide a run."""
+
+    vocabulary: VocabularySettings | None = None  # a pretrained captioner has its own
+    model: ModelSettings
+    train: TrainSettings
+
+    def with_steps(self, steps: int) -> Self:
+        return self.model_copy(update={"train": self.train.model_copy(update={"max_steps": steps})})
+
+
+class Decoding(Settings):
     beam: int = Field(ge=1, le=1000)
+    consensus: int = Field(default=0, ge=0, le=200)
+
+
+class EvaluateSettings(Decoding):
     java_metrics: bool = True
+
+    def decoding(self) -> Decoding:
+        return Decoding(beam=self.beam, consensus=self.consensus)

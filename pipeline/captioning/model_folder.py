@@ -19,7 +19,7 @@ from ..pairs.table import PairTable
 from ..pairs.vocabulary import Vocabulary
 from ..training.weights import load_weights, save_weights
 from .captioner import Captioner, Sizes
-from .decoding import caption_images
+from .decoding import caption_images, consensus_captions
 from .hyperparameters import (
     ARCHITECTURES,
     DESCRIPTION_FILE,
@@ -42,7 +42,10 @@ ONE_SENTENCE = "Describe this image in one short sentence."
 class Captions(Protocol):
     """What stages and commands need of a finished captioner of either kind."""
 
-    def caption(self, features: ImageFeatures, images: list[str], beam: int) -> dict[str, str]: ...
+    def caption(
+        self, features: ImageFeatures, images: list[str], beam: int, consensus: int = 0
+    ) -> dict[str, str]:
+        """Only a captioner from nothing takes the `consensus` of samples."""
 
     def caption_photos(self, table: PairTable, beam: int) -> dict[str, str]: ...
 
@@ -96,8 +99,12 @@ class TrainedCaptioner:
     vocabulary: Vocabulary
     feature_recipe: dict[str, Any]  # which encoder and preprocessing made its inputs
 
-    def caption(self, features: ImageFeatures, images: list[str], beam: int) -> dict[str, str]:
+    def caption(
+        self, features: ImageFeatures, images: list[str], beam: int, consensus: int = 0
+    ) -> dict[str, str]:
         features.check_recipe(self.feature_recipe)
+        if consensus:
+            return consensus_captions(self.model, self.vocabulary, features, images, consensus)
         return caption_images(self.model, self.vocabulary, features, images, beam)
 
     def caption_photos(self, table: PairTable, beam: int) -> dict[str, str]:

@@ -81,7 +81,9 @@ class PretrainedCaptioner(ABC):
             "do_sample": False,
         }
 
-    def caption(self, features: ImageFeatures, images: list[str], beam: int) -> dict[str, str]:
+    def caption(
+        self, features: ImageFeatures, images: list[str], beam: int, consensus: int = 0
+    ) -> dict[str, str]:
         features.check_recipe(self.base.recipe, of_tokens=True)
         return self._captions(images, self._of_features(features, features.rows_of(images), beam))
 

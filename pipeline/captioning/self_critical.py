@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -91,12 +92,12 @@ class SelfCritical(Task[Captioner, np.ndarray]):
         trained: TrainedCaptioner,
         pairs: pd.DataFrame,
         features: ImageFeatures,
-        validate: Callable[[Captioner], float],
+        validate: Callable[[Captioner], list[float]],
         settings: TrainSettings,
         seed: int,
     ) -> None:
         self.model, self.optimisation = trained.model, optimisation_of(settings)
-        self.most_steps = settings.self_critical_steps
+        self.most_steps, self.keeps_best = settings.self_critical_steps, settings.stop == "patience"
         references = pairs.groupby("image", sort=False)["caption"].agg(list)
         self._reward = Reward(references.tolist(), trained.vocabulary)
         self._features, self._rows = features, features.rows_of(references.index)
@@ -147,7 +148,7 @@ class SelfCritical(Task[Captioner, np.ndarray]):
         return self._settings.self_critical_learning_rate * share
 
     def validate(self, model: Captioner) -> float:
-        return self._validate(model)
+        return fmean(self._validate(model))
 
     def end_round(self, ended: Round) -> dict[str, Any]:
         return {
@@ -176,10 +177,10 @@ def train_self_critically(
 ) -> tuple[TrainedCaptioner, pd.DataFrame]:
     """Goes on from `trained` and its `curve`, with all the pairs that the method keeps.
 
-    `trained` stays the result unless validation finds better weights.
+    With `stop: patience`, `trained` stays the result unless validation finds better weights.
     """
 
-    def validate(model: Captioner) -> float:
+    def validate(model: Captioner) -> list[float]:
         return validation_cider(
             validation, lambda own: caption_images(model, trained.vocabulary, features, own, 1)
         )
@@ -198,7 +199,7 @@ def train_self_critically(
         active_pairs=len(pairs),
         merged=False,
     )
-    if further["CIDEr"].max() > curve["CIDEr"].max():
+    if not task.keeps_best or further["CIDEr"].max() > curve["CIDEr"].max():
         trained = replace(trained, model=best)
     both = [curve.assign(self_critical=False), further.assign(self_critical=True)]
     return trained, pd.concat(both, ignore_index=True)

@@ -1,7 +1,6 @@
 """Train a captioner from nothing. Every method shares this, and only its plan differs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,30 +10,23 @@ from torch.nn import functional
 
 from ..core.hardware import best_device, make_repeatable, mixed_precision, reseed
 from ..core.processes import rank
-from ..curriculum.pacing import Pacing
 from ..curriculum.plan import Plan
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import References
-from ..pairs.vocabulary import Vocabulary, VocabularySettings
+from ..pairs.vocabulary import Vocabulary
 from ..training.checkpoint import Checkpoint
 from ..training.learner import accumulated
 from ..training.loop import TrainingLoop
 from .batch import Batch
 from .captioner import Captioner, Sizes
 from .decoding import caption_images
-from .hyperparameters import ModelSettings, TrainSettings
+from .hyperparameters import Recipe, TrainSettings
 from .model_folder import TrainedCaptioner, build_captioner
+from .rounds import Rounds, rounds_of
 from .task import Captioning, validation_cider
 from .training_set import Share, TrainingSet
 
 SCHEDULED_SAMPLING_RISE = 0.05
-
-
-@dataclass(frozen=True)
-class Recipe:
-    vocabulary: VocabularySettings
-    model: ModelSettings
-    train: TrainSettings
 
 
 def own_word_rate_at(step: int, settings: TrainSettings) -> float:
@@ -58,12 +50,12 @@ class CrossEntropy(Captioning[Captioner, Share]):
         self,
         model: Captioner,
         training_set: TrainingSet,
-        pacing: Pacing,
-        validate: Callable[[Captioner], float],
+        rounds: Rounds,
+        validate: Callable[[Captioner], list[float]],
         settings: TrainSettings,
         seed: int,
     ) -> None:
-        super().__init__(model, training_set.row_of_pair, pacing, validate, settings, seed)
+        super().__init__(model, rounds, validate, settings, seed)
         self._training_set = training_set
 
     def batches(self, plan: Sequence[np.ndarray]) -> Iterable[Share]:
@@ -85,7 +77,8 @@ def train_captioner(
     seed: int,
     checkpoint: Checkpoint | None = None,
 ) -> tuple[TrainedCaptioner, pd.DataFrame]:
-    """The weights with the best greedy validation CIDEr, and the validation curve."""
+    """The captioner, and its curve of greedy validation CIDEr."""
+    assert recipe.vocabulary
     make_repeatable(seed)
     vocabulary = Vocabulary.count(plan.pairs["caption"], recipe.vocabulary)
     training_set = TrainingSet(plan.pairs, features, vocabulary)
@@ -95,12 +88,12 @@ def train_captioner(
     model = build_captioner(recipe.model, sizes)
     model.measure_features(sample)
 
-    def validate(candidate: Captioner) -> float:
+    def validate(candidate: Captioner) -> list[float]:
         return validation_cider(
             validation, lambda images: caption_images(candidate, vocabulary, features, images, 1)
         )
 
-    pacing = plan.start(recipe.train.patience)
-    task = CrossEntropy(model, training_set, pacing, validate, recipe.train, seed)
-    best, curve = TrainingLoop(task, checkpoint).run()
-    return TrainedCaptioner(best, recipe.model, vocabulary, features.recipe), curve
+    rounds = rounds_of(plan, recipe.train, seed, shares_photos=features.has_regions)
+    task = CrossEntropy(model, training_set, rounds, validate, recipe.train, seed)
+    kept, curve = TrainingLoop(task, checkpoint).run()
+    return TrainedCaptioner(kept, recipe.model, vocabulary, features.recipe), curve

@@ -3,15 +3,29 @@
 import shlex
 import shutil
 import sys
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ..core.errors import InputError, printable
 from . import options
 
-MINUTES = 60
+MINUTES, FOLDS = 15, 5
+
+
+class InitCommand(TyperCommand):
+    """Typer has no option whose value may be left out."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        from ..core.methods import DEFAULT_CAPTIONER
+
+        for at, (word, following) in enumerate(pairwise([*args, "-"])):
+            if word == "--pretrained" and following.startswith("-"):
+                args[at] = f"--pretrained={DEFAULT_CAPTIONER}"
+        return super().parse_args(ctx, args)
 
 
 def init(
@@ -26,6 +40,19 @@ def init(
             metavar="N", min=1, help=f"How long the study may take. By default, {MINUTES}."
         ),
     ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=20,
+            help=f"How many parts are tested in turn. By default {FOLDS}, or the file's own split.",
+        ),
+    ] = None,
+    pretrained: Annotated[
+        str | None,
+        typer.Option(metavar="[MODEL]", help="Fine-tune this captioner, or SmolVLM-256M."),
+    ] = None,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
     group_column: options.GroupColumn = None,
@@ -38,33 +65,43 @@ def init(
     Examples:
       simicl init study
       simicl init study --captions captions.csv --images photos
+      simicl init study --captions captions.csv --images photos --pretrained --minutes 120
     """
-    from ..workspace.creation import check_free, create_workspace
+    from ..workspace.creation import check_free, create_workspace, repository_around
     from ..workspace.sizing import sizing_for
 
-    if not captions and (images or minutes or image_column or caption_column or group_column):
+    columns = image_column, caption_column, group_column
+    if not captions and any((images, minutes, folds, pretrained, *columns)):
         raise InputError("Name the caption file too, with --captions FILE.")
     check_free(folder)
     entry, sizing = None, None
     if captions:
+        from ..encoders.checkpoints import current_commit, hub_name
         from ..formats.own_data import CaptionFile, read_own_data
         from ..formats.records import Hints
         from ..pairs.caveats import language_notes
+        from ..pairs.part import Part
+        from ..pairs.source import with_origins
+        from ..study.folds import Folds
 
+        if pretrained and Path(pretrained).expanduser().exists():
+            pretrained = str(Path(pretrained).expanduser().resolve())
+        elif pretrained:
+            current_commit(hub_name(pretrained) or pretrained)  # which refuses a wrong name
         root = options.photo_folder(captions, images)
-        data = read_own_data(
-            captions,
-            root,
-            Hints(image_column, caption_column, group_column),
-            seed,
-            keep_copies_together=True,
-        )
+        data = read_own_data(captions, root, Hints(*columns), seed, keep_copies_together=True)
         data.check_splits()
-        table = data.prepare(skip_broken)
-        table.check_splits(captions)
-        for note in [*table.notes, *language_notes(table.pairs["caption"].tolist())]:
+        table = with_origins(data.prepare(skip_broken), data.usable)
+        for note in [*table.notes, *language_notes(table.captions())]:
             typer.echo(printable(note), err=True)
-        sizing = sizing_for(table, minutes or MINUTES)
+        count = folds or (1 if table.pairs["given"].isin(["val", "test"]).any() else FOLDS)
+        drawn = Folds.draw(table, count, Part(), seed, str(captions))
+        if (groups := drawn.groups()).nunique() < len(groups):
+            counted = f"{len(groups)} photos form {groups.nunique()} groups"
+            typer.echo(f"Related photos stay together, so the {counted}.", err=True)
+        sizing = sizing_for(drawn, minutes or MINUTES, pretrained)
+        if sizing.total_photos:  # which may hold too few groups
+            Folds.draw(table, count, Part(total_photos=sizing.total_photos), seed, str(captions))
         entry = CaptionFile(
             layout="captions",
             root=str(root.resolve()),
@@ -75,10 +112,14 @@ def init(
             seed=seed,
             skip_broken=skip_broken,
             keep_copies_together=True,
-        ).model_dump(exclude={*sizing.part.limits()})
-        entry |= sizing.part.limits()
+            total_photos=sizing.total_photos,
+        ).model_dump()
+        entry |= {key: entry.pop(key) for key in Part.model_fields}  # last, as in the other entries
+    around = repository_around(folder)
     create_workspace(folder, entry, sizing.changes if sizing else {})
 
+    if around:
+        typer.echo(f"The workspace is a git repository of its own, inside that of {around}.")
     if sizing:
         typer.echo(sizing.summary)
     typer.echo(f"The workspace is ready. Its parameters are in {folder / 'params.yaml'}. Next:")

@@ -14,8 +14,9 @@ from .caption import caption
 from .check import check
 from .clean import clean
 from .compare import compare
+from .diff import diff
 from .evaluate import evaluate
-from .init import init
+from .init import InitCommand, init
 from .order import order
 from .score import score
 from .search import search
@@ -28,6 +29,7 @@ for command in (
     score,
     order,
     compare,
+    diff,
     init,
     upgrade,
     caption,
@@ -35,7 +37,7 @@ for command in (
     evaluate,
     cache,
 ):
-    app.command()(command)
+    app.command(cls=InitCommand if command is init else None)(command)
 
 
 def _print_version(is_asked: bool) -> None:

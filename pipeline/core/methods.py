@@ -154,5 +154,7 @@ def _percent(drop: object) -> str:
 class ReportSettings(Settings):
     method: str
     baseline: str | None = None
+    metric: str = "CIDEr"
+    by: str | None = None
     unknown_share: float = Field(default=0.5, ge=0, lt=1)
     check_references: bool = False

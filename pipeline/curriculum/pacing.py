@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -22,30 +22,8 @@ FIXED_STEP = "fixed-step"
 PACING_RULES = (BABY_STEP, FIXED_STEP, *COMPETENCES)
 
 
-class Pacing(Protocol):
-    phase: int  # counted from 1
-    phases: int
-    finished: bool
-    slowed_by: str  # the parameters to lower for earlier merges
-
-    def active_pairs(self) -> np.ndarray:
-        """The positions of the pairs that the next epoch trains on."""
-
-    def next_merge(self) -> float:
-        """The step after which a validation is due even within an epoch, or infinity."""
-
-    def report(self, validation_score: float, step: int) -> None:
-        """Take a validation score (high is good), and perhaps move on or finish."""
-
-    def state(self) -> dict[str, Any]: ...
-
-    def restore(self, state: Mapping[str, Any]) -> None: ...
-
-
 class BabyStep:
     """Merges the next bucket whenever validation stops improving."""
-
-    slowed_by = "train.patience or curriculum.L"
 
     def __init__(self, bucket_of_pair: np.ndarray, patience: int) -> None:
         self._bucket_of_pair = bucket_of_pair
@@ -57,10 +35,12 @@ class BabyStep:
         self.finished = False
 
     def active_pairs(self) -> np.ndarray:
+        """The positions of the pairs that the next epoch trains on."""
         buckets = self._bucket_of_pair
         return np.flatnonzero((buckets != LEFT_OUT) & (buckets <= self.phase))
 
     def next_merge(self) -> float:
+        """The step after which a validation is due even within an epoch."""
         return math.inf
 
     def state(self) -> dict[str, Any]:
@@ -88,8 +68,6 @@ class BabyStep:
 
 class FixedStep(BabyStep):
     """Merges a bucket after each of `merge_steps`. Only then does patience count."""
-
-    slowed_by = "curriculum.steps"
 
     def __init__(
         self, bucket_of_pair: np.ndarray, patience: int, merge_steps: Sequence[int]

@@ -1,14 +1,16 @@
 """The plan: all that training knows of a method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from ..core.files import read_record, read_table, write_record, write_table
-from .pacing import BabyStep, FixedStep, Pacing
+from .buckets import LEFT_OUT
+from .pacing import BabyStep, FixedStep
 
 PLAN_FILE = "plan.parquet"
 PACING_FILE = "pacing.json"
@@ -28,7 +30,15 @@ class Plan:
         lacking = {column: value for column, value in plain.items() if column not in pairs}
         return cls(pairs.assign(**lacking)[COLUMNS], merge_steps)
 
-    def start(self, patience: int) -> Pacing:
+    def reshuffled(self, seed: int, with_left_out: bool) -> Self:
+        """Another draw of a plan whose order is random. Seed 0 keeps this one."""
+        drawn = self.pairs[["bucket", "level"]].to_numpy(copy=True)
+        moving = np.flatnonzero(with_left_out | (drawn[:, 0] != LEFT_OUT))
+        if seed:
+            drawn[moving] = drawn[np.random.default_rng([seed, 2]).permutation(moving)]
+        return replace(self, pairs=self.pairs.assign(bucket=drawn[:, 0], level=drawn[:, 1]))
+
+    def start(self, patience: int) -> BabyStep:
         buckets = self.pairs["bucket"].to_numpy()
         if self.merge_steps:
             return FixedStep(buckets, patience, self.merge_steps)

@@ -30,11 +30,12 @@ RECIPE_FILE = "features.json"
 TOKENS_FILE = "tokens.npy"
 TOKEN_RECIPE_FILE = "tokens.json"
 PHOTOS_FOLDER = "photos"
+FOR_CAPTIONER = "for_captioner.json"  # a hash of what it reads, so that nothing else retrains it
 
 
 class FeatureSettings(Settings):
     encoder: str = Field(min_length=1)
-    grid: int = Field(ge=1)
+    grid: int = Field(ge=0)
 
 
 class ImageFeatures:
@@ -45,6 +46,7 @@ class ImageFeatures:
         self._row_of_image = {image: row for row, image in enumerate(images["image"].tolist())}
         self._pooled = np.load(folder / POOLED_FILE, mmap_mode="r")
         self.is_grid = "regions" not in images
+        self.has_regions = self.recipe.get("grid") != 0  # beside the pooled vector
         if not self.is_grid:
             self._counts = images["regions"].to_numpy()
             self._starts = self._counts.cumsum() - self._counts
@@ -81,6 +83,9 @@ class ImageFeatures:
     def rows_of(self, images: Iterable[str]) -> np.ndarray:
         return np.array([self._row_of_image[image] for image in images])
 
+    def pooled(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(self._pooled[rows], np.float32)
+
     def mask(self, rows: np.ndarray) -> np.ndarray | None:
         """(images, regions), false where `regions` pads. A grid has no padding, and no mask."""
         if self.is_grid:
@@ -95,6 +100,8 @@ class ImageFeatures:
             regions = np.zeros((*mask.shape, self._parts.shape[1]), np.float32)
             regions[mask] = self._parts[self._starts[rows][image] + region]
             return regions
+        if not self.has_regions:
+            return self.pooled(rows)[:, None]
         # CLIP's pooled vector is narrower than its patches. Zeros make up any difference.
         _, cells, grid_width = self._parts.shape
         pooled_width = self._pooled.shape[1]
@@ -105,20 +112,14 @@ class ImageFeatures:
 
 
 def extract_features(
-    table: PairTable,
-    settings: FeatureSettings,
-    folder: Path,
-    captioner: str | None = None,
-    pooled: bool = True,
+    table: PairTable, settings: FeatureSettings, folder: Path, captioner: str | None = None
 ) -> None:
-    """`captioner` names a pretrained one, beside which only retrieval reads `pooled` vectors."""
+    """`captioner` names a pretrained one, which reads no grid."""
     model = CachedVlm(captioner) if captioner else None  # a wrong name fails before the long work
-    if settings.encoder == BOTTOM_UP and pooled:
+    if settings.encoder == BOTTOM_UP:
         _import_regions(table, folder)
-    elif model:
-        _write_pooled(table, CachedEncoder(settings.encoder) if pooled else None, folder)
     else:
-        write_grids(table, CachedEncoder(settings.encoder), settings.grid, folder)
+        write_grids(table, CachedEncoder(settings.encoder), 0 if model else settings.grid, folder)
     if model:
         table = table.one_pair_a_photo()
         if model.keeps_tokens:
@@ -137,32 +138,20 @@ def captioner_files(folder: Path) -> list[Path]:
 
 
 def write_grids(table: PairTable, encoder: CachedEncoder, grid: int, folder: Path) -> None:
-    if grid > (side := encoder.patches_per_side()):
+    """With a `grid` of 0, the pooled vectors alone."""
+    if grid and grid > (side := encoder.patches_per_side()):
         raise InputError(
             f"features.grid is {grid}, but {encoder.name} has only {side} patches a side."
         )
     table = table.one_pair_a_photo()
     photos = table.photos()
-    grids = (
-        (positions, pool_patches(patches, grid))
-        for positions, patches in encoder.grids.blocks(photos, "patches")
-    )
-    write_rows(folder / GRID_FILE, grids)
-    write_rows(folder / POOLED_FILE, encoder.grids.blocks(photos, "pooled"))
+    if grid:
+        patches = encoder.grids.blocks(photos, "patches")
+        write_rows(folder / GRID_FILE, ((at, pool_patches(own, grid)) for at, own in patches))
+    stored = encoder.grids if grid else encoder.photos
+    write_rows(folder / POOLED_FILE, stored.blocks(photos, "pooled"))
     write_table(folder / IMAGES_FILE, table.pairs[["image"]])
     write_record(folder / RECIPE_FILE, {"encoder": encoder.name, "grid": grid} | encoder.recipe)
-
-
-def _write_pooled(table: PairTable, encoder: CachedEncoder | None, folder: Path) -> None:
-    """With no encoder each vector is one zero, since DVC needs the file."""
-    table = table.one_pair_a_photo()
-    count = len(table.pairs)
-    empty = [(range(count), np.zeros((count, 1), np.float32))]
-    write_rows(
-        folder / POOLED_FILE, encoder.photos.blocks(table.photos(), "pooled") if encoder else empty
-    )
-    write_table(folder / IMAGES_FILE, table.pairs[["image"]])
-    write_record(folder / RECIPE_FILE, encoder.recipe if encoder else {})
 
 
 def pool_patches(patches: np.ndarray, grid: int) -> np.ndarray:

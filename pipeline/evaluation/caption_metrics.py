@@ -1,22 +1,36 @@
-"""BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE from pycocoevalcap, times 100."""
+"""BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE as pycocoevalcap has them, `overlap`, and plug-ins."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from statistics import fmean
+from typing import NamedTuple
 
-from pycocoevalcap.bleu.bleu import Bleu
-from pycocoevalcap.cider.cider import Cider
+import numpy as np
+import pandas as pd
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
+from ..core.plugins import Plugin
 from .java_metrics import Meteor, MetricUnavailableError, spice_score
-from .references import References
+from .references import References, Tokenised
 
 METRICS = ["BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SPICE"]
+DECIDING = ["CIDEr", "BLEU-4", "ROUGE-L", "overlap"]  # which give each photo a score
+
+
+class Metric(NamedTuple):
+    """The one that a verdict is on."""
+
+    name: str
+    plugin: Plugin | None = None
 
 
 @dataclass(frozen=True)
 class Scores:
+    """Times 100, but for a plug-in's."""
+
     overall: dict[str, float]
-    cider_by_image: dict[str, float]
+    by_image: dict[str, list[float]]  # whose mean is the overall score
     left_out: dict[str, str]  # each metric that could not run, with the reason
 
     def notes(self) -> list[str]:
@@ -24,26 +38,56 @@ class Scores:
 
 
 def score_captions(
-    captions: Mapping[str, str], references: References, meteor: Meteor | None
+    captions: Mapping[str, str],
+    references: References,
+    meteor: Meteor | None,
+    chosen: Metric | None = None,
+    photos: Callable[[], pd.DataFrame] = pd.DataFrame,
 ) -> Scores:
-    """Several calls may share the slow start of `meteor`. Without it, no Java is run."""
-    inputs = references.paired_with(captions)
-    overall = {
-        "BLEU-4": Bleu(4).compute_score(*inputs, verbose=0)[0][3],
-        "ROUGE-L": Rouge().compute_score(*inputs)[0],
+    """Several calls may share the slow start of `meteor`. Without it, no Java is run.
+
+    A plug-in gets `photos`, which has a row for each of the references' images.
+    """
+    inputs, left_out = references.paired_with(captions), {}
+    by_image = {
+        "BLEU-4": _bleu_shares(*inputs),
+        "ROUGE-L": [*100 * Rouge().compute_score(*inputs)[1]],
     }
-    left_out, by_image = {}, {}
     if len(references.images) > 1 and any(map(any, inputs[0].values())):
-        overall["CIDEr"], ciders = Cider().compute_score(*inputs)
-        by_image = dict(zip(references.images, (100 * ciders).tolist(), strict=True))
+        by_image["CIDEr"] = references.cider_by_image(captions)
+        if chosen and chosen.name == "overlap":
+            by_image["overlap"] = references.overlaps(captions)
     else:
         left_out["CIDEr"] = "it weighs words by their rarity, so it needs those of several images"
+    if chosen and chosen.plugin:
+        rows = photos().assign(caption=[captions[image] for image in references.images])
+        by_image[chosen.name] = chosen.plugin.numbers_for(rows, "photo").tolist()
+    overall = {metric: fmean(values) for metric, values in by_image.items()}
     in_java = {"METEOR": meteor.score, "SPICE": spice_score} if meteor else {}
     if not meteor:
         left_out |= dict.fromkeys(("METEOR", "SPICE"), "evaluate.java_metrics is false")
     for metric, score in in_java.items():
         try:
-            overall[metric] = score(*inputs)
+            overall[metric] = 100 * score(*inputs)
         except MetricUnavailableError as reason:
             left_out[metric] = str(reason)
-    return Scores({m: 100 * float(overall[m]) for m in METRICS if m in overall}, by_image, left_out)
+    in_order = {metric: overall[metric] for metric in (*METRICS, *overall) if metric in overall}
+    return Scores(in_order, by_image, left_out)
+
+
+def _bleu_shares(references: Tokenised, captions: Tokenised) -> list[float]:
+    """BLEU is one figure for all photos. These have it as their mean, and each photo's pull on it
+    as their spread (the jackknife's pseudo-values)."""
+    cooked = (cook_test(captions[i][0], cook_refs(own), "closest") for i, own in references.items())
+    counts = np.array([[c["testlen"], c["reflen"], *c["correct"], *c["guess"]] for c in cooked])
+
+    def bleu(totals: np.ndarray) -> np.ndarray:
+        tiny, small = 1e-15, 1e-9  # pycocoevalcap's
+        precision = np.prod((totals[:, 2:6] + tiny) / (totals[:, 6:] + small), 1) ** (1 / 4)
+        brevity = np.exp(np.minimum(0, 1 - (totals[:, 1] + small) / (totals[:, 0] + tiny)))
+        return np.asarray(100 * precision * brevity)
+
+    without = bleu(counts.sum(0) - counts)
+    return list(
+        (bleu(counts.sum(0)[None]) + (len(counts) - 1) * (without.mean() - without)).tolist()
+    )

@@ -7,6 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 from pycocoevalcap.cider.cider_scorer import precook
 
 from .tokenizer import tokenize
@@ -27,12 +28,13 @@ class Sentence(NamedTuple):
 class CiderD:
     """With the document frequencies of some images' references. Each text is tokenised."""
 
-    def __init__(self, references: Iterable[Sequence[str]]) -> None:
+    def __init__(self, references: Iterable[Sequence[str]] = ()) -> None:
+        """With none, all phrases weigh the same."""
         images_with, images = Counter[Gram](), 0
         for texts in references:
             images_with.update(set().union(*map(precook, texts)))
             images += 1
-        self._unseen_rarity = unseen = math.log(images)
+        self._unseen_rarity = unseen = math.log(images) if images else 1.0
         # Most grams occur once, which counts the same as never.
         self._rarity = {g: unseen - math.log(n) for g, n in images_with.items() if n > 1}
 
@@ -48,15 +50,31 @@ class CiderD:
             length += count * (len(gram) == 2)
         return Sentence(weights, [math.sqrt(square) for square in squares], length)
 
+    def consensus(self, texts: Sequence[str]) -> int:
+        """The position of the text that scores highest with all the others as its references."""
+        counts = Counter(texts)
+        return texts.index([*counts][int(np.argmax(self.agreements(counts)))])
 
-class PreparedCider:
-    def __init__(self, references: Sequence[Sequence[str]]) -> None:
-        """The tokenised references of each image."""
-        self._cider = CiderD(references)
-        self._references = [list(map(self._cider.weigh, texts)) for texts in references]
-
-    def by_image(self, captions: Sequence[str]) -> list[float]:
-        return [self._cider.score(*both) for both in zip(captions, self._references, strict=True)]
+    def agreements(self, counts: Mapping[str, int]) -> np.ndarray:
+        """For each text, its summed similarities with all others, each as often as it occurs."""
+        sentences, columns = [*map(self.weigh, counts)], dict[Gram, int]()
+        cells = [
+            (row, columns.setdefault(gram, len(columns)), weight, own.norms[len(gram) - 1] or 1)
+            for row, own in enumerate(sentences)
+            for gram, weight in own.weights.items()
+        ]
+        rows, grams, values, lengths = np.array(cells).reshape(-1, 4).T
+        at, shape = (rows.astype(int), grams.astype(int)), (len(sentences), len(columns))
+        weights, norms = np.zeros(shape), np.ones(shape)
+        weights[at], norms[at] = values, lengths
+        shared = np.count_nonzero(weights, 0) > 1  # the other grams only match themselves
+        alone = np.square(weights / norms)[:, ~shared].sum(1)
+        weights, norms = weights[:, shared], norms[:, shared]
+        clipped = np.minimum(weights[:, None], weights)  # (captions, references, grams)
+        cosines = np.einsum("crg,cg,rg->cr", clipped, 1 / norms, weights / norms) + np.diag(alone)
+        sizes = np.array([own.length for own in sentences])
+        cosines *= np.exp(-np.square(sizes[:, None] - sizes) / (2 * LENGTH_DEVIATION**2))
+        return np.asarray(cosines @ [*counts.values()] - cosines.diagonal()) / LONGEST_GRAM
 
 
 def _similarity(caption: Sentence, reference: Sentence) -> float:
@@ -67,6 +85,12 @@ def _similarity(caption: Sentence, reference: Sentence) -> float:
             cosines += min(weight, wanted) * wanted / norms
     penalty = math.exp(-((caption.length - reference.length) ** 2) / (2 * LENGTH_DEVIATION**2))
     return penalty * cosines / LONGEST_GRAM
+
+
+def _word_cosine(caption: Sentence, reference: Sentence) -> float:
+    words = ((gram, weight) for gram, weight in caption.weights.items() if len(gram) == 1)
+    product = sum(weight * reference.weights.get(gram, 0) for gram, weight in words)
+    return product and product / (caption.norms[0] * reference.norms[0])
 
 
 class References:
@@ -81,9 +105,18 @@ class References:
         """The two arguments of a pycocoevalcap scorer."""
         return self._references, {image: [tokenize(captions[image])] for image in self.images}
 
-    def cider(self, captions: Mapping[str, str]) -> float:
-        return 100 * fmean(self._cider.by_image([tokenize(captions[i]) for i in self.images]))
+    def cider_by_image(self, captions: Mapping[str, str]) -> list[float]:
+        """Times 100, in the order of `images`."""
+        cider, weighed = self._prepared
+        return [100 * cider.score(tokenize(captions[i]), weighed[i]) for i in self.images]
+
+    def overlaps(self, captions: Mapping[str, str]) -> list[float]:
+        """The TF-IDF cosine of the words, times 100. Length and word order do not count."""
+        cider, weighed = self._prepared
+        sentences = ((cider.weigh(tokenize(captions[i])), weighed[i]) for i in self.images)
+        return [100 * fmean(_word_cosine(own, r) for r in theirs) for own, theirs in sentences]
 
     @cached_property
-    def _cider(self) -> PreparedCider:
-        return PreparedCider(list(self._references.values()))
+    def _prepared(self) -> tuple[CiderD, dict[str, list[Sentence]]]:
+        cider = CiderD(self._references.values())
+        return cider, {i: [*map(cider.weigh, texts)] for i, texts in self._references.items()}

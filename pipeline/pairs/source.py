@@ -20,8 +20,9 @@ from .copies import SIDE, Miniatures, originals
 from .decoding import Content
 from .photo_errors import DestroyedError, cause_of
 from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, digest_and_miniature, located, suffix_of
+from .related import families
 from .shard_files import LARGEST_PHOTO, shard_of
-from .splits import check_split_size, splits_with_copies_together
+from .splits import check_split_size, splits_with_related_together
 from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
 
 SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
@@ -180,13 +181,19 @@ def usable_pairs(source: Source, found: Inspection) -> PairTable:
     original = pairs["image"].map(original_of).astype("str")
     pairs["duplicate_of"] = original.where(original != pairs["image"])
     if source.keep_copies_together and whole:
-        splits = splits_with_copies_together(pairs, original)
+        splits = splits_with_related_together(pairs, families(pairs))
         if moved := pairs["image"][splits != pairs["split"]].nunique():
-            notes.append(f"Moved {moved} photo(s) into the split that holds a copy of them.")
+            notes.append(f"Moved {moved} photo(s) to keep copies and related photos in one split.")
         pairs["split"] = splits
     pairs = row_last(pairs.drop(columns=for_splits))
     pa.default_memory_pool().release_unused()  # where Python's own objects could not reuse it
     return PairTable(pairs, source.place, notes)
+
+
+def with_origins(table: PairTable, source: Source) -> PairTable:
+    """With each pair's `group`, and the split that the file has `given` it."""
+    told = pd.DataFrame(source.pairs, columns=Pair._fields)[["row", "given", "group"]]
+    return replace(table, pairs=table.pairs.merge(told, on="row", how="left"))
 
 
 def prepare_photos(folder: Path, images: Sequence[str]) -> PairTable:

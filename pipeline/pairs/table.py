@@ -85,6 +85,20 @@ class PairTable:
         photos = {digest: Photo(image, digest, self.photo_folder) for digest, image in columns}
         return [photos[digest] for digest in self.pairs["sha256"].tolist()]
 
+    def images(self) -> list[str]:
+        return self.pairs["image"].unique().tolist()
+
+    def photos_with(self, columns: pd.DataFrame) -> pd.DataFrame:
+        """A row for each `image`: its `path`, its `references`, and its first pair's `columns`."""
+        first = self.one_pair_a_photo().pairs[["row", "image"]]
+        folder, references = self.photo_folder.absolute(), self.captions_by_image()
+        others = columns.set_index("row").reindex(first["row"]).reset_index(drop=True)
+        return others.assign(
+            image=first["image"],
+            path=[str(folder / image) for image in references],
+            references=[*references.values()],
+        )
+
     def captions(self) -> list[str]:
         return self.pairs["caption"].tolist()
 

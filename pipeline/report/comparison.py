@@ -1,15 +1,19 @@
-"""Each method's runs, summarised over seeds, and what each method costs."""
+"""Each method's runs, summarised over seeds, beside the baselines."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 import pandas as pd
 
-from .sections import Rows, Section, listed
+from .sections import Rows, Section, figure, rounded
 
-DECIMALS = 2
-UNTUNED = "untuned"
+MEANINGS = {
+    "CIDEr": "counts the distinctive phrases that a caption shares with the photo's own captions",
+    "BLEU-4": "counts the phrases of up to four words that the photo's own captions have too",
+    "ROUGE-L": "measures the longest run of words, with gaps, that a photo's own caption has too",
+    "overlap": "counts the distinctive words that a caption shares with the photo's own captions",
+}
 
 
 @dataclass(frozen=True)
@@ -17,97 +21,79 @@ class Run:
     method: str
     seed: int
     test_scores: dict[str, float]
-    curve: pd.DataFrame  # empty for a run that was trained elsewhere
+    curve: pd.DataFrame = field(default_factory=pd.DataFrame)  # empty unless a study trained it
 
     @property
-    def best(self) -> pd.Series:
-        """The validation whose checkpoint was kept: the first with the highest CIDEr."""
-        return self.curve.iloc[int(self.curve["CIDEr"].argmax())]
+    def kept(self) -> pd.Series:
+        """The validation of the weights that were tested."""
+        return self.curve[self.curve["kept"]].iloc[0]
 
     @property
     def last(self) -> pd.Series:
         return self.curve.iloc[-1]
 
 
+def baseline_label(name: str) -> str:
+    return f"{name} (baseline)"
+
+
 class Comparison:
-    def __init__(self, runs: Sequence[Run], untuned: Mapping[str, float] | None = None) -> None:
-        """`untuned` has the test scores of a pretrained captioner as it comes."""
-        self.runs, self.untuned = runs, untuned
+    def __init__(
+        self, runs: Sequence[Run], metric: str = "CIDEr", baselines: Sequence[Run] = ()
+    ) -> None:
+        self.runs, self.metric, self._baselines = runs, metric, baselines
         self.methods = list(dict.fromkeys(run.method for run in runs))
 
+    @property
+    def baselines(self) -> "Comparison":
+        return Comparison(self._baselines, self.metric)
+
+    def of(self, method: str) -> list[Run]:
+        return [run for run in self.runs if run.method == method]
+
+    def score(self, method: str) -> float:
+        return fmean(run.test_scores[self.metric] for run in self.of(method))
+
     def test_scores(self, method: str) -> dict[str, float]:
-        return {
-            metric: round(fmean(values), DECIMALS)
-            for metric, values in self._scores_by_seed(method).items()
-        }
+        return {metric: rounded(fmean(own)) for metric, own in self._by_seed(method).items()}
 
     def validation_scores(self) -> dict[str, dict[str, float]]:
         return {
-            method: {"CIDEr": round(fmean(run.best["CIDEr"] for run in self._of(method)), DECIMALS)}
+            method: {"CIDEr": rounded(fmean(run.kept["CIDEr"] for run in self.of(method)))}
             for method in self.methods
         }
 
     def curves(self) -> pd.DataFrame:
         labelled = {(run.method, run.seed): run.curve for run in self.runs}
         curves = pd.concat(labelled, names=["method", "seed", "row"]).droplevel("row").reset_index()
-        return curves.round({"seconds": 1, "loss": 4, "CIDEr": DECIMALS}).astype({"merged": int})
-
-    def curves_by_method(self) -> dict[str, list[pd.DataFrame]]:
-        return {method: [run.curve for run in self._of(method)] for method in self.methods}
+        curves = curves.drop(columns=["by_photo", "kept"], errors="ignore")
+        return curves.round({"seconds": 1, "loss": 4, "CIDEr": 2}).astype({"merged": int})
 
     def ranked(self) -> list[str]:
-        """The highest test CIDEr first."""
-        return sorted(self.methods, key=lambda method: -self.test_scores(method).get("CIDEr", 0))
+        """The highest test score first."""
+        return sorted(self.methods, key=lambda method: -self.score(method))
 
-    def score_rows(self) -> Rows:
-        """With the untuned model in its place among the methods."""
-        scores = {method: self._scores_by_seed(method) for method in self.methods}
-        if self.untuned:
-            scores[UNTUNED] = {metric: [value] for metric, value in self.untuned.items()}
-        ranked = sorted(scores, key=lambda method: -fmean(scores[method].get("CIDEr", [0])))
-        return [_scores_row(method, scores[method]) for method in ranked]
+    def score_rows(self, gaps: Mapping[str, str] | None = None, control: str = "") -> Rows:
+        """With the baselines in their places among the methods."""
+        named = [(method, self, method) for method in self.methods]
+        named += [(baseline_label(name), self.baselines, name) for name in self.baselines.methods]
+        rows = []
+        for label, owner, name in sorted(named, key=lambda row: -row[1].score(row[2])):
+            cells = {metric: _cell(own) for metric, own in owner._by_seed(name).items()}
+            row = {"Method": label, self.metric: cells.pop(self.metric)}
+            rows.append(row | ({f"Against {control}": gaps.get(label, "")} if gaps else {}) | cells)
+        return rows
 
-    def scores_section(self) -> Section:
-        seeds = len(self._of(self.methods[0]))
-        spread = (
-            f"the mean ± the standard deviation of {seeds} seeds" if seeds > 1 else "of one seed"
-        )
-        note = (
-            f"Each score is {spread}, and higher is better. CIDEr, which decides, counts the "
-            "distinctive phrases that a model's caption shares with the photo's own captions."
-        )
-        if self.untuned:
-            note += f" {UNTUNED} is the pretrained model before fine-tuning."
-        return Section("Scores on the test photos", rows=self.score_rows(), note=note)
+    def scores_section(self, gaps: Mapping[str, str] | None = None, control: str = "") -> Section:
+        seeds = max(len(self.of(method)) for method in self.methods)
+        spread = f"the mean ± the standard deviation of {seeds} runs" if seeds > 1 else "of one run"
+        meaning = MEANINGS.get(self.metric, "comes from a plug-in")
+        note = f"Each score is {spread}, and higher is better. {self.metric} decides. It {meaning}."
+        return Section("Scores on the test photos", rows=self.score_rows(gaps, control), note=note)
 
-    def training_row(self, method: str) -> dict[str, str]:
-        runs = self._of(method)
-        return {
-            "Best validation CIDEr": f"{fmean(run.best['CIDEr'] for run in runs):.1f}",
-            "Step of the best": f"{fmean(run.best['step'] for run in runs):.0f}",
-            "Last step": f"{fmean(run.last['step'] for run in runs):.0f}",
-        }
-
-    def training_seconds(self, method: str) -> float:
-        return fmean(run.last["seconds"] for run in self._of(method))
-
-    def warnings(self) -> list[str]:
-        untuned = (self.untuned or {}).get("CIDEr", 0)
-        worse = [m for m in self.ranked() if self.test_scores(m)["CIDEr"] < untuned]
-        harm = [f"Fine-tuning did harm: {UNTUNED} scores above {listed(worse)}."] if worse else []
-        return harm + [
-            f"{run.method} (seed {run.seed}) reached train.max_steps with only "
-            f"{run.last['phase']} of {run.last['phases']} buckets merged."
-            for run in self.runs
-            if len(run.curve) and run.last["phase"] < run.last["phases"]
-        ]
-
-    def _of(self, method: str) -> list[Run]:
-        return [run for run in self.runs if run.method == method]
-
-    def _scores_by_seed(self, method: str) -> dict[str, list[float]]:
-        """Only the metrics that every seed has, since Java may have been there for some alone."""
-        runs = self._of(method)
+    def _by_seed(self, method: str) -> dict[str, list[float]]:
+        """Only the metrics that every seed has, since Java may have failed on some."""
+        runs = self.of(method)
         return {
             metric: [run.test_scores[metric] for run in runs]
             for metric in runs[0].test_scores
@@ -115,23 +101,6 @@ class Comparison:
         }
 
 
-def _scores_row(method: str, scores: Mapping[str, Sequence[float]]) -> dict[str, str]:
-    row = {"Method": method}
-    for metric in sorted(scores, key=lambda metric: metric != "CIDEr"):
-        values = scores[metric]
-        row[metric] = f"{fmean(values):.1f}" + (f" ± {stdev(values):.1f}" if values[1:] else "")
-    return row
-
-
-def costs(runs: Sequence[Run], scoring: Mapping[str, float]) -> dict[str, dict[str, float]]:
-    """The steps and seconds are means over the seeds that got there."""
-    goals = {run.seed: run.best["CIDEr"] for run in runs if run.method == "vanilla"}
-    table = {method: {"scoring_seconds": round(seconds, 1)} for method, seconds in scoring.items()}
-    for method, own in table.items() if goals else ():
-        passed = [r.curve[r.curve["CIDEr"] >= goals[r.seed]] for r in runs if r.method == method]
-        firsts = [rows.iloc[0] for rows in passed if len(rows)]
-        own["seeds_reaching_vanilla"] = len(firsts)
-        if firsts:
-            own["steps_to_vanilla"] = round(fmean(row["step"] for row in firsts))
-            own["seconds_to_vanilla"] = round(fmean(row["seconds"] for row in firsts), 1)
-    return table
+def _cell(values: Sequence[float]) -> str:
+    mean = fmean(values)
+    return figure(mean) + (f" ± {figure(stdev(values), mean)}" if values[1:] else "")

@@ -4,17 +4,23 @@ import io
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Figure
 
+from ..core.errors import printable
 from ..curriculum.buckets import LEFT_OUT
-from ..evaluation.budget import Budget
+from .comparison import Comparison, baseline_label
+from .sections import figure as shown
+from .verdicts import Standings
 
 WIDTH, HEIGHT = 3.6, 2.6  # inches, so that 10-point text is some 13 pixels high on a phone
 DOTS_PER_INCH = 160
+LONGEST_LABEL = 22
 BLUE, GREY, BARS = "#0072b2", "#777777", "#7a9cc6"
 CLOCKS = {"step": "Training steps", "seconds": "Seconds of training"}
 
@@ -23,10 +29,57 @@ Charts = dict[str, Chart]  # by title
 
 
 def png(figure: Figure) -> bytes:
+    return _saved(figure, format="png", dpi=DOTS_PER_INCH)
+
+
+def svg(figure: Figure) -> bytes:
+    """With text as text, and with nothing that differs from run to run."""
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "simicl"}):
+        return _saved(figure, format="svg", metadata={"Date": None})
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
     with io.BytesIO() as buffer, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page holds the exact text
-        figure.savefig(buffer, format="png", dpi=DOTS_PER_INCH)
+        figure.savefig(buffer, **options)
         return buffer.getvalue()
+
+
+def interval_figure(comparison: Comparison, standings: Standings) -> Figure:
+    """Each method's score, with the interval of its gap to the control, beside the baselines."""
+    baselines, control = comparison.baselines, standings.controls[0]
+    margins = {verdict.method: verdict.margin or 0 for verdict in standings.ranked()}
+    rows = [(m, comparison.score(m), margins.get(m, 0), True) for m in comparison.methods]
+    low, high = min(s - m for _, s, m, _ in rows), max(s + m for _, s, m, _ in rows)
+    rows += [(baseline_label(name), baselines.score(name), 0, False) for name in baselines.methods]
+    rows.sort(key=lambda row: row[1])
+    # A baseline that is far off stands at the edge, or it would shrink the intervals to nothing.
+    reach = 1.5 * (high - low) or np.inf
+    near = [score for _, score, _, _ in rows if low - reach <= score <= high + reach]
+    low, high = min(low, *near), max(high, *near)
+    edge = 0.15 * (high - low) or 1
+
+    def draw(axes: Axes) -> None:
+        axes.axvline(comparison.score(control), color=GREY, ls="dashed", lw=1)
+        for place, (_, score, margin, is_method) in enumerate(rows):
+            at = float(np.clip(score, low - edge, high + edge))
+            marker = "o" if is_method else "D" if at == score else "<" if score < at else ">"
+            colour = BLUE if is_method else GREY
+            axes.errorbar(at, place, xerr=margin or None, fmt=marker, color=colour, ms=5, capsize=3)
+        axes.set_yticks(range(len(rows)), [_cut(row[0]) for row in rows], parse_math=False)
+        values = axes.secondary_yaxis("right")
+        values.set_yticks(range(len(rows)), [shown(row[1]) for row in rows])
+        values.tick_params(length=0)
+        values.spines["right"].set_visible(False)
+        axes.locator_params("x", nbins=3)
+        axes.set_xlabel(_cut(comparison.metric), parse_math=False)
+        axes.set(xlim=(low - 1.4 * edge, high + 1.4 * edge), ylim=(-0.6, len(rows) - 0.4))
+
+    return figure_of({"": draw}, 0.6 + 0.24 * len(rows))
+
+
+def _cut(label: str) -> str:
+    return printable(label if len(label) <= LONGEST_LABEL else f"{label[: LONGEST_LABEL - 1]}…")
 
 
 def figure_of(charts: Mapping[str, Chart], height: float = HEIGHT) -> Figure:
@@ -41,14 +94,10 @@ def figure_of(charts: Mapping[str, Chart], height: float = HEIGHT) -> Figure:
     return figure
 
 
-def curve_charts(
-    curves: pd.DataFrame, methods: list[str], control: str, clock: str, budget: Budget | None
-) -> Charts:
+def curve_charts(curves: pd.DataFrame, methods: list[str], control: str, clock: str) -> Charts:
     """Each method's runs in front of the control's, all on the same scales."""
 
     def draw(method: str, axes: Axes) -> None:
-        if budget:
-            axes.axvspan(budget.steps[0], budget.steps[-1], color="#eeeeee")
         looks = {control: (GREY, "dashed", 1.0), method: (BLUE, "solid", 1.5)}
         for name, (colour, style, width) in looks.items():
             for _, run in curves[curves["method"] == name].groupby("seed"):

@@ -1,61 +1,61 @@
 """How soon each method learns, and what it costs."""
 
 from collections.abc import Mapping
+from statistics import fmean
 
-from ..evaluation.budget import Budget
-from .comparison import DECIMALS, Comparison
+from .comparison import Comparison
 from .sections import Section
-from .verdicts import Standings, sooner_answer, sooner_sentence
+from .verdicts import Standings, sentence, sooner_answer
 
-SOONER = "Which learns sooner?"
 Costs = Mapping[str, Mapping[str, float]]
 
 
-def sooner_section(comparison: Comparison, budget: Budget | None, standings: Standings) -> Section:
-    if budget is None:
-        rows = [{"Method": m} | comparison.training_row(m) for m in comparison.ranked()]
-        answer = "The runs do not share enough validations to tell which method learns sooner."
-        return Section(SOONER, answer, rows)
+def sooner_section(comparison: Comparison, standings: Standings) -> Section:
     rows = [
-        {"Method": method, "Mean validation CIDEr": f"{means.mean():.1f}"}
-        | comparison.training_row(method)
-        for method, means in sorted(budget.means.items(), key=lambda item: -item[1].mean())
+        {
+            "Method": method,
+            "Validation CIDEr": f"{fmean(run.kept['CIDEr'] for run in runs):.1f}",
+            "Step of those weights": f"{fmean(run.kept['step'] for run in runs):.0f}",
+            "Last step": f"{fmean(run.last['step'] for run in runs):.0f}",
+        }
+        for method in comparison.ranked()
+        if (runs := comparison.of(method))
     ]
+    shown = standings.shown() if standings.ranked() else []
     note = (
-        f"The mean is of {len(budget.steps)} readings from step {budget.steps[0]} to step "
-        f"{budget.steps[-1]}, which every run went through. A method learns sooner if its mean is "
-        "higher."
+        "A method learns sooner than another if its mean validation score is higher over the steps "
+        "that both went through."
     )
-    if not standings.verdicts:
-        return Section(SOONER, rows=rows, note=note)
-    if not standings.is_one_seed:
-        note += " The 95% intervals cover the seeds and the validation photos."
-    points = [*map(sooner_sentence, standings.shown())]
-    return Section(SOONER, sooner_answer(standings), rows, points=points, note=note)
+    answer = sooner_answer(standings) if comparison.methods[1:] else ""
+    points = [sentence(verdict, is_of_speed=True) for verdict in shown]
+    return Section("Which learns sooner?", answer, rows, points=points, note=note)
 
 
-def with_budget(costs: Costs, budget: Budget | None) -> Costs:
-    if budget is None:
-        return costs
-    steps = {"shared_from_step": int(budget.steps[0]), "shared_to_step": int(budget.steps[-1])}
-    return {
-        method: {**own, "mean_validation_CIDEr": round(budget.means[method].mean(), DECIMALS)}
-        | steps
-        for method, own in costs.items()
-    }
+def costs(comparison: Comparison, scoring: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    """The steps and seconds are means over the seeds that got there."""
+    goals = {run.seed: run.curve["CIDEr"].max() for run in comparison.of("vanilla")}
+    table = {method: {"scoring_seconds": round(seconds, 1)} for method, seconds in scoring.items()}
+    for method, own in table.items():
+        runs = comparison.of(method)
+        passed = [run.curve[run.curve["CIDEr"] >= goals[run.seed]] for run in runs if goals]
+        firsts = [rows.iloc[0] for rows in passed if len(rows)]
+        if goals:
+            own["seeds_reaching_vanilla"] = len(firsts)
+        if firsts:
+            own["steps_to_vanilla"] = round(fmean(row["step"] for row in firsts))
+            own["seconds_to_vanilla"] = round(fmean(row["seconds"] for row in firsts), 1)
+    return table
 
 
 def cost_section(comparison: Comparison, costs: Costs) -> Section:
-    def seconds(method: str) -> float:
-        return costs[method]["scoring_seconds"] + comparison.training_seconds(method)
-
+    training = {m: fmean(run.last["seconds"] for run in comparison.of(m)) for m in costs}
     rows, seeds = [], len(comparison.runs) // len(comparison.methods)
-    for method in sorted(costs, key=seconds):
+    for method in sorted(costs, key=lambda m: costs[m]["scoring_seconds"] + training[m]):
         own = costs[method]
         row = {
             "Method": method,
             "Scoring": f"{own['scoring_seconds']:.0f} s",
-            "Training": f"{comparison.training_seconds(method):.0f} s",
+            "Training": f"{training[method]:.0f} s",
         }
         if "seeds_reaching_vanilla" in own:
             row["Reaches vanilla's best in"] = f"{own['seeds_reaching_vanilla']} of {seeds} seeds"
@@ -64,8 +64,8 @@ def cost_section(comparison: Comparison, costs: Costs) -> Section:
             row["Time until then"] = f"{own['seconds_to_vanilla']:.0f} s"
         rows.append(row)
     note = (
-        "Training is of one seed. Scoring, with any rewriting, is paid once. It leaves out what "
-        "was embedded before, and the training of any model that gives the scores."
+        "Training is of one run. Scoring, with any rewriting, is paid once for all runs. Each "
+        "method is charged for the embeddings that it needs, unless the store held them already."
     )
     if "vanilla" in costs:
         note += " Even an equal method misses vanilla's best validation score about half the time."

@@ -10,35 +10,39 @@ import pandas as pd
 
 from ..core.files import write_text
 from ..core.methods import Method
-from ..evaluation.budget import Budget
 from .comparison import Comparison
-from .figures import HEIGHT, Charts, curve_charts, figure_of, histogram_charts, png
+from .figures import HEIGHT, Charts, curve_charts, figure_of, histogram_charts, interval_figure, png
+from .for_papers import write_for_papers
 from .gallery import Shown, data_url, doubted_references, examples, gallery, pictured
 from .retrieval_plots import REJECTION_HEIGHT, domain_charts, rejection_charts
 from .retrieval_tables import BY_PHOTO, Tables, retrieval_summary
 from .sections import Summary, warnings
+from .verdicts import Standings
 
 CURVES_TEMPLATE = Path(__file__).with_name("curves.vl.json")  # for `dvc plots`
 BLIND_SCORERS = ("constant", "random")
 
 
 @dataclass(frozen=True)
-class Results:
-    summary: Summary
+class Evidence:
+    """What a study's page shows beside its summary."""
+
     comparison: Comparison
-    control: str  # whose curves are drawn behind the others
-    budget: Budget | None
+    standings: Standings
     methods: Mapping[str, Method]
     curricula: Mapping[str, pd.DataFrame]  # each method's scores and buckets
-    test_captions: Mapping[str, pd.DataFrame]  # of each method's first seed
+    test_captions: Mapping[str, Mapping[str, str]]  # of each method's first seed
     references: Mapping[str, Sequence[str]]
     retrieval: Tables  # empty if it is off
     findings: Mapping[str, pd.DataFrame]  # of the `training` pairs and the `references`, if made
     review_command: str
 
 
-def write_report(path: Path, title: str, results: Results, photo_folder: Path) -> None:
-    methods, findings = results.methods, results.findings
+def write_report(
+    path: Path, title: str, summary: Summary, results: Evidence, photo_folder: Path
+) -> None:
+    """The summary's first section, which has the scores, and the main charts also go beside it."""
+    methods, findings, control = results.methods, results.findings, results.standings.controls[0]
     scored = {m: p for m, p in results.curricula.items() if methods[m].score not in BLIND_SCORERS}
     # A measure of the match, if there is one: the others also find a long or unusual caption hard.
     shown = max(
@@ -46,22 +50,25 @@ def write_report(path: Path, title: str, results: Results, photo_folder: Path) -
         key=lambda m: (methods[m].score.startswith("simi"), methods[m].order == "easy-first"),
         default=None,
     )
-    captions = {m: rows.set_index("image")["caption"] for m, rows in results.test_captions.items()}
     curves, ranked = results.comparison.curves(), results.comparison.ranked()
+    intervals = interval_figure(results.comparison, results.standings)
+    by_step = curve_charts(curves, ranked, control, "step")
+    figures = {"intervals": intervals, "curves": figure_of(by_step)}
+    write_for_papers(path.parent, summary.sections[0], figures)
     _render(
         path,
         title=title,
-        summary=results.summary,
-        control=results.control,
-        budget=results.budget,
-        by_step=_pictures(curve_charts(curves, ranked, results.control, "step", results.budget)),
-        by_time=_pictures(curve_charts(curves, ranked, results.control, "seconds", None)),
+        summary=summary,
+        control=control,
+        intervals=data_url(png(intervals), "png"),
+        by_step=_pictures(by_step),
+        by_time=_pictures(curve_charts(curves, ranked, control, "seconds")),
         histograms=_pictures(histogram_charts(scored)),
         gallery=shown and gallery(shown, scored[shown], findings.get("training"), photo_folder),
         review_command=results.review_command,
         references="references" in findings
         and doubted_references(findings["references"], photo_folder),
-        examples=examples(captions, results.references, photo_folder),
+        examples=examples(results.test_captions, results.references, photo_folder),
         retrieval=results.retrieval and _retrieval(results.retrieval, photo_folder),
     )
 

@@ -38,9 +38,22 @@ class Section:
 class Summary:
     answer: str
     sections: Sequence[Section]
+    design: str = ""  # how the answer was reached
 
     def text(self) -> str:
-        return "\n\n".join([self.answer, *(section.text() for section in self.sections)])
+        parts = [self.answer, self.design, *(section.text() for section in self.sections)]
+        return "\n\n".join(filter(None, parts))
+
+
+def figure(value: float, scale: float | None = None, sign: str = "") -> str:
+    """With more decimals on a small `scale`, such as that of a share."""
+    scale = abs(value if scale is None else scale)
+    return f"{value:{sign}z.{1 if scale >= 1 or not scale else 2 if scale >= 0.1 else 3}f}"
+
+
+def rounded(value: float) -> float:
+    """For a metrics file."""
+    return round(float(value), 2 if abs(value) >= 1 else 4)
 
 
 def listed(names: Sequence[str], last: str = "and") -> str:

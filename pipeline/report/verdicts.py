@@ -1,15 +1,16 @@
 """The verdicts in words, and as metrics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
-from ..evaluation.verdict import Verdict
-from .sections import Section, listed
+import pandas as pd
 
-DECIMALS = 2
+from ..study.verdict import Scores, Verdict, compare_methods, controls_among
+from .sections import Section, figure, listed, rounded
+
 SOONER = {"better": "sooner", "worse": "later", "cannot tell": "cannot tell"}
+MOST_VALUES = 30  # of `report.by`, the most frequent first
 
 
 @dataclass(frozen=True)
@@ -18,89 +19,88 @@ class Standings:
 
     verdicts: Sequence[Verdict]
     controls: Sequence[str]  # the answer is about the first
+    metric: str = "CIDEr"
 
-    def of(self, method: str, control: str) -> Verdict:
+    def of(self, method: str, control: str) -> Verdict | None:
         both_ways = (v for verdict in self.verdicts for v in (verdict, verdict.reversed()))
-        return next(v for v in both_ways if (v.method, v.control) == (method, control))
+        return next((v for v in both_ways if (v.method, v.control) == (method, control)), None)
 
     @property
     def reference(self) -> str:
         return "plain training" if self.controls[0] == "vanilla" else self.controls[0]
-
-    @property
-    def is_one_seed(self) -> bool:
-        return self.verdicts[0].margin is None
 
     def against(self, control: str) -> list[Verdict]:
         """The largest gain first."""
         own = (verdict for verdict in self.verdicts if verdict.control == control)
         return sorted(own, key=lambda verdict: -verdict.difference)
 
-    def ranked(self, outcome: str | None = None) -> list[str]:
-        """The methods with this outcome against the first control, or all. The best is first."""
-        return [v.method for v in self.against(self.controls[0]) if outcome in (None, v.outcome)]
+    def ranked(self, outcome: str | None = None) -> list[Verdict]:
+        """Those against the first control that have this outcome, or all. The best is first."""
+        return [v for v in self.against(self.controls[0]) if outcome in (None, v.outcome)]
 
     @property
-    def leader(self) -> str:
+    def leader(self) -> Verdict:
         return (self.ranked("better") or self.ranked())[0]
 
+    def of_the_leaders(self) -> Verdict | None:
+        """The leader against the best of the others."""
+        others = [verdict.method for verdict in self.ranked() if verdict is not self.leader]
+        return self.of(self.leader.method, others[0]) if others else None
+
     def shown(self) -> list[Verdict]:
-        """Each method against the controls, and the leader against the rest."""
-        rest = [m for m in self.ranked() if m not in (*self.controls, self.leader)]
-        leaders = [] if self.leader in self.controls else [self.of(self.leader, m) for m in rest]
+        """Each method against the controls, and the two leaders."""
         first, *further = map(self.against, self.controls)
-        return [*first, *leaders, *(verdict for own in further for verdict in own)]
+        leaders = self.of_the_leaders()
+        if leaders and not {leaders.method, leaders.control} & {*self.controls}:
+            first.append(leaders)
+        return [*first, *(verdict for own in further for verdict in own)]
+
+    def gap(self, verdict: Verdict) -> str:
+        return gap_text(verdict, self.metric)
 
 
 def answer(standings: Standings) -> str:
-    """Who won, in one or two sentences."""
+    """Who won and by how much, in a few sentences."""
     if not standings.verdicts:
         return f"Only {standings.controls[0]} was trained. List more methods to compare it with."
     leader, reference = standings.leader, standings.reference
-    gap = standings.of(leader, standings.controls[0])
-    if standings.is_one_seed:
-        return (
-            "There is no winner yet: with one seed, seed noise is unmeasured. In this one run, "
-            f"{leader} scored {_above_or_below(gap)} {reference}."
-        )
+    if leader.margin is None:
+        cause = {
+            "seeds": "with one seed, seed noise is unmeasured",
+            "photos": "all test photos are of one group",
+        }[str(leader.short_of)]
+        scored = f"{leader.method} scored {standings.gap(leader)} against {reference}"
+        return f"There is no winner yet: {cause}. Here, {scored}."
     winners, losers = standings.ranked("better"), standings.ranked("worse")
     if losers == standings.ranked():
-        return f"No method helps here: {reference} beats {listed(losers)}."
-    if winners:
-        first = _of_winners(standings)
-    elif all(verdict.is_identical for verdict in standings.verdicts):
-        first = "All methods got the very same scores."
-    else:
-        gap = standings.of(standings.ranked("cannot tell")[0], standings.controls[0])
-        first = (
-            f"No method is shown to beat {reference}: {gap.method} comes closest, at {_gap(gap)}."
+        return (
+            f"No method helps here: {reference} beats {listed([v.method for v in losers])}. "
+            f"The closest is at {standings.gap(leader)}."
         )
-    verb = "do" if losers[1:] else "does"
-    return f"{first} {listed(losers)} {verb} worse than {reference}." if losers else first
-
-
-def _of_winners(standings: Standings) -> str:
-    winners, leader = standings.ranked("better"), standings.leader
-    others = [method for method in standings.ranked() if method != leader]
-    rivals = [method for method in others if standings.of(leader, method).outcome != "better"]
-    verb = {1: "beats", 2: "both beat"}.get(len(winners), "all beat")
-    won = f"{listed(winners)} {verb} {standings.reference}"
-    if not others:
-        return f"{won}, by {_gap(standings.of(leader, standings.controls[0]))}."
-    if not rivals:
-        return f"{won}, and {f'{leader} beats ' if winners[1:] else ''}every other method too."
-    if not winners[1:]:
-        return f"{won}, but cannot be told apart from {listed(rivals, 'or')}."
-    among_winners = {standings.of(*pair).outcome for pair in combinations(winners, 2)}
-    if rivals == winners[1:] and among_winners == {"cannot tell"}:
-        return f"{won}, and cannot be told apart."
-    return f"{won}, and {leader} cannot be told apart from {listed(rivals, 'or')}."
+    if winners:
+        sentences = [f"{leader.method} beats {reference}, by {standings.gap(leader)}."]
+        if others := [verdict.method for verdict in winners[1:]]:
+            sentences.append(f"So {'do' if others[1:] else 'does'} {listed(others)}.")
+        if second := standings.of_the_leaders():
+            beats = "also beats" if second.outcome == "better" else "cannot be told apart from"
+            sentences.append(f"{leader.method} {beats} the next best, {second.control}.")
+    elif all(verdict.is_identical for verdict in standings.verdicts):
+        sentences = ["All methods got the very same scores."]
+    else:
+        closest = min(standings.ranked("cannot tell"), key=lambda verdict: verdict.is_identical)
+        at = f"{closest.method} comes closest, at {standings.gap(closest)}"
+        sentences = [f"No method is shown to beat {reference}: {at}."]
+    if names := [verdict.method for verdict in losers]:
+        sentences.append(f"{listed(names)} {'do' if names[1:] else 'does'} worse than {reference}.")
+    return " ".join(sentences)
 
 
 def sooner_answer(standings: Standings) -> str:
-    if standings.is_one_seed:
+    if not standings.ranked():
+        return "The runs do not share enough validations to tell which method learns sooner."
+    if standings.leader.short_of == "seeds" and standings.leader.margin is None:
         return "With one seed, there is no telling which method learns sooner."
-    sooner, later = standings.ranked("better"), standings.ranked("worse")
+    sooner, later = ([v.method for v in standings.ranked(own)] for own in ("better", "worse"))
     sentences = [
         f"{listed(names)} learn{'' if names[1:] else 's'} {when} than {standings.reference}."
         for names, when in ((sooner, "sooner"), (later, "later"))
@@ -110,48 +110,93 @@ def sooner_answer(standings: Standings) -> str:
     return " ".join([*none, *sentences])
 
 
-def verdict_section(standings: Standings, photos: int) -> Section:
-    note = "With one seed there are no intervals. Train each method with more seeds."
-    if not standings.is_one_seed:
+def verdict_section(standings: Standings) -> Section:
+    note = "There are no intervals. They need several seeds, and several groups of test photos."
+    if standings.leader.margin is not None:
         note = (
-            "Each gap is in test CIDEr, with its 95% interval in brackets. The intervals cover "
-            f"the seeds and the {photos} test photos, and hold for all pairs of methods together."
+            "Brackets hold 95% intervals, which cover the seeds and the test photos. They hold "
+            f"together for each method against {standings.reference}, and for the two leaders."
         )
-    return Section("Which is better?", points=[*map(sentence, standings.shown())], note=note)
+    points = [sentence(verdict, standings.metric) for verdict in standings.shown()]
+    return Section("Which is better?", points=points, note=note)
 
 
-def sentence(verdict: Verdict) -> str:
-    advice = ""
-    if verdict.short_of == "photos":
-        advice = " Settling it would take more test photos."
-    elif verdict.short_of and verdict.seeds_needed:
-        advice = f" About {verdict.seeds_needed} seeds would settle a gap of this size."
-    return _sentence(verdict, f"is {verdict.outcome}") + advice
-
-
-def sooner_sentence(verdict: Verdict) -> str:
-    return _sentence(verdict, f"learns {SOONER[verdict.outcome]}")
-
-
-def _sentence(verdict: Verdict, decided: str) -> str:
-    method, control = verdict.method, verdict.control
+def sentence(verdict: Verdict, metric: str = "CIDEr", is_of_speed: bool = False) -> str:
+    method, control, gap = verdict.method, verdict.control, gap_text(verdict, metric)
     if verdict.is_identical:
         return f"{method} against {control}: both got the very same scores."
-    if verdict.outcome == "cannot tell":
-        return f"{method} against {control}: {_gap(verdict)}. Cannot tell."
-    return f"{method} {decided} than {control}: {_gap(verdict)}."
+    if verdict.outcome != "cannot tell":
+        outcome = f"learns {SOONER[verdict.outcome]}" if is_of_speed else f"is {verdict.outcome}"
+        return f"{method} {outcome} than {control}: {gap}."
+    advice = " Settling it would take more test photos." * (verdict.short_of == "photos")
+    if verdict.seeds_needed:
+        advice = f" A gap of this size takes at least {verdict.seeds_needed} seeds."
+    return f"{method} against {control}: {gap}. Cannot tell.{'' if is_of_speed else advice}"
 
 
-def _gap(verdict: Verdict) -> str:
+def gap_text(verdict: Verdict, metric: str = "") -> str:
     gap, margin = verdict.difference, verdict.margin
-    interval = "" if margin is None else f" ({gap - margin:+.1f} to {gap + margin:+.1f})"
-    return f"{gap:+.1f} CIDEr{interval}"
+    scale = abs(gap) + (margin or 0)
+    text = f"{figure(gap, scale, '+')} {metric}".strip()
+    if margin is None:
+        return text
+    return f"{text} ({figure(gap - margin, scale, '+')} to {figure(gap + margin, scale, '+')})"
 
 
-def _above_or_below(verdict: Verdict) -> str:
-    if not verdict.difference:
-        return "the same as"
-    return f"{abs(verdict.difference):.1f} CIDEr {'above' if verdict.difference > 0 else 'below'}"
+def by_value(
+    scores: Scores, groups: pd.Series, values: pd.Series, baseline: str | None
+) -> dict[str, tuple[Scores, list[Verdict]]]:
+    """The scores and verdicts on the photos of each of `values`, which share the level."""
+    values = values[next(iter(scores.values())).columns]
+    commonest, found = values.value_counts().index[:MOST_VALUES], {}
+    for value in commonest:
+        own = {method: runs.loc[:, values == value] for method, runs in scores.items()}
+        found[value or "(empty)"] = own, compare_methods(own, groups, baseline, len(commonest))
+    return found
+
+
+def by_section(
+    found: Mapping[str, tuple[Scores, list[Verdict]]],
+    column: str,
+    metric: str,
+    baseline: str | None,
+) -> Section:
+    rows, decided = [], []
+    for value, (scores, verdicts) in found.items():
+        control = controls_among(list(scores), baseline)[0]
+        row = {column: value, "Test photos": str(scores[control].shape[1])}
+        row |= {method: figure(runs.mean(axis=1).mean()) for method, runs in scores.items()}
+        gaps = [verdict for verdict in verdicts if verdict.control == control]
+        rows.append(row | {f"Gap of {v.method}": gap_text(v) for v in gaps})
+        decided += [f"{value}: {sentence(v, metric)}" for v in gaps if v.outcome != "cannot tell"]
+    note = (
+        f"Scores are in {metric}, and gaps are against {control}. The 95% intervals hold for all "
+        f"rows together. Only the {MOST_VALUES} commonest values can have one."
+    )
+    return Section(f"By {column}", rows=rows, points=decided, note=note)
+
+
+def by_metrics(found: Mapping[str, tuple[Scores, list[Verdict]]]) -> dict[str, Any]:
+    return {
+        value: {
+            "scores": {
+                method: rounded(runs.mean(axis=1).mean()) for method, runs in scores.items()
+            },
+            "verdicts": as_metrics(verdicts),
+        }
+        for value, (scores, verdicts) in found.items()
+    }
+
+
+def change_section(verdicts: Sequence[Verdict], metric: str, old: str, new: str) -> Section:
+    words = {"better": "better", "worse": "worse", "cannot tell": "may be noise"}
+    rows = [
+        {"Method": v.method, f"Change in {metric}": gap_text(v)}
+        | {"Verdict": "the same" if v.is_identical else words[v.outcome]}
+        for v in verdicts
+    ]
+    note = "Runs are paired by seed. Brackets hold 95% intervals, which hold for all rows together."
+    return Section(f"{new} against {old}", rows=rows, note=note)
 
 
 def as_metrics(
@@ -159,21 +204,19 @@ def as_metrics(
 ) -> dict[str, dict[str, Any]]:
     metrics: dict[str, dict[str, Any]] = {}
     for verdict in verdicts:
-        own = _interval(verdict) | {"verdict": verdict.outcome}
-        if verdict.short_of:
-            own["short_of"] = verdict.short_of
-        if verdict.short_of and verdict.seeds_needed:
-            own["seeds_needed"] = verdict.seeds_needed
+        own = interval_metrics(verdict) | {"verdict": verdict.outcome}
+        needs = {"short_of": verdict.short_of, "seeds_needed": verdict.seeds_needed}
+        own |= {key: value for key, value in needs.items() if value}
         metrics.setdefault(verdict.method, {})[f"vs_{verdict.control}"] = own
     for verdict in sooner:
-        own = _interval(verdict) | {"verdict": SOONER[verdict.outcome]}
+        own = interval_metrics(verdict) | {"verdict": SOONER[verdict.outcome]}
         metrics[verdict.method][f"vs_{verdict.control}"]["sooner"] = own
     return metrics
 
 
-def _interval(verdict: Verdict) -> dict[str, Any]:
+def interval_metrics(verdict: Verdict) -> dict[str, Any]:
     values = {"difference": verdict.difference}
     if verdict.margin is not None:
         values["low"] = verdict.difference - verdict.margin
         values["high"] = verdict.difference + verdict.margin
-    return {key: round(value, DECIMALS) for key, value in values.items()}
+    return {key: rounded(value) for key, value in values.items()}

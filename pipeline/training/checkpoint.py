@@ -2,23 +2,24 @@
 
 import json
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from itertools import count
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from ..core.files import FORMAT_VERSION, VERSION_KEY, files_digest, text_digest, write_bytes
+from ..core.files import FORMAT_VERSION, VERSION_KEY, text_digest, write_bytes
 from ..core.hardware import best_device, has_native_bf16
+from ..core.params import main_workspace
 from ..core.processes import rank, world_size
 from ..core.progress import tell
 from .distributed import of_the_first_rank
+
+FOLDER = "data/checkpoints"  # which is no stage's output, and outlasts a queued experiment
 
 
 class Snapshot(NamedTuple):
@@ -26,28 +27,28 @@ class Snapshot(NamedTuple):
     values: dict[str, Any]  # plain JSON
 
 
-def run_key(part: str, files: Iterable[Path]) -> str:
-    """A hash of all that decides a training run: `files` are its data and its stage's record."""
-    device = best_device()
+@contextmanager
+def checkpoints(key: str, seconds_between: float) -> Iterator[Callable[[], "Checkpoint"]]:
+    """Yields a call that makes the checkpoint of the run's next training. They go once it ends."""
+    device, files = best_device(), list[Path]()
     arithmetic = [torch.__version__, device.type, has_native_bf16(device), world_size()]
-    return text_digest(json.dumps([part, files_digest(files), arithmetic]))[:32]
+
+    def following() -> Checkpoint:
+        name = text_digest(json.dumps([key, len(files), arithmetic]))[:32]
+        files.append(main_workspace() / FOLDER / f"{name}.safetensors")
+        return Checkpoint(files[-1], seconds_between)
+
+    yield following
+    for file in files if rank() == 0 else ():
+        file.unlink(missing_ok=True)
 
 
 class Checkpoint:
-    """Of the run `key`. Parallel experiments with the same key each lock one of their own."""
+    """Only the first rank reads and writes it."""
 
-    def __init__(self, folder: Path, key: str, seconds_between: float) -> None:
-        self._seconds_between = seconds_between
+    def __init__(self, file: Path, seconds_between: float) -> None:
+        self._file, self._seconds_between = file, seconds_between
         self._saved_at = time.monotonic()
-        if rank() > 0:  # which neither reads nor writes it
-            return
-        folder.mkdir(parents=True, exist_ok=True)
-        for slot in count():
-            self._file = folder / f"{key}-{slot}.safetensors"
-            self._lock = FileLock(self._file.with_suffix(".lock"), blocking=False)
-            with suppress(Timeout):
-                self._lock.acquire()
-                return
 
     def is_due(self) -> bool:
         return rank() == 0 and time.monotonic() - self._saved_at >= self._seconds_between
@@ -78,9 +79,3 @@ class Checkpoint:
         except SafetensorError as error:
             tell(f"Warning: ignoring the damaged checkpoint {self._file}: {error}")
             return None
-
-    def discard(self) -> None:
-        self._file.unlink(missing_ok=True)
-        with suppress(OSError):  # Windows deletes no open file
-            Path(self._lock.lock_file).unlink()
-        self._lock.release()

@@ -41,6 +41,7 @@ class Task(ABC, Generic[Model, Batch]):
     model: Model
     optimisation: Optimisation
     most_steps: int
+    keeps_best = True  # by validation, or else the last weights
     name: str  # for the progress bar
     score_name: str  # the curve's column that holds the validation score
     learning_rate_key: str  # in params.yaml
@@ -77,9 +78,6 @@ class Task(ABC, Generic[Model, Batch]):
     @abstractmethod
     def restore(self, state: Mapping[str, Any]) -> None: ...
 
-    def status(self) -> str:
-        return ""
-
 
 class TrainingLoop(Generic[Model, Batch]):
     def __init__(self, task: Task[Model, Batch], checkpoint: Checkpoint | None = None) -> None:
@@ -93,7 +91,7 @@ class TrainingLoop(Generic[Model, Batch]):
         self._started = time.perf_counter()
 
     def run(self) -> tuple[Model, pd.DataFrame]:
-        """The model with its best weights, and the validation curve."""
+        """The model with the weights that are kept, and the validation curve."""
         keep_freed_memory()
         task, learner, checkpoint = self._task, self._learner, self._checkpoint
         snapshot = checkpoint.load() if checkpoint else None
@@ -113,7 +111,7 @@ class TrainingLoop(Generic[Model, Batch]):
                         checkpoint.save(self._snapshot())
                 self._end_round()
                 scores = f"{self._curve[-1][task.score_name]:.1f} (best {self._best_score():.1f})"
-                bar.set_postfix_str(f"{task.status()}{task.score_name} {scores}", refresh=False)
+                bar.set_postfix_str(f"{task.score_name} {scores}", refresh=False)
             bar.total = learner.steps
         if checkpoint and rank() == 0:  # the stage may be stopped in a further training
             checkpoint.save(self._snapshot())
@@ -147,7 +145,7 @@ class TrainingLoop(Generic[Model, Batch]):
         if not math.isfinite(loss):
             raise InputError(f"The loss is {loss} by step {step}. Lower {task.learning_rate_key}.")
         score = task.validate(learner.average.eval())
-        if score > self._best_score():
+        if task.keeps_best and score > self._best_score():
             self._best = {name: w.detach().clone() for name, w in learner.averaged_weights.items()}
         seconds = time.perf_counter() - self._started
         self._curve.append(task.end_round(Round(step, seconds, loss, score)))

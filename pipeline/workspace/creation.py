@@ -51,6 +51,13 @@ def check_free(folder: Path) -> None:
         )
 
 
+def repository_around(folder: Path) -> Path | None:
+    """Where the workspace does not become a part of it."""
+    place = folder.resolve()
+    found = next((own for own in (place, *place.parents) if (own / ".git").exists()), None)
+    return None if found == place else found
+
+
 def create_workspace(
     folder: Path, dataset: dict[str, Any] | None, changes: Mapping[str, Any]
 ) -> None:

@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from ..core.errors import InputError, bullet_list
 from ..core.methods import COLUMN, METHODS, Method
 from ..core.params import PARAMS_FILE
-from ..core.plugins import PACING, SCORER, Plugins
+from ..core.plugins import METRIC, PACING, SCORER, Plugins
 from ..curriculum.pacing import PACING_RULES
+from ..evaluation.caption_metrics import DECIDING, METRICS
 from ..scoring.scorers import SCORERS
+from ..study.verdict import GAIN_KEYS
 from .schema import Params
 
 NAME = re.compile(r"[A-Za-z0-9]([\w.-]{0,58}\w)?", re.ASCII)  # it names stages and files
 RESERVED = "untuned"  # the pretrained captioner's row in the report
+OWN_NAMES = {SCORER: [*SCORERS], PACING: [*PACING_RULES], METRIC: [*METRICS, *DECIDING, *GAIN_KEYS]}
 
 
 def study_methods(params: Params, plugins: Plugins) -> dict[str, Method]:
     """Those that `methods` lists, with the values of `curriculum` filled in."""
     for plugin in plugins.values():
-        if plugin.name in (SCORERS if plugin.kind == SCORER else PACING_RULES):
+        if plugin.name in OWN_NAMES[plugin.kind]:
             raise InputError(f"{plugin} has the name of one of simicl's own. Choose another.")
     known = METHODS | params.define
     problems = [*_problems_of_definitions(params, plugins), *_problems_of_lists(params, known)]
@@ -36,6 +39,9 @@ def _problems_of_definitions(params: Params, plugins: Plugins) -> Iterator[str]:
     rules = [*PACING_RULES, *(name for kind, name in plugins if kind == PACING)]
     if params.curriculum.pacing not in rules:
         yield f"curriculum.pacing: {_unknown(PACING, params.curriculum.pacing, rules)}"
+    metrics = [*DECIDING, *(name for kind, name in plugins if kind == METRIC)]
+    if params.report.metric not in metrics:
+        yield f"report.metric: {_unknown(METRIC, params.report.metric, metrics)}"
     taken = {*METHODS, RESERVED}
     for name, method in params.define.items():
         if not NAME.fullmatch(name):
@@ -46,8 +52,6 @@ def _problems_of_definitions(params: Params, plugins: Plugins) -> Iterator[str]:
         if method.score not in scorers and not method.column:
             valid = [*scorers, f"{COLUMN}NAME"]
             yield f"define.{name}.score: {_unknown('score', method.score, valid)}"
-        if method.column and ".." in method.column:  # DVC reads the score as a folder's name
-            yield f"define.{name}.score: simicl cannot use a column whose name holds two dots"
         if method.easy and method.score in SCORERS:
             yield f"define.{name}.easy: {method.score} knows its easy end. Use order: hard-first"
         if method.pacing and method.pacing not in rules:

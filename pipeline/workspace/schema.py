@@ -15,6 +15,7 @@ from ..formats.layouts import DatasetEntry
 from ..pairs.vocabulary import VocabularySettings
 from ..retrieval.hyperparameters import RetrievalSettings
 from ..scoring.scorers import ScoreSettings, Sections
+from ..study.folds import OWN_TEST
 
 Item = TypeVar("Item")
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
@@ -33,6 +34,7 @@ class Params(Settings):
     datasets: dict[str, DatasetEntry]
     methods: Annotated[list[str], Field(min_length=1), AfterValidator(_without_repeats)]
     define: dict[str, Method] = Field(default={})
+    folds: int = Field(default=1, ge=1, le=20)
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_without_repeats)]
     test_sets: Annotated[list[FolderName], AfterValidator(_without_repeats)] = Field(default=[])
     features: FeatureSettings
@@ -51,6 +53,8 @@ class Params(Settings):
     def _datasets_are_defined(self) -> Self:
         for name in (self.dataset, *self.test_sets):
             one_of("dataset", self.datasets)(name)
+        if OWN_TEST in self.test_sets and self.folds > 1:
+            raise ValueError(f"test_sets: {OWN_TEST} names the data set's own test split")
         if self.dataset in self.test_sets:
             raise ValueError(f"test_sets lists {self.dataset}, the data set that is trained on")
         return self

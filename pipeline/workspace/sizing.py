@@ -1,11 +1,9 @@
 """The largest study of a user's own data that this machine should finish in the time allowed.
 
-It always fine-tunes. On a few hundred photos that beats a captioner from nothing by far, and takes
-less time than one from nothing needs to become any good.
+It first gives up SigLIP for the quicker CLIP, and then photos. It never gives up the verdict.
 """
 
 import math
-import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,145 +12,203 @@ from typing import Any, NamedTuple
 import numpy as np
 from ruamel.yaml import YAML
 
-from ..pairs.part import Part
+from ..core.processes import own_cores
+from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
+from ..pairs.vocabulary import Vocabulary, VocabularySettings, split_words
+from ..scoring.similarity import DEFAULT_ENCODER, ClipSettings
+from ..study.folds import OWN_TEST, Folds
+from ..study.runs import MOST_SIDE_BY_SIDE
 from .release import TOP
 
-RECIPES = TOP / "recipes"
-FEW_PAIRS = 5000  # below this, six occurrences would leave too many words unknown
-METHODS = "vanilla, simi, filter, rewrite"  # docs/captioner.md says why
-ENOUGH_PHOTOS = 1000  # from which further seeds tell more than further photos
-FEWEST_TRAINING_PHOTOS, FEWEST_HELD_OUT_PHOTOS = 100, 30
-TRAINING_PHOTOS_FOR_EACH_HELD_OUT = 8
-USUAL_STEPS, FEWEST_STEPS = 60, 20
-BYTES_A_TOKEN = 3  # English has about 4.5, and other languages fewer
+METHODS = ["vanilla", "random", "simi", "filter"]
+SEEDS = 5  # at least, and a whole number for each fold
+FEWEST_PHOTOS = 200
+SHARE_TO_FILL = 0.8  # of the time allowed, since the guess may be too low
+LONG_WORDS = 30  # from which CIDEr is blind, if a photo has one caption
+MOST_WORDS, MOST_TOKENS, BYTES_A_TOKEN = 400, 512, 3  # English has 4.5, and other languages fewer
+PAIRS_FOR_EACH_COUNT = 2500  # by which the vocabulary's least count rises
+USUAL_PASSES, USUAL_STEPS, FINE_TUNING_STEPS = 9, 150, 20  # the last two at least
 
-# The work of the default models, in GFLOP.
-SIGLIP_PHOTO, SIGLIP_CAPTION, VLM_PHOTO = 35, 11, 213
-VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 80, 0.5, 20
-SHARE_OF_MATMUL_SPEED = 0.6
-# What no fast GPU saves, in seconds. A photo's are shared among the cores.
-SECONDS_TO_START, SECONDS_A_RUN, SECONDS_A_STEP, SECONDS_A_PHOTO = 180, 40, 0.2, 0.05
+
+class Encoder(NamedTuple):
+    label: str
+    name: str
+    photo: float  # GFLOP
+    caption: float
+    word: float
+
+
+SIGLIP = Encoder("SigLIP", DEFAULT_ENCODER, 35, 11, 0)
+CLIP = Encoder("CLIP", ClipSettings().encoder, 9, 0.2, 0.08)
+# The work of the captioners, in GFLOP.
+SMALL_WORD, SMALL_WORD_FOR_EACH_KNOWN = 2e-3, 1.3e-6
+VLM_PHOTO, VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 213, 80, 0.5, 20
+SHARE_OF_MATMUL_SPEED = 0.75
+# What no fast device saves, in seconds.
+SECONDS_TO_START, SECONDS_A_STEP, SECONDS_A_PHOTO, SECONDS_A_PAIR = 100, 0.008, 0.02, 0.006
+SECONDS_TO_FINE_TUNE, SECONDS_A_STEP_OF_IT = 15, 0.2
 
 
 @dataclass(frozen=True)
 class Sizing:
-    part: Part
+    total_photos: int | None
     changes: dict[str, Any]  # of params.yaml, by dotted key
     summary: str
+    minutes: float
 
 
 class Data(NamedTuple):
-    photos: dict[str, int]  # by split
-    captions_per_photo: float
-    tokens: float  # of a caption
-    batch_pairs: int
-    validations: int  # of a run
+    """Shares and means, which a part of the data set has too."""
 
-
-class Study(NamedTuple):
-    training_photos: int
-    held_out_photos: int  # at most, in each of the two splits
-    steps: int
-    seeds: int
+    training: float  # the share of the photos, in one fold
+    validation: float
+    test: float
+    captions: float  # of a photo
+    texts: float  # distinct ones to embed, for each photo
+    words: float  # of a caption
+    known_words: float  # in the vocabulary of all the photos
+    photos: int
 
 
 def read_recipe(name: str) -> dict[str, Any]:
     """As DVC reads its -S options."""
-    lines = (RECIPES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+    lines = (TOP / f"recipes/{name}.txt").read_text(encoding="utf-8").splitlines()
     pairs = (line.removeprefix("-S ").split("=") for line in lines)
     return {key: YAML(typ="rt" if "[" in text else "safe").load(text) for key, text in pairs}
 
 
-def sizing_for(table: PairTable, minutes: int) -> Sizing:
-    changes, captions = (
-        read_recipe("real-photos") | read_recipe("pretrained"),
-        table.only("train").captions(),
+def sizing_for(folds: Folds, minutes: int, pretrained: str | None = None) -> Sizing:
+    changes = read_recipe("real-photos") | read_recipe(
+        "pretrained" if pretrained else "from-scratch"
     )
-    tokens = np.array([len(caption.encode()) for caption in captions]) / BYTES_A_TOKEN
-    photos = {str(k): int(n) for k, n in table.pairs.groupby("split")["image"].nunique().items()}
-    training = changes["train.batch_pairs"], changes["train.min_validations"]
-    data = Data(photos, len(captions) / photos["train"], tokens.mean(), *training)
-    speed = _gigaflops()
-    for study in _studies(data):
-        if (needed := _seconds(study, data, speed) / 60) <= minutes:
-            break
+    changes |= _for_the_captions(folds.only(0, "train"))
+    data, seeds = _measured(folds), len(folds) * math.ceil(SEEDS / len(folds))
+    gigaflops, batch = SHARE_OF_MATMUL_SPEED * _gigaflops(), changes["train.batch_pairs"]
 
+    def needed(encoder: Encoder, photos: int) -> float:
+        training = (_fine_tuning if pretrained else _training)(
+            data, photos, batch, seeds, gigaflops
+        )
+        return (_preparing(data, photos, encoder, gigaflops) + training) / 60
+
+    for encoder, photos in _studies(data.photos):
+        if needed(encoder, photos) <= SHARE_TO_FILL * minutes:
+            break
+    pairs = photos * data.training * data.captions
     changes |= {
-        "methods": YAML().load(f"[{METHODS}]"),
-        "seeds": YAML().load(str([*range(study.seeds)])),
-        "train.max_steps": study.steps,
-        "curriculum.steps": math.ceil(study.steps / 2),  # so merges fall on validations
-        "model.max_tokens": int(np.clip(np.quantile(tokens, 0.99) + 8, 32, 512)),
+        "methods": YAML().load(f"[{', '.join(METHODS)}]"),
+        "folds": len(folds),
+        "seeds": YAML().load(str([*range(seeds)])),
+        "features.encoder": encoder.name,
+        "score.simi.encoder": encoder.name,
+        "vocabulary.min_count": _least_count(pairs),
         "retrieval.model.architecture": "adapter",
     }
-    if len(captions) < FEW_PAIRS:  # for a later study from nothing
-        changes["vocabulary.min_count"] = 2
-    is_fewer = study.held_out_photos < max(photos["val"], photos["test"])
-    part = Part(
-        training_photos=study.training_photos if study.training_photos < photos["train"] else None,
-        held_out_photos=study.held_out_photos if is_fewer else None,
-    )
-    whole = _seconds(next(_studies(data)), data, speed) / 60
-    return Sizing(part, changes, _summary(study, data, needed, minutes, whole))
+    if pretrained:
+        changes["model.pretrained"] = pretrained
+        changes["train.max_steps"] = max(FINE_TUNING_STEPS, math.ceil(pairs / batch))
 
-
-def _studies(data: Data) -> Iterator[Study]:
-    """From the best to the quickest."""
-    everything = data.photos["train"]
-    for seeds, fewest in ((3, ENOUGH_PHOTOS), (1, FEWEST_TRAINING_PHOTOS)):
-        photos, held_out = everything, max(data.photos["val"], data.photos["test"])
-        while True:
-            epoch = math.ceil(photos * data.captions_per_photo / data.batch_pairs)
-            yield (study := Study(photos, held_out, max(USUAL_STEPS, epoch), seeds))
-            if photos <= fewest:
-                break
-            photos = max(fewest, int(float(f"{0.85 * photos:.2g}")))
-            share = photos // TRAINING_PHOTOS_FOR_EACH_HELD_OUT
-            held_out = min(held_out, max(FEWEST_HELD_OUT_PHOTOS, share))
-    for steps in range(USUAL_STEPS - 10, FEWEST_STEPS - 1, -10):
-        yield study._replace(steps=steps, held_out_photos=min(held_out, FEWEST_HELD_OUT_PHOTOS))
-
-
-def _seconds(study: Study, data: Data, gigaflops: float) -> float:
-    validation, test = (min(study.held_out_photos, data.photos[own]) for own in ("val", "test"))
-    photos = study.training_photos + validation + test
-    runs = study.seeds * len(METHODS.split())
-    embedding = photos * (SIGLIP_PHOTO + data.captions_per_photo * SIGLIP_CAPTION + VLM_PHOTO)
-    tokens_a_pair = VLM_PROMPT_TOKENS / data.captions_per_photo + data.tokens
-    learning = study.steps * data.batch_pairs * tokens_a_pair * VLM_TOKEN_LEARNT
-    captioning = (data.validations * validation + 2 * test) * VLM_PHOTO_CAPTIONED
-    computing = (embedding + runs * (learning + captioning)) / (SHARE_OF_MATMUL_SPEED * gigaflops)
-    feeding = photos * SECONDS_A_PHOTO / (os.cpu_count() or 1)
-    launching = runs * (SECONDS_A_RUN + study.steps * SECONDS_A_STEP)
-    return SECONDS_TO_START + computing + feeding + launching
-
-
-def _summary(study: Study, data: Data, needed: float, allowed: int, whole: float) -> str:
-    everything, seeds = data.photos["train"], "three seeds" if study.seeds > 1 else "one seed"
-    some = f"{study.training_photos} of the" if study.training_photos < everything else "all"
+    guess, is_part = needed(encoder, photos), photos < data.photos
+    deed = f"fine-tunes {pretrained}" if pretrained else "trains a small captioner"
+    some = f"{photos} of the" if is_part else "all"
+    split = f"{len(folds)} rotating folds" if len(folds) > 1 else "one fixed split"
     lines = [
-        f"The study fine-tunes SmolVLM-256M on {some} {everything} training photos, for "
-        f"{study.steps} steps, with {seeds} for each of {METHODS}.",
-        f"It should take roughly {_in_words(needed)} on this machine.",
+        f"The study {deed} on {some} {data.photos} photos, which {encoder.label} embeds.",
+        f"Each of {', '.join(METHODS)} gets {seeds} runs on {split}.",
+        f"It should take about {_in_words(guess)} on this machine, once the models are downloaded.",
     ]
-    if needed > allowed:
-        lines[-1] += f" No useful study fits in {allowed}."
-    if whole > needed:
-        why = "A verdict needs several seeds. " if study.seeds == 1 else ""
-        lines.append(f"{why}Three seeds on all photos take --minutes {5 * math.ceil(whole / 4.5)}.")
-    return "\n".join(lines)
+    if guess > minutes:
+        lines[-1] += f" No study with a verdict fits in {minutes}."
+    if is_part:
+        whole = math.ceil(needed(CLIP, data.photos) / SHARE_TO_FILL)
+        lines.append(f"All photos take --minutes {whole}.")
+    if "report.metric" in changes:
+        lines.append("The verdict goes by `overlap`, since CIDEr is blind to one long caption.")
+    return Sizing(photos if is_part else None, changes, "\n".join(lines), guess)
+
+
+def _for_the_captions(training: PairTable) -> dict[str, Any]:
+    """Room for the longest caption, unless that is far longer than all others."""
+    captions = training.captions()
+    words = np.array([len(split_words(caption)) for caption in captions])
+    tokens = np.array([len(caption.encode()) for caption in captions]) / BYTES_A_TOKEN
+    longest = min(words.max(), 2 * np.quantile(words, 0.99), MOST_WORDS)
+    changes: dict[str, Any] = {
+        "vocabulary.max_words": max(1, int(longest)),
+        "model.max_tokens": int(np.clip(np.quantile(tokens, 0.99) + 8, 32, MOST_TOKENS)),
+    }
+    if np.median(words) >= LONG_WORDS and training.pairs["image"].value_counts().median() == 1:
+        changes["report.metric"] = "overlap"
+    return changes
+
+
+def _least_count(pairs: float) -> int:
+    return int(np.clip(round(pairs / PAIRS_FOR_EACH_COUNT), 2, 6))
+
+
+def _measured(folds: Folds) -> Data:
+    photos, captions = len(folds.table.images()), folds.table.captions()
+    splits = [
+        len(folds.only(0, own).images()) / photos for own in ("train", "val", "test", OWN_TEST)
+    ]
+    training = folds.only(0, "train").captions()
+    settings = VocabularySettings(min_count=_least_count(len(training)), max_words=1)
+    distinct = [*dict.fromkeys(captions)]
+    some = distinct[:: len(distinct) // 1000 + 1]
+    # A long caption is also embedded sentence by sentence.
+    texts = len(distinct) * np.mean([len({caption, *pieces(caption)}) for caption in some])
+    return Data(
+        *(splits[0], splits[1], splits[2] + splits[3]),
+        captions=len(captions) / photos,
+        texts=float(texts) / photos,
+        words=float(np.mean([len(split_words(caption)) for caption in some])),
+        known_words=len(Vocabulary.count(training, settings)),
+        photos=photos,
+    )
+
+
+def _studies(photos: int) -> Iterator[tuple[Encoder, int]]:
+    """From the best to the quickest."""
+    yield SIGLIP, photos
+    yield CLIP, photos
+    while photos > FEWEST_PHOTOS:
+        photos = max(FEWEST_PHOTOS, int(float(f"{0.92 * photos:.2g}")))
+        yield CLIP, photos
+
+
+def _preparing(data: Data, photos: int, encoder: Encoder, gigaflops: float) -> float:
+    """Seconds for all but the captioners. Every photo is checked, even outside the part."""
+    text = encoder.caption + encoder.word * min(data.words, LONG_WORDS)
+    embedding = photos * (encoder.photo + data.texts * text) / gigaflops
+    checking = data.photos * SECONDS_A_PHOTO / own_cores()
+    return SECONDS_TO_START + embedding + checking + photos * data.captions * SECONDS_A_PAIR
+
+
+def _training(data: Data, photos: int, batch: int, seeds: int, gigaflops: float) -> float:
+    """Each run has one core. Finding the budget costs about as much as four in a row."""
+    steps = max(USUAL_STEPS, USUAL_PASSES * photos * data.training * data.captions / batch)
+    known = data.known_words * (photos / data.photos) ** 0.3
+    word = (SMALL_WORD + SMALL_WORD_FOR_EACH_KNOWN * known) * own_cores() / gigaflops
+    in_a_row = 3 + len(METHODS) * math.ceil(seeds / min(own_cores(), MOST_SIDE_BY_SIDE))
+    return in_a_row * steps * (SECONDS_A_STEP + batch * (data.words + 1) * word)
+
+
+def _fine_tuning(data: Data, photos: int, batch: int, seeds: int, gigaflops: float) -> float:
+    pairs = max(FINE_TUNING_STEPS * batch, photos * data.training * data.captions)
+    learning = pairs * (VLM_PROMPT_TOKENS / data.captions + 1.6 * data.words) * VLM_TOKEN_LEARNT
+    captioning = photos * (4 * data.validation + 2 * data.test) * VLM_PHOTO_CAPTIONED
+    launching = SECONDS_TO_FINE_TUNE + pairs / batch * SECONDS_A_STEP_OF_IT
+    run = (learning + captioning) / gigaflops + launching
+    return photos * VLM_PHOTO / gigaflops + seeds * len(METHODS) * run
 
 
 def _in_words(minutes: float) -> str:
-    return (
-        f"{5 * max(1, round(minutes / 5))} minutes"
-        if minutes < 120
-        else f"{minutes / 60:.0f} hours"
-    )
+    return f"{max(2, round(minutes))} minutes" if minutes < 120 else f"{minutes / 60:.0f} hours"
 
 
 def _gigaflops() -> float:
+    """Over a third of a second, so that other work on the machine counts too."""
     import torch
 
     from ..core.hardware import best_device, fastest_dtype
@@ -160,9 +216,10 @@ def _gigaflops() -> float:
     side = 768 if best_device().type == "cpu" else 4096
     matrix = torch.ones(side, side, device=best_device(), dtype=fastest_dtype(best_device()))
 
-    def seconds() -> float:
+    def seconds(count: int) -> float:
         started = time.perf_counter()
-        (matrix @ matrix)[0, 0].item()  # which waits for a GPU
-        return time.perf_counter() - started
+        for _ in range(count):
+            (matrix @ matrix)[0, 0].item()  # which waits for a GPU
+        return (time.perf_counter() - started) / count
 
-    return 2e-9 * side**3 / min(seconds() for _ in range(8))
+    return 2e-9 * side**3 / seconds(math.ceil(0.3 / min(seconds(1), seconds(1))))

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-
-from benchmarks.verdict import study
 from pipeline.evaluation.budget import shared_budget
 from pipeline.evaluation.verdict import compare_means
+
+from benchmarks.verdict import study
 
 
 def curve(steps, score=np.sqrt):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from pipeline.evaluation.verdict import compare_methods, comparisons
 from scipy import stats
 
 from benchmarks.verdict import METHODS, PHOTOS
 from benchmarks.verdict import final_scores as study
-from pipeline.evaluation.verdict import compare_methods, comparisons
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from pipeline.evaluation.verdict import Verdict, compare_methods, comparisons, controls_among
 
 from benchmarks.verdict import final_scores
-from pipeline.evaluation.verdict import Verdict, compare_methods, comparisons, controls_among
 from pipeline.report.verdicts import Standings, answer, as_metrics, sentence, sooner_answer
 
 

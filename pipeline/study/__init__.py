@@ -1,0 +1,1 @@
+"""The study: folds, runs on equal budgets, baselines, and the verdict."""
