@@ -53,7 +53,11 @@ CaptionColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The column of captions, if it is unusual.")
 ]
 GroupColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Photos that agree in it share a split.")
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="Photos that agree in it share a split. By default one such as patient_id, or: none.",
+    ),
 ]
 SplitSeed = Annotated[
     int, typer.Option("--seed", min=0, help="Of the splits, if the file has none.")

@@ -28,6 +28,11 @@ _LEADING_TOKEN = re.compile(r"\s*<(?:__dj__)?image>\s*")
 Row = Mapping[str, Any]
 
 
+def plain(name: str) -> str:
+    """A column's name, in lower case and without spaces or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
 def text_of(cell: Any, origin: str) -> str:
     if isinstance(cell, str):
         return cell.strip()

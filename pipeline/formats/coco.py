@@ -14,13 +14,14 @@ from ..core.errors import InputError
 from ..core.params import existing_root
 from ..pairs.source import Pair, Source
 from ..pairs.splits import draw_split
-from .cells import other_than
+from .cells import Row, other_than
 from .dataset import children, named_file, only_file, refuse_empty_captions
 from .json_file import Filled, Id, JsonFile, Text, load_json
 from .karpathy import Karpathy, is_karpathys
+from .labels import label_cells, label_columns
 from .photo_names import plain_number
 from .records import Document, Hints, Record, RevisionQueue, flag_notes
-from .tables import flag_of
+from .tables import flag_of, named
 
 LAYOUT = "COCO's caption layout"
 
@@ -53,51 +54,76 @@ def is_cocos(content: Any) -> bool:
 
 
 def read_coco(file: JsonFile, hints: Hints) -> Document:
-    parsed, problems = file.validated(Annotations, LAYOUT), []
+    annotations, images = file.content["annotations"], file.content["images"]
+    name_key = _key(file, "images", hints.image_column, "file_name")
+    text_key = _key(file, "annotations", hints.caption_column, "caption")
+    usual = {
+        "images": _renamed(images, name_key, "file_name"),
+        "annotations": _renamed(annotations, text_key, "caption"),
+    }
+    parsed, problems = file._replace(content=usual).validated(Annotations, LAYOUT), []
     photos, first = parsed["images"], dict[str, int]()
     for number, photo in enumerate(photos):
         if (earlier := first.setdefault(photo["id"], number)) != number:
             problems.append(f"images[{number}]: images[{earlier}] has the same id")
     by_number = {plain_number(own_id) or own_id: number for own_id, number in first.items()}
 
-    records, owners = [], []
+    def whole_row(number: int) -> Row:
+        return ({} if (owner := owners[number]) is None else images[owner]) | annotations[number]
+
+    records, owners = [], list[int | None]()
     for number, row in enumerate(parsed["annotations"]):
         own_id = row["image_id"]
         owners.append(owner := first.get(own_id, by_number.get(plain_number(own_id) or own_id)))
         if owner is None:
             problems.append(f"annotations[{number}]: no image has the id {own_id}")
         image = own_id if owner is None else photos[owner].get("file_name", own_id)
-        origin, flag = (
-            f"{file.path}, annotations[{number}]",
-            flag_of(file.content["annotations"][number]),
-        )
-        records.append(Record(image, row["caption"], origin, id=own_id, flag=flag))
+        origin, flag = f"{file.path}, annotations[{number}]", flag_of(annotations[number])
+        cells = whole_row(number)
+        labels = label_cells(cells, label_columns(cells, hints))
+        records.append(Record(image, row["caption"], origin, id=own_id, flag=flag, labels=labels))
 
     def write(output: Path, queue: RevisionQueue) -> None:
-        rows, kept, emptied = file.content["annotations"], [], set(owners)
+        rows, kept, emptied = annotations, [], set(owners)
         new_ids = count(1 + max((r["id"] for r in rows if isinstance(r.get("id"), int)), default=0))
         for row, owner in zip(rows, owners, strict=True):
             if (revision := next(queue)) is None:
                 kept.append(row)
             for turn, text in enumerate(revision or ()):
                 kept.append(
-                    row
-                    | {"caption": text}
-                    | ({"id": next(new_ids)} if turn and "id" in row else {})
+                    row | {text_key: text} | ({"id": next(new_ids)} if turn and "id" in row else {})
                 )
             if revision is None or revision:
                 emptied.discard(owner)
-        images = [photo for n, photo in enumerate(file.content["images"]) if n not in emptied]
-        file.write_like(output, file.content | {"images": images, "annotations": kept})
+        left = [photo for n, photo in enumerate(images) if n not in emptied]
+        file.write_like(output, file.content | {"images": left, "annotations": kept})
 
-    def cells(rows: Collection[int]) -> dict[int, dict[str, str]]:
-        annotations = file.content["annotations"]
-        return {row: other_than(annotations[row], "id", "image_id", "caption") for row in rows}
+    def other_cells(rows: Collection[int]) -> dict[int, dict[str, str]]:
+        return {row: other_than(whole_row(row), "id", "image_id", *names) for row in rows}
 
     bare = len(set(first.values()) - set(owners))
     notes = [f"Left out {bare} photo(s) of {file.path.name} that have no captions."] if bare else []
-    names = ["file_name", "caption"]
-    return Document(records, [file.path], write, notes, problems, columns=names, other_cells=cells)
+    names = [name_key, text_key]
+    return Document(
+        records, [file.path], write, notes, problems, columns=names, other_cells=other_cells
+    )
+
+
+def _key(file: JsonFile, part: str, asked: str | None, usual: str) -> str:
+    if not asked or not isinstance(rows := file.content[part], list):
+        return usual
+    keys = [*dict.fromkeys(str(key) for row in rows if isinstance(row, dict) for key in row)]
+    if not (found := named(asked, keys)):
+        raise InputError(
+            f"{file.path} has no key {asked!r} in its {part}. Their keys: {', '.join(keys[:50])}."
+        )
+    return found[0]
+
+
+def _renamed(rows: Any, key: str, usual: str) -> Any:
+    if key == usual:
+        return rows
+    return [row | {usual: row.get(key)} if isinstance(row, dict) else row for row in rows]
 
 
 class Coco(Karpathy):

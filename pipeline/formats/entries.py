@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .own_data import OwnData
-from .own_splits import SPLIT_NAMES
 from .records import NO_PAIRS, Record, Revisions
 
 
@@ -25,7 +24,7 @@ def held_out_photos(data: OwnData) -> set[str]:
 
 
 def _is_held_out(record: Record) -> bool:
-    return bool(record.split) and SPLIT_NAMES.get(record.split.casefold()) != "train"
+    return bool(record.split) and record.split != "train"
 
 
 def training_entries(

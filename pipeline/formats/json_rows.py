@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from .cells import Row
 from .chat import TURNS_NAMES
 from .json_file import JsonFile, ParsedLines, load_json, revised_line
+from .labels import split_named
 from .records import (
     Document,
     Hints,
@@ -27,7 +28,9 @@ from .tables import Columns, caption_columns, chosen_rows, image_columns, read_t
 
 KEY_COLUMN = "file_name"  # stands for the key of an entry, and wins among the photo columns
 BESIDE = "photo beside the file"
+LIST = "record "  # stands for the key of a list that is the whole file
 
+Lists = dict[str, list[Any]]
 Chosen = Iterable[tuple[int, Row]]  # rows by number, each with the cells that differ
 
 
@@ -58,22 +61,27 @@ def read_json_rows(file: JsonFile, hints: Hints) -> Document:
     content, path = file.content, file.path
     if isinstance(content, list) and content and all(map(_is_bare_pair, content)):
         rows = [dict(zip(("image", "caption"), pair, strict=True)) for pair in content]
-        return _read_list(file, rows, "record ", Hints(), lambda own: [[*r.values()] for r in own])
+        return _read_lists(
+            file, {LIST: rows}, Hints(), lambda own: [[*row.values()] for row in own[LIST]]
+        )
     if isinstance(content, list):
-        return _read_list(file, content, "record ", hints, lambda rows: rows)
+        return _read_lists(file, {LIST: content}, hints, lambda own: own[LIST])
     if not isinstance(content, dict):
         raise InputError(f"{path} is neither a list of pairs, nor an object that holds them.")
     if _is_row(content, hints) and caption_columns(list(content), hints):
         return read_json_lines(path, hints)  # which has one line
-    lists = [k for k, v in content.items() if isinstance(v, list) and v and _is_row(v[0], hints)]
-    if len(lists) > 1 and "annotations" not in lists:
+    keys = [k for k, v in content.items() if isinstance(v, list) and v and _is_row(v[0], hints)]
+    keys = ["annotations"] if "annotations" in keys else keys
+    if keys[1:] and not all(map(split_named, keys)):
         raise InputError(
-            f"{path} has several lists of pairs ({', '.join(lists[:9])}). Save one alone."
+            f"{path} has several lists of pairs ({', '.join(keys[:9])}). Save one alone."
         )
-    if lists:
-        key = "annotations" if "annotations" in lists else lists[0]
-        return _read_list(file, content[key], key, hints, lambda rows: content | {key: rows})
-    return _read_entries(file, hints)
+    if keys:
+        return _read_lists(file, {k: content[k] for k in keys}, hints, lambda own: content | own)
+    photos = content.get("images")
+    if isinstance(photos, dict) and photos and not caption_columns([*map(str, photos)], hints):
+        return _read_entries(file, photos, hints, lambda own: content | {"images": own})
+    return _read_entries(file, content, hints, lambda own: own)
 
 
 def _is_bare_pair(value: Any) -> bool:
@@ -91,23 +99,35 @@ def _is_row(value: Any, hints: Hints) -> bool:
     return bool(photos) and not isinstance(photos[0], list | dict)
 
 
-def _read_list(
-    file: JsonFile, rows: list[Any], label: str, hints: Hints, whole: Callable[[list[Any]], Any]
+def _read_lists(
+    file: JsonFile, lists: Lists, hints: Hints, whole: Callable[[Lists], Any]
 ) -> Document:
-    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
-        kept = [row | own for row, changes in zip(rows, revised, strict=True) for own in changes]
-        file.write_like(output, whole(kept))
+    """Where there are several, each is a split."""
+    keys = [key for key, own in lists.items() for _ in own]
+    rows = [row for own in lists.values() for row in own]
 
     def arrange(output: Path, chosen: Chosen) -> None:
-        file.write_like(output, whole([rows[number] | changes for number, changes in chosen]))
+        kept: Lists = {key: [] for key in lists}
+        for number, changes in chosen:
+            kept[keys[number]].append(rows[number] | changes)
+        file.write_like(output, whole(kept))
 
-    origins = [f"{file.path}, {label}[{number}]" for number in range(len(rows))]
-    return _document(file.path, origins, rows, hints, write, arrange)
+    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
+        arrange(output, ((n, own) for n, changes in enumerate(revised) for own in changes))
+
+    origins = [f"{file.path}, {key}[{n}]" for key, own in lists.items() for n in range(len(own))]
+    document = _document(file.path, origins, rows, hints, write, arrange)
+    if len(lists) == 1:
+        return document
+    splits = {origin: split_named(key) or "" for origin, key in zip(origins, keys, strict=True)}
+    return replace(document, records=[r._replace(split=splits[r.origin]) for r in document.records])
 
 
-def _read_entries(file: JsonFile, hints: Hints) -> Document:
+def _read_entries(
+    file: JsonFile, entries: dict[str, Any], hints: Hints, whole: Callable[[dict[str, Any]], Any]
+) -> Document:
     """Each key is a photo, whose value is a caption, a list of them, or an object that has one."""
-    entries, caption = file.content, hints.caption_column or "caption"
+    caption = hints.caption_column or "caption"
     rows = [
         {hints.image_column or KEY_COLUMN: str(key)} | (v if isinstance(v, dict) else {caption: v})
         for key, v in entries.items()
@@ -118,7 +138,7 @@ def _read_entries(file: JsonFile, hints: Hints) -> Document:
         for (key, value), changes in zip(entries.items(), revised, strict=True):
             for own in _in_one_row(changes):
                 kept[key] = value | own if isinstance(value, dict) else own.get(caption, value)
-        file.write_like(output, kept)
+        file.write_like(output, whole(kept))
 
     return _document(file.path, [f"{file.path}, key {k!r}" for k in entries], rows, hints, write)
 

@@ -23,9 +23,12 @@ from .dataset import (
     refuse_empty_captions,
 )
 from .json_file import Filled, Id, JsonFile, Text, load_json
+from .labels import label_cells, label_columns
 from .records import Document, Hints, Record, RevisionQueue
 
 PHOTO_FOLDERS = ["images", "flickr30k[-_]images", "flick*r8k_dataset"]
+OWN_KEYS = ["filename", "filepath", "cocoid", "imgid", "sentids", "sentences"]
+OWN_KEYS += ["raw", "tokens", "sentid"]
 
 Split = Annotated[
     Literal["train", "restval", "val", "test"],
@@ -63,9 +66,12 @@ def read_karpathy(file: JsonFile, hints: Hints) -> Document:
     for number, photo in enumerate(photos):
         image = Path(photo.get("filepath", ""), photo["filename"]).as_posix()
         origin, own_id = f"{file.path}, images[{number}]", photo.get("cocoid") or photo.get("imgid")
+        cells = file.content["images"][number]
+        known = Record(image, "", origin, photo["split"], id=own_id or "")
+        known = known._replace(labels=label_cells(cells, label_columns(cells, hints)))
         for sentence in photo.get("sentences", []):
             caption = sentence.get("raw") or " ".join(map(str, sentence.get("tokens", [])))
-            records.append(Record(image, caption, origin, photo["split"], id=own_id or ""))
+            records.append(known._replace(caption=caption))
     bare = sum(not photo.get("sentences") for photo in photos)
     notes = [f"Left out {bare} photo(s) that have no sentences."] if bare else []
     write, cells = partial(_write, file), partial(_other_cells, file)
@@ -74,12 +80,8 @@ def read_karpathy(file: JsonFile, hints: Hints) -> Document:
 
 
 def _other_cells(file: JsonFile, rows: Collection[int]) -> dict[int, dict[str, str]]:
-    lines = [(p["split"], s) for p in file.content["images"] for s in p.get("sentences", [])]
-    return {
-        row: {"split": lines[row][0]}
-        | other_than(lines[row][1], "raw", "tokens", "sentid", "imgid")
-        for row in rows
-    }
+    lines = [(photo, s) for photo in file.content["images"] for s in photo.get("sentences", [])]
+    return {row: other_than(lines[row][0] | lines[row][1], *OWN_KEYS) for row in rows}
 
 
 def _write(file: JsonFile, output: Path, queue: RevisionQueue) -> None:

@@ -13,7 +13,7 @@ from ..core.params import LOCAL_FILE, existing_root
 from ..pairs.source import SKIP_ADVICE, Pair, Source, inspect_photos, prepare_pairs
 from ..pairs.table import PairTable, Place
 from .dataset import FileLayout
-from .own_splits import complete_splits, leads_outside, with_folders_as_splits
+from .own_splits import complete_splits, group_notes, leads_outside, with_folders_as_splits
 from .photo_names import Matches, PhotoIndex
 from .reading import read_document
 from .records import (
@@ -103,8 +103,6 @@ def read_own_data(
 ) -> OwnData:
     document, (found, ambiguous), photos = _read_with_photos(file, photo_folder, hints)
     document.refuse_problems()
-    if hints.group_column and not any(record.group for record in document.records):
-        raise InputError(f"{file} has no values in a column {hints.group_column!r} to group by.")
 
     records, unusable = [], {}
     skippable: dict[str, dict[object, str]] = {MISSING: {}, AMBIGUOUS: {}, REMOTE: {}, EMPTY: {}}
@@ -129,13 +127,15 @@ def read_own_data(
     usable, split_notes = with_folders_as_splits(
         {n: r for n, r in enumerate(records) if n not in unusable}
     )
-    splits, conflicts = complete_splits([*usable.values()], seed)
+    groups_bind = bool(hints.group_column and document.grouped_by)
+    splits, conflicts = complete_splits([*usable.values()], seed, groups_bind)
     pairs = [
         Pair(r.image, r.caption, splits[r.image].split, r.origin, row, *splits[r.image][1:])
         for row, r in usable.items()
     ]
     notes = [*document.notes, *flag_notes(records), *no_pair_notes(unusable.values())]
-    notes += [*split_notes, *_outside_notes([*splits])]
+    notes += [*document.label_notes, *split_notes, *group_notes(splits, document.grouped_by)]
+    notes += _outside_notes([*splits])
     listed = set(found.values())
     return OwnData(
         document,

@@ -1,16 +1,14 @@
 """The splits of a user's pairs: those that the file or its folders give, and drawn ones."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..pairs.splits import draw_split
+from .labels import SPLIT_NAMES
 from .records import Record
-
-SPLIT_NAMES = {"train": "train", "training": "train", "restval": "train"}
-SPLIT_NAMES |= {"val": "val", "valid": "val", "validation": "val", "dev": "val"}
-SPLIT_NAMES |= {"test": "test", "testing": "test"}
 
 
 def leads_outside(name: str) -> bool:
@@ -39,35 +37,59 @@ class Placement(NamedTuple):
     group: str
 
 
-def complete_splits(records: Sequence[Record], seed: int) -> tuple[dict[str, Placement], list[str]]:
+def complete_splits(
+    records: Sequence[Record], seed: int, groups_bind: bool = True
+) -> tuple[dict[str, Placement], list[str]]:
     """Each photo's split, and the file's conflicts. A group of photos moves as one.
 
-    A held-out split that the file lacks altogether is drawn from its training photos.
+    A held-out split that the file lacks altogether is drawn from its training photos. Groups that
+    were only guessed do not bind: where the file's splits cut through one, the file wins.
     """
     conflicts = []
     grouped: dict[str, Record] = {}
     for record in (record for record in records if record.group):
-        if (first := grouped.setdefault(record.image, record)).group != record.group:
+        first = grouped.setdefault(record.image, record)
+        if groups_bind and first.group != record.group:
             conflicts.append(f"{record.origin}: {record.image} is in two groups ({first.origin})")
     unit = {r.image: r.image for r in records} | {i: f"group {r.group}" for i, r in grouped.items()}
 
-    given: dict[str, tuple[str, str]] = {}
+    given: dict[str, tuple[str, str]] = {}  # by photo, and by group
     for record in (record for record in records if record.split):
         if (split := SPLIT_NAMES.get(record.split.casefold())) is None:
             conflicts.append(
                 f"{record.origin}: the split {record.split!r} is not train, val or test"
             )
             continue
-        earlier, origin = given.setdefault(unit[record.image], (split, record.origin))
+        given.setdefault(unit[record.image], (split, record.origin))
+        bound = unit[record.image] if groups_bind else record.image
+        earlier, origin = given.setdefault(bound, (split, record.origin))
         if earlier != split:
             conflicts.append(
-                f"{record.origin}: {unit[record.image]} is in two splits, "
-                f"{split} and {earlier} ({origin})"
+                f"{record.origin}: {bound} is in two splits, {split} and {earlier} ({origin})"
             )
 
     named, placements = {split for split, _ in given.values()}, {}
     for photo, key in unit.items():
-        drawn, (own, _) = draw_split(key, seed), given.get(key, ("", ""))
+        drawn, (own, _) = draw_split(key, seed), given.get(photo) or given.get(key, ("", ""))
         split = drawn if not own or (own == "train" and drawn not in named) else own
         placements[photo] = Placement(split, own, key if photo in grouped else "")
     return placements, conflicts
+
+
+def group_notes(placements: Mapping[str, Placement], grouped_by: str) -> list[str]:
+    """About related photos that may still lie in different splits."""
+    sides = {(own.group, own.given) for own in placements.values() if own.group}
+    cut = sorted(group for group, count in Counter(g for g, _ in sides).items() if count > 1)
+    alone = [photo for photo, own in placements.items() if not own.group]
+    notes = []
+    if cut:
+        notes.append(
+            f"The file's own splits cut through {len(cut)} group(s) of related photos, such as "
+            f"{cut[0]}. They are followed, but test scores may be too high."
+        )
+    if alone and grouped_by:
+        notes.append(
+            f"{len(alone)} photo(s), such as {alone[0]}, have no group in {grouped_by}, so nothing "
+            "keeps them in one split with their relatives."
+        )
+    return notes

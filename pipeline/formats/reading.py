@@ -12,6 +12,7 @@ from .folder import read_folder
 from .json_file import JsonFile, is_json_lines, load_json
 from .json_rows import read_json_lines, read_json_rows
 from .karpathy import is_karpathys, read_karpathy
+from .labels import labelled
 from .parquet import read_parquet
 from .records import Document, Hints, check_size, kind_of
 
@@ -46,8 +47,12 @@ FORMATS: dict[str, Callable[[Path, Hints], Document]] = {
 
 
 def read_document(path: Path, hints: Hints) -> Document:
+    return labelled(_read(path, hints), hints)
+
+
+def _read(path: Path, hints: Hints) -> Document:
     if path.is_dir():
-        return read_folder(path, hints, read_document)
+        return read_folder(path, hints, _read)
     if not path.is_file():
         raise InputError(f"There is no caption file {path}.")
     if kind_of(path) not in FORMATS or path.suffix.lower() != kind_of(path) == ".parquet":

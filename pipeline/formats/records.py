@@ -60,6 +60,7 @@ class Record(NamedTuple):
     flag: str = ""  # why the file itself does not count it
     no_pair: str = ""  # ANSWER, TEXT_ONLY or SEVERAL_PHOTOS
     whole: str = ""  # records that share it may be parts of one text, so none goes alone
+    labels: str = ""  # the cells that may give `split` and `group`, from `label_cells`
 
 
 class Sample(NamedTuple):
@@ -83,6 +84,8 @@ class Document:
     other_cells: OtherCells = lambda rows: {row: {} for row in rows}
     side_files: Sequence[Path] = ()  # further inputs, which `write` copies
     arrange: Arrange | None = None  # where the format has an order, and an entry may repeat
+    grouped_by: str = ""  # such as "the column 'patient'"
+    label_notes: Sequence[str] = ()  # how the splits and the groups were found
 
     def refuse_problems(self) -> None:
         if self.problems:

@@ -20,7 +20,7 @@ from ..pairs.tar_files import DAMAGE
 from . import base64_shard, table_shard, tar_shard
 from .records import LONGEST_CAPTION, Hints, Record, Sample
 
-VERSION = 3  # raise it when a shard would be read otherwise
+VERSION = 4  # raise it when a shard would be read otherwise
 SAMPLES_AHEAD = 16
 
 

@@ -26,6 +26,7 @@ from ..pairs.tar_files import DAMAGE
 from . import base64_shard, table_shard, tar_shard
 from .arranged_shards import arrange_shards
 from .folder import METADATA_FILES
+from .labels import SPLIT_NAMES, labelled
 from .records import (
     Document,
     Hints,
@@ -43,7 +44,7 @@ from .tar_shard import side_table
 
 DAMAGE_NOTE = "Left out the rest of a damaged shard"
 MOST_SHARDS = 100_000
-_SPLIT_IN_A_NAME = re.compile(r"(?i)(train|validation|valid|val|dev|test)[-_.]")
+_SPLIT_IN_A_NAME = re.compile(rf"({'|'.join(SPLIT_NAMES)})[-_.]")
 
 
 def own_folder(source: Path) -> Path:
@@ -179,7 +180,7 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
                 copy_description(own, new / own.relative_to(folder))
 
     sides = [side for shard in shards for side in (side_table(shard), _statistics(shard))]
-    return Document(
+    document = Document(
         records,
         shards,
         write,
@@ -193,6 +194,7 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
         if damaged or any(map(is_tar, shards))
         else partial(arrange_shards, versions, hints),
     )
+    return labelled(document, hints)
 
 
 def _column_names(shard: Path, hints: Hints) -> list[str]:
@@ -232,7 +234,8 @@ def _refuse_useless(
 
 def _splits_by_name(shards: Sequence[Path]) -> dict[Path, str]:
     """As in train-00000-of-00009.parquet, where there are other splits too."""
-    named = {s: m[1].lower() if (m := _SPLIT_IN_A_NAME.match(s.name)) else "" for s in shards}
+    found = {shard: _SPLIT_IN_A_NAME.match(shard.name.lower()) for shard in shards}
+    named = {shard: SPLIT_NAMES[match[1]] if match else "" for shard, match in found.items()}
     kinds = set(named.values()) - {""}
     return named if "train" in kinds and len(kinds) > 1 else dict.fromkeys(shards, "")
 

@@ -17,12 +17,14 @@ from .cells import (
     caption_of,
     items_of,
     other_than,
+    plain,
     shown,
     text_key,
     text_of,
     with_caption,
 )
 from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES, Chat, holds_turns
+from .labels import label_cells, label_columns
 from .records import (
     ANSWER,
     LARGEST_FILE,
@@ -51,32 +53,28 @@ _CAPTION = re.compile(r"captions?\d*")
 
 def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
     wanted = [hints.image_column] if hints.image_column else IMAGE_NAMES
-    return next((found for name in wanted if (found := _named(name, names))), [])
+    return next((found for name in wanted if (found := named(name, names))), [])
 
 
 def caption_columns(names: Sequence[str], hints: Hints) -> list[str]:
     if hints.caption_column:
-        return _named(hints.caption_column, names)
+        return named(hints.caption_column, names)
     usual, chat = _among(names, CAPTION_NAMES), _among(names, TURNS_NAMES + ANSWER_NAMES)[:1]
     if _among(names, ["prompt"]):  # which is a question, where something answers it
         llavas = _among(names, ["text"]) if _among(names, ["questionid"]) else []
         usual = chat or llavas or usual
-    numbered = [name for name in names if _CAPTION.fullmatch(_plain(name))]
+    numbered = [name for name in names if _CAPTION.fullmatch(plain(name))]
     return numbered or usual or _among(names, ["captionstr"]) or chat
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _named(wanted: str, names: Sequence[str]) -> list[str]:
+def named(wanted: str, names: Sequence[str]) -> list[str]:
     exact = [name for name in names if name == wanted]
-    return exact or [name for name in names if _plain(name) == _plain(wanted)]
+    return exact or [name for name in names if plain(name) == plain(wanted)]
 
 
 def _among(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
-    found = (name for name in names if _plain(name) in wanted)
-    return sorted(found, key=lambda name: wanted.index(_plain(name)))
+    found = (name for name in names if plain(name) in wanted)
+    return sorted(found, key=lambda name: wanted.index(plain(name)))
 
 
 class Columns:
@@ -102,15 +100,14 @@ class Columns:
         is_chat = bool(self.captions) and self.captions[0] in chats
         self.image = one(images, "image") if images or hints.image_column or not is_chat else ""
         self._images = [self.image, *([] if hints.image_column else _among(names, ["images"]))]
-        numbered = {_plain(name) for name in self.captions if _CAPTION.fullmatch(_plain(name))}
+        numbered = {plain(name) for name in self.captions if _CAPTION.fullmatch(plain(name))}
         if not self.captions or len(numbered) < len(self.captions):
             self.captions = [one(self.captions, "caption")]
-        group = one(_named(hints.group_column, names), "group") if hints.group_column else None
-        split, number = (next(iter(_named(name, names)), None) for name in ("split", "imageid"))
-        self._labels = [split, group, number]
         self.names = [*filter(None, [self.image, *self.captions])]
+        self._labels = label_columns((name for name in names if name not in self.captions), hints)
+        self._id = next(iter(named("imageid", names)), "")
         of_chats = [*chats, *self._questions, "history"] if chats else []
-        self.used = {*filter(None, [*self.names, *self._images, *self._labels, *of_chats, *FLAGS])}
+        self.used = {*self.names, *self._images, *self._labels, self._id, *of_chats, *FLAGS} - {""}
 
     def records(self, row: Row, origin: str) -> list[Record]:
         photos = self._photos(row, chat := self._chat(row, origin), origin)
@@ -122,12 +119,12 @@ class Columns:
         if not (photos or chat or any(text for text, _ in said)):
             return []
         kind = SEVERAL_PHOTOS if photos[1:] else TEXT_ONLY if chat and not photos else ""
-        labels = (text_of(row.get(key), origin) if key else "" for key in self._labels)
+        labels = label_cells(row, self._labels) if self._labels else ""
         flag = flag_of(row) if chat or any(key in row for key in self.captions) else NO_CAPTION_CELL
-        name, (split, group, number) = photos[0] if photos else "", labels
+        name, number = photos[0] if photos else "", text_of(row.get(self._id), origin)
         return [
-            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, split, group,
-                   number, flag, kind or own)
+            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, id=number,
+                   flag=flag, no_pair=kind or own, labels=labels)
             for text, own in said or [("", "")]
         ]  # fmt: skip
 

@@ -156,5 +156,4 @@ def _json_in(tar: Archive, member: Member) -> dict[str, Any]:
 def _columns(shard: Path, names: tuple[str, ...], hints: Hints) -> Columns:
     """A sample that lacks a field has it empty."""
     captions = () if caption_columns(names, hints) else (hints.caption_column or TEXT,)
-    group = (hints.group_column,) if hints.group_column not in (None, *names) else ()
-    return Columns(shard, [*names, *captions, *map(str, group)], replace(hints, image_column=NAME))
+    return Columns(shard, [*names, *captions], replace(hints, image_column=NAME))
