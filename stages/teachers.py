@@ -22,7 +22,7 @@ from .workspace import PREPARED, Record, record_file, training_tables
 
 @contextmanager
 def teachers(kind: str, record: Record) -> Iterator[list[Teacher]]:
-    """Each fold's. DVC cannot make only some scores wait for `features`, so those are made again."""
+    """Each fold's. DVC cannot make only some scores wait for `features`, so it is done again."""
     with tempfile.TemporaryDirectory(dir="data", ignore_cleanup_errors=True) as scratch:
         write_features(read_record(record_file("features")), features := Path(scratch, "features"))
         yield _plain(record, features) if kind == "vanilla" else _retrievers(features)

@@ -10,6 +10,7 @@ import pandas as pd
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
+from ..core.plugin_numbers import numbers_from
 from ..core.plugins import Plugin
 from .java_metrics import Meteor, MetricUnavailableError, spice_score
 from .references import References, Tokenised
@@ -61,7 +62,7 @@ def score_captions(
         left_out["CIDEr"] = "it weighs words by their rarity, so it needs those of several images"
     if chosen and chosen.plugin:
         rows = photos().assign(caption=[captions[image] for image in references.images])
-        by_image[chosen.name] = chosen.plugin.numbers_for(rows, "photo").tolist()
+        by_image[chosen.name] = numbers_from(chosen.plugin, rows, "photo").tolist()
     overall = {metric: fmean(values) for metric, values in by_image.items()}
     in_java = {"METEOR": meteor.score, "SPICE": spice_score} if meteor else {}
     if not meteor:

@@ -9,36 +9,41 @@ import pandas as pd
 
 from .table import original_of
 
-LONG_WORDS, LONG_BYTES = 6, 40  # either makes a caption long. Some scripts have no spaces
-FEW_SHARE, FEW_AT_LEAST, FEW_AT_MOST = 0.03, 5, 50  # of the photos. More of them are a class
+LONG_WORDS, BYTES_A_WORD = 6, 7  # some scripts have no spaces between their words
+# The longer a caption, the more photos may share it. Any more of them are a class with a label.
+FEW, WORDS_FOR_EACH_PHOTO, LARGEST_SHARE, MOST = 5, 2, 0.04, 50
 
 
 def families(pairs: pd.DataFrame) -> pd.Series:
     """For each pair, the first photo that is related to its own. `group` may be empty."""
     photo, names = pd.factorize(original_of(pairs))
-    few = np.clip(FEW_SHARE * len(names), FEW_AT_LEAST, FEW_AT_MOST)
     groups = pd.DataFrame({"photo": photo, "key": pairs["group"]})[pairs["group"] != ""]
-    certain = _components(groups, len(names))
+    family = _components(groups, len(names))
 
     texts = pairs["caption"].str.casefold().str.replace(r"[\s.,;:!?]+", " ", regex=True).str.strip()
-    said = pd.DataFrame({"photo": photo, "key": texts})
-    said = said[said["key"].duplicated(keep=False)].drop_duplicates()
-    is_long = [
-        key.count(" ") + 1 >= LONG_WORDS or len(key.encode()) >= LONG_BYTES for key in said["key"]
-    ]
-    shared = said[np.array(is_long, bool) & (said.groupby("key")["photo"].transform("size") <= few)]
+    said = pd.DataFrame({"photo": photo, "key": texts}).drop_duplicates()
+    links = said[said["key"].duplicated(keep=False)]
+    words = np.array(
+        [max(key.count(" ") + 1, len(key.encode()) / BYTES_A_WORD) for key in links["key"]]
+    )
+    few = (words / WORDS_FOR_EACH_PHOTO).clip(max=min(MOST, LARGEST_SHARE * len(names))).clip(FEW)
+    sharers = links.groupby("key")["photo"].transform("size")
+    links = links.assign(few=few)[(words >= LONG_WORDS) & (sharers <= few)]
+    family, links = _joined_if_few(family, links)
 
     # Where single captions chain many photos together, only those with all captions alike count.
-    family, guessed = certain, shared
-    for is_strict in (False, True):
-        if is_strict:
-            own = pd.Series(texts.to_numpy(), photo).loc[guessed["photo"].unique()]
-            wholes = own.groupby(level=0).agg(lambda texts: "\n".join(sorted(set(texts))))
-            guessed = pd.DataFrame({"photo": wholes.index, "key": wholes.to_numpy()})
-        joined = _components(guessed.assign(photo=family[guessed["photo"]]), len(names))[family]
-        is_small = np.bincount(joined)[joined] <= few
-        family, guessed = np.where(is_small, joined, family), guessed[~is_small[guessed["photo"]]]
+    own = said[said["photo"].isin(links["photo"])].sort_values("key").groupby("photo")["key"]
+    family, _ = _joined_if_few(family, links.assign(key=links["photo"].map(own.agg("\n".join))))
     return pd.Series(names[family[photo]], pairs.index)
+
+
+def _joined_if_few(family: np.ndarray, links: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """Also returns the links that would make too large a family."""
+    joined = _components(links.assign(photo=family[links["photo"]]), len(family))[family]
+    allowed = np.zeros(len(family))
+    np.maximum.at(allowed, joined[links["photo"]], links["few"])
+    is_few = (np.bincount(joined, minlength=len(family)) <= allowed)[joined]
+    return np.where(is_few, joined, family), links[~is_few[links["photo"]]]
 
 
 def _components(links: pd.DataFrame, photos: int) -> np.ndarray:

@@ -16,7 +16,7 @@ ROLES = {
 BASELINES = {
     "constant": "Every photo gets one typical training caption.",
     "nearest": "A photo gets the caption of the most similar training photo.",
-    "consensus": "A photo gets the caption that the ten most similar training photos agree on best.",
+    "consensus": "A photo gets the caption on which its ten most similar training photos agree.",
     "shuffled": "The best method's captions, each given to another photo.",
     "untuned": "The pretrained model before fine-tuning.",
 }

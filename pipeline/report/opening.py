@@ -61,8 +61,8 @@ def fair_answer(standings: Standings, comparison: Comparison) -> str:
         runs = comparison.of(winner)
         if early := sum(run.kept["phase"] < run.kept["phases"] for run in runs):
             sentences.append(
-                f"In {early} of {len(runs)} runs, the weights that {winner} kept had not seen every "
-                "bucket, so it acted as a filter."
+                f"In {early} of {len(runs)} runs, the weights that {winner} kept had not seen "
+                "every bucket, so it acted as a filter."
             )
     advice = ["For a fair comparison, set train.stop to budget."] if sentences[1:] else []
     return " ".join([*dict.fromkeys(sentences), *advice])

@@ -1,4 +1,4 @@
-"""The scores that `evaluate` stored, as the verdict reads them, and their change between studies."""
+"""The scores that `evaluate` stored, as the verdict reads them, and how they changed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

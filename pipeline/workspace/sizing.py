@@ -13,6 +13,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from ..core.processes import own_cores
+from ..encoders.feeding import _pool as single_threads
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
 from ..pairs.vocabulary import Vocabulary, VocabularySettings, split_words
@@ -208,18 +209,21 @@ def _in_words(minutes: float) -> str:
 
 
 def _gigaflops() -> float:
-    """Over a third of a second, so that other work on the machine counts too."""
+    """Of all cores, each by itself as in embedding, and beside any other work on the machine."""
     import torch
 
     from ..core.hardware import best_device, fastest_dtype
 
-    side = 768 if best_device().type == "cpu" else 4096
+    side, threads = (512, own_cores()) if best_device().type == "cpu" else (4096, 1)
     matrix = torch.ones(side, side, device=best_device(), dtype=fastest_dtype(best_device()))
 
-    def seconds(count: int) -> float:
-        started = time.perf_counter()
-        for _ in range(count):
+    def products_a_second(seconds: float) -> float:
+        started, done = time.perf_counter(), 0
+        while (taken := time.perf_counter() - started) < seconds:
             (matrix @ matrix)[0, 0].item()  # which waits for a GPU
-        return (time.perf_counter() - started) / count
+            done += 1
+        return done / taken
 
-    return 2e-9 * side**3 / seconds(math.ceil(0.3 / min(seconds(1), seconds(1))))
+    with single_threads(threads) as pool:
+        pool.submit(products_a_second, 0.05).result()  # the first is slow
+        return 2e-9 * side**3 * sum(pool.map(products_a_second, [0.5] * threads))

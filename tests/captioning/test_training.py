@@ -3,8 +3,10 @@ import json
 import math
 from dataclasses import replace
 from itertools import chain
+from statistics import fmean
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -12,13 +14,12 @@ from benchmarks.captioner import learner_for, take_step
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.hyperparameters import TrainSettings
+from pipeline.captioning.hyperparameters import Recipe, TrainSettings
 from pipeline.captioning.likelihood import negative_log_likelihoods
 from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
-from pipeline.captioning.task import Captioning, learning_rate_at
+from pipeline.captioning.rounds import rounds_of
 from pipeline.captioning.training import (
     CrossEntropy,
-    Recipe,
     cross_entropy,
     own_word_rate_at,
     train_captioner,
@@ -26,12 +27,11 @@ from pipeline.captioning.training import (
 from pipeline.captioning.training_set import TrainingSet
 from pipeline.core.errors import InputError
 from pipeline.curriculum.batches import epoch_batches
-from pipeline.curriculum.pacing import BabyStep
 from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from pipeline.evaluation.references import References
 from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
-from pipeline.training.loop import Round, TrainingLoop
+from pipeline.training.loop import TrainingLoop
 
 VOCABULARY = VocabularySettings(min_count=2, max_words=8)
 TRAIN = TrainSettings(
@@ -48,8 +48,14 @@ TRAIN = TrainSettings(
 )
 
 
-class Planner(Captioning):
-    batches = loss = None
+def plan_of(buckets, photos=None):
+    rows = np.arange(len(buckets))
+    pairs = {"row": rows, "image": rows if photos is None else photos, "caption": ""}
+    return Plan.of(pd.DataFrame(pairs | {"bucket": buckets}))
+
+
+def learning_rate_at(step, settings):
+    return rounds_of(plan_of([1]), settings, 0).learning_rate(step)
 
 
 @pytest.fixture
@@ -76,17 +82,18 @@ def scripted(pairs, features, small_model):
         def validate(candidate):
             assert model.training and not candidate.training
             validated.append(copy.deepcopy(candidate.state_dict()))
-            return scores[len(validated) - 1]
+            return [scores[len(validated) - 1]]
 
-        pacing = BabyStep(pairs["bucket"].to_numpy(), settings.patience)
         training_set = TrainingSet(pairs, features, vocabulary)
-        task = CrossEntropy(model, training_set, pacing, validate, settings, seed=0)
+        task = CrossEntropy(
+            model, training_set, rounds_of(Plan.of(pairs), settings, 0), validate, settings, 0
+        )
         return *TrainingLoop(task).run(), validated
 
     return run
 
 
-def test_the_curve_records_merges_and_the_best_of_all_phases_is_kept(scripted, capsys):
+def test_the_curve_records_merges_and_the_best_of_all_phases_is_kept(scripted):
     best, curve, validated = scripted([1, 5, 4, 3, 2])
     assert curve["step"].tolist() == [2, 4, 6, 10, 16]
     assert curve["active_pairs"].tolist() == [12, 12, 12, 24, 36]
@@ -94,7 +101,13 @@ def test_the_curve_records_merges_and_the_best_of_all_phases_is_kept(scripted, c
     assert curve["seconds"].is_monotonic_increasing
     torch.testing.assert_close(best.state_dict(), validated[1], atol=0, rtol=0)
     assert not torch.equal(best.word_vectors, validated[-1]["word_vectors"])
-    assert "Warning" not in capsys.readouterr().err
+
+
+def test_on_a_budget_the_last_weights_are_kept_though_earlier_ones_scored_higher(scripted):
+    budget = {"stop": "budget", "max_steps": 40, "min_steps_per_validation": 10}
+    kept, curve, validated = scripted([9, 5, 4, 3], **budget)
+    assert curve["step"].tolist() == [10, 20, 30, 40] and curve["phase"].iloc[-1] == 3
+    torch.testing.assert_close(kept.state_dict(), validated[-1], atol=0, rtol=0)
 
 
 def test_short_epochs_repeat_until_a_validation_is_due(scripted):
@@ -102,11 +115,11 @@ def test_short_epochs_repeat_until_a_validation_is_due(scripted):
     assert curve["step"].tolist() == [6, 12, 20, 26]
 
 
-def test_the_cap_ends_training_with_a_validation_and_warns_of_unseen_buckets(scripted, capsys):
+def test_the_cap_ends_training_with_a_validation(scripted):
     _, curve, _ = scripted([3, 2, 1], max_steps=7)
     assert curve["step"].tolist() == [2, 4, 7]
     assert curve["merged"].tolist() == [False, True, False]
-    assert "came before the last merge, so only 2 of 3 buckets" in capsys.readouterr().err
+    assert curve[["phase", "phases"]].iloc[-1].tolist() == [2, 3]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -116,17 +129,16 @@ def test_further_validations_leave_the_batches_as_they_are_even_after_a_restart(
     most += validations
 
     def rounds(min_validations):
-        changes = {"max_steps": most, "min_steps_per_validation": between}
+        changes = {"max_steps": most, "min_steps_per_validation": between, "patience": 1000}
         settings = TRAIN.model_copy(update=changes | {"min_validations": min_validations})
         step, state = 0, None
         while True:
-            pacing = BabyStep(np.ones(pairs, int), patience=1000)
-            task = Planner(None, np.arange(pairs) // 3, pacing, None, settings, seed)
+            task = rounds_of(plan_of(np.ones(pairs, int), np.arange(pairs) // 3), settings, seed)
             if state:
                 task.restore(json.loads(state))
-            if not (plan := task.plan(step)):
+            if not (plan := task.after(step)):
                 return
-            task.end_round(Round(step := step + len(plan), 0, 0, 0))
+            task.end(step := step + len(plan), 0)
             state = json.dumps(task.state())
             yield [batch.tolist() for batch in plan]
 
@@ -138,11 +150,60 @@ def test_further_validations_leave_the_batches_as_they_are_even_after_a_restart(
 
 def test_a_merge_within_an_epoch_starts_a_whole_new_one():
     settings = TRAIN.model_copy(update={"max_steps": 40, "min_validations": 4, "batch_pairs": 1})
-    task = Planner(None, np.arange(30), BabyStep(np.arange(30) // 25 + 1, 1), None, settings, 0)
+    task = rounds_of(plan_of(np.arange(30) // 25 + 1), settings, 0)
     for step in (0, 10):
-        assert len(task.plan(step)) == 10
-        merged = task.end_round(Round(step + 10, 0, 0, score=-step))["merged"]
-    assert merged and len(set(np.concatenate([*task.plan(20), *task.plan(30)]))) == 20
+        assert len(task.after(step)) == 10
+        merged = task.end(step + 10, -step)["merged"]
+    assert merged and len(set(np.concatenate([*task.after(20), *task.after(30)]))) == 20
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_on_a_budget_any_plan_gets_equal_batches_that_cover_it_even_after_a_restart(seed):
+    rng = np.random.default_rng(seed)
+    pairs, batch, count = int(rng.integers(20, 200)), int(rng.integers(1, 30)), 1 + seed % 5
+    buckets = rng.permutation(
+        np.arange(pairs) % (count + 1) if seed % 2 else np.arange(pairs) % count + 1
+    )
+    steps = math.ceil(pairs / batch) * int(rng.choice([1, 1, 2, 7]))
+    clock = sorted(rng.integers(1, 2 * steps + 1, count - 1).tolist()) if seed % 3 == 0 else []
+    plan = replace(plan_of(buckets, np.arange(pairs) // 3), merge_steps=clock)
+    changes = {"stop": "budget", "max_steps": steps, "batch_pairs": batch}
+    settings, scores = TRAIN.model_copy(update=changes), rng.random(steps + 1)
+
+    def batches(restarts):
+        rounds, done = rounds_of(plan, settings, seed), []
+        while following := rounds.after(len(done)):
+            done += following
+            rounds.end(len(done), scores[len(done)])
+            if restarts:
+                state, rounds = json.dumps(rounds.state()), rounds_of(plan, settings, seed)
+                rounds.restore(json.loads(state))
+        return np.array(done)
+
+    trained = batches(restarts=False)
+    assert trained.shape == (steps, batch)
+    assert set(trained.ravel()) == set(np.flatnonzero(buckets))
+    firsts = [np.argmax(buckets[trained.ravel()] == bucket) for bucket in range(1, count + 1)]
+    assert firsts == sorted(firsts)
+    np.testing.assert_array_equal(batches(restarts=True), trained)
+
+
+def test_on_a_budget_a_stall_merges_early_and_a_share_of_the_steps_at_the_latest():
+    changes = {"stop": "budget", "max_steps": 90, "batch_pairs": 10}
+    settings = TRAIN.model_copy(update=changes | {"min_validations": 30})
+
+    def merges(score):
+        rounds = rounds_of(plan_of(np.arange(30) // 10 + 1), settings, 0)
+        return [step for step in range(3, 91, 3) if rounds.end(step, score(step))["merged"]]
+
+    assert merges(lambda step: step) == [30, 60]
+    assert merges(lambda step: -step) == [6, 9]
+
+
+def test_on_a_budget_the_rate_falls_to_nothing():
+    settings = TRAIN.model_copy(update={"stop": "budget"})
+    rates = [learning_rate_at(step, settings) for step in (5, 10, 501, 751, 1000)]
+    assert rates == pytest.approx([0.01, 0.02, 0.02, 0.01, 0.00004])
 
 
 def test_a_loss_that_blows_up_is_an_error(scripted):
@@ -197,10 +258,9 @@ def test_training_learns_repeats_and_reopens(
     monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
     validation = References(table.only("val").captions_by_image())
     settings = TRAIN.model_copy(update={"min_steps_per_validation": 40, "max_steps": 130})
-    recipe = Recipe(
-        VOCABULARY, small_model.model_copy(update={"architecture": architecture}), settings
-    )
-    short = replace(recipe, train=settings.model_copy(update={"max_steps": 8}))
+    model = small_model.model_copy(update={"architecture": architecture})
+    recipe = Recipe(vocabulary=VOCABULARY, model=model, train=settings)
+    short = recipe.with_steps(8)
 
     def train(recipe, seed):
         return train_captioner(Plan.of(pairs), features, validation, recipe, seed)
@@ -214,7 +274,7 @@ def test_training_learns_repeats_and_reopens(
     reopened = TrainedCaptioner.load(tmp_path / "model")
     assert reopened.feature_recipe["grid"] == 2
     captions = caption_images(reopened.model, reopened.vocabulary, features, validation.images, 1)
-    assert validation.cider(captions) == curve["CIDEr"].max()
+    assert fmean(validation.cider_by_image(captions)) == curve["CIDEr"].max()
     for caption, colour in zip(captions.values(), ("red", "green", "blue", "yellow"), strict=True):
         assert caption in (f"a {colour} square", f"it is {colour} plain {colour}")
 
