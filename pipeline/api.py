@@ -12,7 +12,7 @@ with warnings.catch_warnings():  # some libraries add filters as they are import
 
     from .core.errors import InputError
     from .core.guest import as_guest
-    from .core.plugins import pacing, scorer
+    from .core.plugins import metric, pacing, scorer
     from .core.progress import tell
     from .curation.cleaning import find_in_pairs, why_absent
     from .curation.findings import Models
@@ -30,6 +30,7 @@ __all__ = [
     "BabyStepSampler",
     "InputError",
     "clean_pairs",
+    "metric",
     "pacing",
     "score_pairs",
     "scorer",

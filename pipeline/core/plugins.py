@@ -1,11 +1,12 @@
-"""The user's own scorers and pacing rules: the Python files in a workspace's plugins/ folder."""
+"""The user's own scorers, pacing rules and metrics: the Python files in a workspace's plugins/."""
 
 import ast
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -14,14 +15,15 @@ from typing import Any, TypeVar
 from .errors import InputError
 
 PLUGINS = Path("plugins")
-SCORER, PACING = "scorer", "pacing rule"
+SCORER, PACING, METRIC = "scorer", "pacing rule", "metric"
+_IMPORTS_BY_TEXT = {"importlib", "pkgutil", "runpy", "__import__", "exec"}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Plugin:
-    kind: str  # SCORER or PACING
+    kind: str  # SCORER, PACING or METRIC
     name: str
     function: Callable[..., Any]
     source: Path  # the file and line of its decorator
@@ -54,6 +56,15 @@ def pacing(name: str) -> Callable[[Function], Function]:
     `time` rises from 0 to 1 over `steps`, and `first` is 1 / L. The share must rise to 1.
     """
     return _registering(PACING, name)
+
+
+def metric(name: str) -> Callable[[Function], Function]:
+    """Registers `function(photos)`, which returns a number for each test photo. High is good.
+
+    `photos` is a DataFrame with `image`, `path`, `caption` (the written one), `references` and
+    the caption file's own columns.
+    """
+    return _registering(METRIC, name)
 
 
 def _registering(kind: str, name: object) -> Callable[[Function], Function]:
@@ -115,26 +126,57 @@ def _own_traceback(message: str) -> Iterator[None]:
 
 
 def files_behind(plugin: Plugin) -> list[Path]:
-    """What can change its result: its file, those beside it that it imports, and any data there."""
-    folder, code = plugin.file.parent, [plugin.file]
-    neighbours = {file.stem: file for file in plugin_files(folder)}
-    for file in code:  # which grows
-        code += [neighbours[n] for n in _imports(file) & {*neighbours} if neighbours[n] not in code]
-    others = [
-        file
-        for file in folder.rglob("*")
-        if file.is_file()
-        and file not in neighbours.values()
-        and not any(
-            part.startswith((".", "__pycache__")) for part in file.relative_to(folder).parts
-        )
+    """What can change its result: the user's code that it imports, however indirectly, and all in
+    its folder but the other plug-ins."""
+    folder = plugin.file.parent
+    neighbours, present = plugin_files(folder), [*_files_under(folder, [folder.resolve()])]
+    own_paths = (Path(entry).resolve() for entry in sys.path)
+    roots = [folder, folder.parent] + [
+        Path(os.path.relpath(path))  # which is the same on a colleague's machine
+        for path in own_paths
+        if path.is_relative_to(folder.parent.resolve())
+        and not path.is_relative_to(Path(sys.prefix).resolve())
     ]
-    return sorted([*code, *others])
+    code = [plugin.file]
+    for file in code:  # which grows
+        names = _names_in(file)
+        beside = [*file.parents[:-1], Path(os.path.relpath(file.resolve().parent))]
+        reached = [own for root in (*roots, *beside) for own in _modules(root, names)]
+        if names & _IMPORTS_BY_TEXT:  # so it may reach any
+            reached += [own for own in present if own.suffix == ".py"]
+        for own in reached:
+            if not any(map(own.samefile, code)):
+                code.append(own)
+    return sorted({*code, *(file for file in present if file not in neighbours)})
 
 
-def _imports(file: Path) -> set[str]:
+def _files_under(folder: Path, above: list[Path]) -> Iterator[Path]:
+    """Also behind links, unless one leads back up."""
+    for path in sorted(folder.glob("[!.]*")):
+        leads_up = path.is_dir() and any(own.is_relative_to(path.resolve()) for own in above)
+        if path.is_file():
+            yield path
+        elif path.is_dir() and not leads_up and path.name != "__pycache__":
+            yield from _files_under(path, [*above, path.resolve()])
+
+
+def _modules(folder: Path, names: set[str]) -> Iterator[Path]:
+    """Those that an import of such names can load from there."""
+    for name in sorted(names - {"simicl"}):
+        for file in (folder / f"{name}.py", folder / name / "__init__.py"):
+            if file.is_file():
+                yield file
+        if (folder / name).is_dir():
+            yield from _modules(folder / name, names - {name})
+
+
+def _names_in(file: Path) -> set[str]:
+    """The parts of what it imports, and any of _IMPORTS_BY_TEXT that it uses."""
     names: list[str] = []
-    for node in ast.walk(ast.parse(file.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names += [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
-    return {part for name in names for part in name.split(".")}
+    with suppress(SyntaxError, ValueError):  # Python itself says so, if the file is ever run
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                names += [getattr(node, "module", None) or "", *(own.name for own in node.names)]
+            elif isinstance(node, ast.Name) and node.id in _IMPORTS_BY_TEXT:
+                names.append(node.id)
+    return {part for name in names for part in name.split(".") if part.isidentifier()}
