@@ -76,11 +76,13 @@ def _apple_gpu(named: str) -> Choice:
 
 def _cuda_gpu(named: str) -> Choice:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    gpu = int(named.partition(":")[2] or local_rank() % max(gpus, 1))
+    first = named.partition(":")[2]  # further processes take the GPUs after it
+    gpu = int(first) + local_rank() if first else local_rank() % max(gpus, 1)
     if gpu >= gpus:
         why = "" if gpus else _why_no_cuda()
         if named:
-            why = why or f"PyTorch finds {gpus} GPU(s)"
+            further = f", and process {local_rank() + 1} needs cuda:{gpu}" if local_rank() else ""
+            why = why or f"PyTorch finds {gpus} GPU(s){further}"
             raise InputError(f"{DEVICE_VARIABLE} is {named}, but {why}.")
         return CPU, why
     if not named and _is_too_old(gpu):

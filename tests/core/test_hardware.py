@@ -58,6 +58,9 @@ def test_the_device_can_be_named_and_an_old_card_is_passed_over(choose, monkeypa
     assert "on cuda:0 (A10) in bf16" in choose()[1] and "SIMICL_DEVICE is cpu" in choose("cpu")[1]
     device, said = choose(rank=1)
     assert device == "cpu" and "no code for the GTX 1080" in said
+    assert [choose("cuda:0", rank)[0] for rank in (0, 1)] == ["cuda:0", "cuda:1"]
+    with pytest.raises(InputError, match=r"finds 2 GPU.*process 2 needs cuda:2"):
+        choose("cuda:1", rank=1)
     for named, message in {"cuda:2": "finds 2 GPU", "gpu": "may be cpu", "mps": "no Apple"}.items():
         with pytest.raises(InputError, match=message):
             choose(named)
