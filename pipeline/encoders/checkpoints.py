@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from ..core.errors import InputError, first_line
 from ..core.files import files_digest, read_record, text_digest, write_record
+from ..core.progress import tell
 from ..core.store_folder import store_root
 
 BOTTOM_UP = "bottom-up"  # no encoder: the data set's own region features
@@ -113,8 +114,10 @@ def model_files(name: str, patterns: list[str]) -> Path:
         with downloading(f"The model {name!r} is not a folder and"):
             return _download(repository, revision or None, patterns)
     except InputError:
-        if folder := _earlier_download(repository, revision or None):
-            return folder  # the hub's client does this offline, but not where a proxy refuses
+        if folder := _earlier_download(repository, revision, patterns):
+            if len(_downloads(repository, revision)) > 1:
+                tell(f"Note: {name} cannot be downloaded, so its commit {folder.name} is used.")
+            return folder  # the hub's client finds none by commit, nor where a proxy refuses
         raise
 
 
@@ -134,26 +137,29 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
     return Path(hub.snapshot_download(repository, revision=revision, **filters))
 
 
-def _earlier_download(repository: str, revision: str | None) -> Path | None:
-    """Only one that has all its weights."""
-    if not (folder := _cached_folder(repository, revision)):
-        return None
-    indexes = [read_config(folder, index.name) for index in folder.glob("*.safetensors.index.json")]
-    parts = {part for index in indexes for part in index.get("weight_map", {}).values()}
-    has_weights = _matching(folder, [*WEIGHT_FILES, *OLDER_WEIGHT_FILES])
-    return folder if has_weights and all((folder / part).is_file() for part in parts) else None
-
-
-def _cached_folder(repository: str, revision: str | None) -> Path | None:
-    from huggingface_hub import errors, try_to_load_from_cache
-
-    for file in ("config.json", "open_clip_config.json"):
-        with suppress(errors.HFValidationError):
-            if isinstance(
-                found := try_to_load_from_cache(repository, file, revision=revision), str
-            ):
-                return Path(found).parent
+def _earlier_download(repository: str, revision: str, patterns: list[str]) -> Path | None:
+    """Where weights are wanted, only one that has them all."""
+    weights = [*WEIGHT_FILES, *OLDER_WEIGHT_FILES]
+    for folder in _downloads(repository, revision):
+        if not set(patterns) & set(weights):
+            return folder
+        indexes = (read_config(folder, own.name) for own in folder.glob("*.safetensors.index.json"))
+        parts = {part for index in indexes for part in index.get("weight_map", {}).values()}
+        if _matching(folder, weights) and all((folder / part).is_file() for part in parts):
+            return folder
     return None
+
+
+def _downloads(repository: str, revision: str) -> list[Path]:
+    """Those that the name can stand for. A study downloads by commit, which leaves no note of
+    `main`, so without a revision all the others follow, from the latest."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    home = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    reference = home / "refs" / (revision or "main")
+    commit = reference.read_text(encoding="ascii").strip() if reference.is_file() else revision
+    folders = [own for own in home.glob("snapshots/*") if own.name == commit or not revision]
+    return sorted(folders, key=lambda own: (own.name != commit, -own.stat().st_mtime))
 
 
 @contextmanager
@@ -189,12 +195,7 @@ def hub_commit(folder: Path) -> str | None:
 
 def downloaded_commits(name: str) -> list[str]:
     """Those that this machine holds of a model on the hub."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    repository = possible_paths(name)[0].partition("@")[0].replace("/", "--")
-    return sorted(
-        path.name for path in Path(HF_HUB_CACHE, f"models--{repository}").glob("snapshots/*")
-    )
+    return sorted(own.name for own in _downloads(possible_paths(name)[0].partition("@")[0], ""))
 
 
 def hub_name(name: str) -> str | None:
@@ -247,8 +248,8 @@ def current_commit(name: str) -> str | None:
         except Exception as error:  # perhaps no network, which a downloaded model does not need
             refusal = _refusal(error)
             break
-    if folder := _cached_folder(repository, revision or None):
-        return hub_commit(folder)
+    if folders := _downloads(repository, revision):
+        return hub_commit(_earlier_download(repository, revision, WEIGHT_FILES) or folders[0])
     if refusal:
         raise InputError(f"The model {name!r} is not a folder. {refusal}")
     return None

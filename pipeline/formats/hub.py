@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError
@@ -10,8 +11,10 @@ from huggingface_hub.errors import HfHubHTTPError
 from ..core.errors import InputError, first_line
 from ..pairs.shard_files import TABLE_ENDINGS, TAR_ENDINGS
 
-# As a Path spells it, with one slash.
-_ADDRESS = re.compile(r"hf:/datasets/([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.+))?")
+# As a Path spells it, with one slash. The hub's own revisions hold slashes, and others spell %2F.
+_ADDRESS = re.compile(
+    r"hf:/datasets/([^/@]+/[^/@]+)(?:@(refs/(?:convert|pr|heads|tags)/[^/]+|[^/]+))?(?:/(.+))?"
+)
 
 
 def downloaded(address: Path) -> Path:
@@ -19,6 +22,7 @@ def downloaded(address: Path) -> Path:
     if not (match := _ADDRESS.fullmatch(address.as_posix())) or ".." in address.parts:
         raise InputError(f"{shown} is not of the form hf://datasets/ORG/NAME.")
     name, revision, part = match.groups()
+    revision = "refs/convert/parquet" if revision == "~parquet" else revision and unquote(revision)
     # A caption file needs the photos beside it, while a shard or a folder holds its own.
     is_whole = part and (part.lower().endswith((*TAR_ENDINGS, *TABLE_ENDINGS)) or "." not in part)
     wanted = [re.sub(r"\{.*\}", "*", part), f"{part}/*"] if is_whole else None

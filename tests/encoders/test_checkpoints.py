@@ -1,5 +1,6 @@
 """Against a stand-in for the hub's client, with the layout of its cache."""
 
+import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -88,6 +89,7 @@ def test_a_workspace_keeps_the_commit_that_it_first_got(hub, tmp_path, monkeypat
 
 def test_a_cut_download_is_an_error_that_names_the_model(hub, monkeypatch):
     def cut(*arguments, **options):
+        next(Path(huggingface_hub.constants.HF_HUB_CACHE).rglob("*.safetensors")).unlink()
         raise httpx2.RemoteProtocolError("peer closed connection")
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", cut)
@@ -130,6 +132,19 @@ def test_a_refusing_proxy_does_not_stop_a_model_that_is_here_whole(hub, monkeypa
     (folder / "model.safetensors.index.json").write_text('{"weight_map": {"w": "absent"}}')
     with pytest.raises(InputError, match="403 Forbidden"):
         CachedEncoder("some/model")
+
+
+def test_offline_a_name_finds_what_a_study_downloaded_by_commit(monkeypatch, tmp_path, tiny_siglip):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    snapshots = tmp_path / "models--some--model/snapshots"
+    shutil.copytree(tiny_siglip, snapshots / OLD)
+    shutil.copytree(tiny_siglip, snapshots / NEW, ignore=shutil.ignore_patterns("*.safetensors"))
+    os.utime(snapshots / OLD, (0, 0))
+    assert checkpoint_folder("some/model").name == current_commit("some/model") == OLD
+    assert checkpoints.model_files("some/model", checkpoints.SETTING_FILES).name == NEW
+    with pytest.raises(InputError, match="could not be downloaded"):
+        checkpoint_folder("some/model@another")
 
 
 def test_no_model_runs_code_from_the_hub(tiny_siglip):

@@ -3,6 +3,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 import huggingface_hub
 import pytest
@@ -35,7 +36,9 @@ def served(flickr, tmp_path, monkeypatch):
                 body = json.dumps(
                     {"id": "me/squares", "sha": COMMIT, "siblings": siblings}
                 ).encode()
-            self.send_response(200 if "me/squares" in path else 404)
+            revision = unquote(path.partition("/revision/")[2])
+            is_known = revision in ("", "main", "refs/convert/parquet", "refs/pr/3", "my/branch")
+            self.send_response(200 if "me/squares" in path and is_known else 404)
             self.send_header("X-Repo-Commit", COMMIT)
             self.send_header("ETag", hashlib.sha1(body).hexdigest())
             self.send_header("Content-Length", str(len(body)))
@@ -78,6 +81,15 @@ def test_a_data_set_on_the_hub_is_read_as_its_folder(served, ending):
     assert len(photos) == 6
     for number, photo in photos.items():
         assert not photo.is_symlink() and photo.read_bytes() == served[f"train/photo{number}.jpg"]
+
+
+@pytest.mark.parametrize(
+    "revision", ["refs/convert/parquet", "~parquet", "refs/pr/3", "my%2Fbranch"]
+)
+@pytest.mark.parametrize("part", ["", "/train"])
+def test_a_revision_may_hold_slashes(served, revision, part):
+    folder = hub.downloaded(Path(f"hf://datasets/me/squares@{revision}{part}"))
+    assert (folder / ("metadata.csv" if part else "train/metadata.csv")).is_file()
 
 
 def test_a_wrong_address_is_named(served):
