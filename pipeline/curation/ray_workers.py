@@ -3,7 +3,8 @@
 import functools
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any
 import torch
 
 from ..core.errors import InputError
+from ..core.files import text_digest
 from ..core.hardware import DEVICE_VARIABLE, best_device, described
 from ..core.store_folder import CACHE_VARIABLE
 from ..encoders.cached import CachedEncoder
@@ -23,6 +25,7 @@ from ..pairs.sentences import pieces
 from ..scoring.similarity import MULTILINGUAL
 
 Row = dict[str, Any]  # shard, error and note
+MOST_DEATHS = 3  # on one shard
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,26 @@ class Job:
                 raise InputError(f"It does not share the store {cache}. Set {CACHE_VARIABLE}.")
             if not os.access(shard, os.R_OK):
                 raise InputError(f"It cannot open {shard}. Every machine needs that same path.")
-            return row | {"note": work(shard)}
+            with self._counted(shard):
+                return row | {"note": work(shard)}
         except (InputError, OSError) as error:
             return row | {"error": f"Ray's worker on {platform.node()} stopped: {error}"}
+
+    @contextmanager
+    def _counted(self, shard: Path) -> Iterator[None]:
+        """Ray would try for ever, or else give up without naming the shard."""
+        tally = self.mark / text_digest(ascii(shard))  # which only a worker's death leaves behind
+        deaths = tally.stat().st_size if tally.exists() else 0
+        if deaths >= MOST_DEATHS:
+            raise InputError(
+                f"{deaths} workers died on {shard}, perhaps for lack of memory. "
+                "What is done stays done."
+            )
+        tally.write_bytes(b"|" * (deaths + 1))
+        try:
+            yield
+        finally:
+            tally.unlink(missing_ok=True)
 
 
 def read_shard(row: Row, job: Job) -> Row:

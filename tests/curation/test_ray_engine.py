@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
@@ -55,6 +56,25 @@ def test_a_worker_says_what_it_lacks(table, tmp_path, monkeypatch):
     embed = ShardEmbedder(job, "cpu", torch.get_num_threads())
     assert "cannot open gone.tar" in embed(read_shard(row | {"shard": "gone.tar"}, job))["error"]
     assert job.encoder in embed(row)["error"]
+
+
+def test_a_shard_that_kills_three_workers_is_named(tmp_path):
+    (shard := tmp_path / "deadly.tar").touch()
+    job = Job(Hints(), "", False, tmp_path / "mark")
+    job.mark.mkdir()
+
+    def after(deaths):
+        row = {"shard": str(shard), "error": "", "note": ""}
+        for _ in range(deaths):
+            worker = get_context("fork").Process(
+                target=job.on_shard, args=(lambda _: os._exit(1), row)
+            )
+            worker.start()
+            worker.join()
+        return job.on_shard(lambda _: "done", row)
+
+    assert after(2)["note"] == after(2)["note"] == "done"
+    assert f"3 workers died on {shard}" in after(3)["error"]
 
 
 def descendants(process):
