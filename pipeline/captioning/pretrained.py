@@ -4,6 +4,7 @@ The folder is a standard peft adapter, and decoding is transformers' own `genera
 writes the same captions without simicl.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ import peft
 import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from transformers import GenerationConfig
 
 from ..core.device_memory import Halving
 from ..core.errors import InputError
@@ -34,6 +36,10 @@ from .task import parts_of
 
 ADAPTER_WEIGHTS = "adapter_model.safetensors"
 ADAPTER_CONFIG = "adapter_config.json"
+# Among the options of `generate`: those that choose no word, or that each call sets,
+_LEFT_ALONE = re.compile(r"_.*|.*(version|cache).*|(pad|bos)_token_id|num_beams")
+# and the plain values of those that None does not turn off.
+_PLAIN = {"length_penalty": 1.0, "early_stopping": False, "num_return_sequences": 1}
 
 
 class PretrainedCaptioner(ABC):
@@ -74,7 +80,11 @@ class PretrainedCaptioner(ABC):
         return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=self.adapted_layers)
 
     def _generation(self, end: int | list[int]) -> dict[str, Any]:
-        return {
+        """They undo the model's own options too, such as Qwen's repetition penalty."""
+        own = self.writer.model.generation_config.to_diff_dict()
+        undone = sorted(own.keys() & vars(GenerationConfig()).keys())
+        plain = {name: _PLAIN.get(name) for name in undone if not _LEFT_ALONE.fullmatch(name)}
+        return plain | {
             "max_new_tokens": self.settings.max_tokens,
             "min_new_tokens": 1,
             "eos_token_id": end,

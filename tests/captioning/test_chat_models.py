@@ -174,6 +174,25 @@ def test_a_batch_of_photos_with_unequal_tokens_gives_each_ones_caption(tiny_chat
     assert captioner.caption_photos(table, 1) == alone and len(set(alone.values())) > 1
 
 
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "smolvlm"])
+def test_a_models_own_options_change_no_caption(family, tiny_chat_model, table, tmp_path, capsys):
+    own = {"repetition_penalty": 9.0, "no_repeat_ngram_size": 1, "length_penalty": -3.0}
+    own |= {"do_sample": True, "temperature": 0.7, "top_k": 1, "num_beams": 2, "max_length": 999}
+    own |= {"suppress_tokens": list(range(40, 90)), "num_return_sequences": 2}
+    file = shutil.copytree(tiny_chat_model(family), tmp_path / "own") / "generation_config.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | own | {"_from_model_config": False}))
+    plain, other = (
+        pretrained_captioner(CachedVlm(str(name)), SETTINGS)
+        for name in (tiny_chat_model(family), file.parent)
+    )
+    assert other.writer.model.generation_config.repetition_penalty == 9
+    for beam in (1, 3):
+        assert (ours := other.caption_photos(table, beam)) == plain.caption_photos(table, beam)
+    other.add_adapter()
+    other.save(tmp_path / "model")
+    assert [*ours.values()] == by_the_docs(tmp_path / "model", [tmp_path / i for i in ours], capsys)
+
+
 def test_a_thinking_model_answers_at_once_and_one_with_no_template_is_refused(
     tiny_chat_model, tmp_path
 ):
