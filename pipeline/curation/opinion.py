@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..core.files import text_digest
 from ..core.progress import tell
 from ..core.vectors import TINY
+from ..encoders.store import pair_key
 from ..pairs.photos import Photo
 from ..pairs.sentences import EMPTY_WORDS, WORD, names_in
 from ..scoring.second_opinion import DEFAULT_VLM, Claim, SecondOpinion
@@ -30,7 +30,7 @@ def stating_words(text: str, visible: frozenset[str]) -> list[tuple[int, str]]:
 
 class Opinion(NamedTuple):
     # Log-likelihood ratios of a wrong sentence, from the judge `alone`, and with the encoder as
-    # `near`. It has no rows if the judge tells nothing apart.
+    # `near`. It lacks the pairs that a server left unjudged, and all if the judge tells none apart.
     pieces: pd.DataFrame
     words: pd.DataFrame  # a row for each, with its `piece` and its `blame`
 
@@ -47,7 +47,10 @@ def second_opinion(
         )
         return Opinion(pieces.assign(alone=alone, near=near), words)
 
-    judge, claims = SecondOpinion(name), _claims(photos, pieces)
+    judge = SecondOpinion(name)
+    (yes,) = judge.about(_claims(photos, pieces), "yes")
+    pieces = pieces[~pieces["pair"].isin(pieces["pair"][np.isnan(yes)])]
+    claims = _claims(photos, pieces)
     words = _words(judge, claims, pieces, visible, ["gain"] if judge.judges_words else [])
     words["blame"] = -words.get("gain", 0)
     if (ratios := _calibrated(judge, claims)) is None:
@@ -107,12 +110,12 @@ def _words(
 
 def _calibrated(judge: SecondOpinion, claims: list[Claim]) -> np.ndarray | None:
     """Its answers to pairs that were swapped on purpose show what it says to a wrong one."""
-    some = sorted(set(claims), key=lambda claim: text_digest(claim[0].sha256 + claim[1]))
+    some = sorted(set(claims), key=pair_key)
     some = some[: MOST_SWAPPED + 1]
     swapped = [(a[0], b[1]) for a, b in pairwise(some) if a[0] != b[0] and a[1] != b[1]]
-    if len(swapped) < FEWEST_SWAPPED:
-        return None
     (yes,), (wrong,) = judge.about(claims, "yes"), judge.about(swapped, "yes")
+    if len(wrong := wrong[~np.isnan(wrong)]) < FEWEST_SWAPPED:
+        return None
     # A judge that says only yes or no may give every swapped pair the same answer.
     spread = max(wrong.std(), np.concatenate([yes, wrong]).std() / 2, TINY)
     mixture = Mixture.of(fits := (yes - wrong.mean()) / spread)

@@ -77,7 +77,8 @@ def _passing(
     from ..captioning.model_folder import named_captioner  # seconds of imports
 
     written = named_captioner(writer).caption_photos(prepare_photos(folder, images.tolist()), 1)
-    texts = images.map(written).map(as_a_caption)
+    if (texts := images.map(written).dropna().map(as_a_caption)).empty:  # a server may refuse some
+        return new
     if _is_mostly_foreign(texts) != _is_mostly_foreign(pairs["caption"]):
         tell("Warning: no written caption is used, since they are not in the captions' language.")
         return new

@@ -1,62 +1,61 @@
 """Ask a served model whether sentences fit their photos."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from ..core.errors import InputError, printable
 from ..core.progress import tell
 from ..pairs.photos import Photo
 from .questions import question_about, view_of
-from .server import RefusedError, Server
-from .store import Arrays
+from .server import NoAnswerError, Reply, Server
 
 PLAIN_YES = 4.0  # the logit that stands for a Yes without log-probabilities: 98%
 LEAST_LOG_PROBABILITY = -30.0  # servers write -9999 for a token that cannot come
 _YES_OR_NO = re.compile(r"\W*(yes|no)\b", re.IGNORECASE)
+_NO_LETTER = re.compile("[^A-Za-z]")  # servers spell a token's spaces and bytes in several ways
 
 
-class ServedJudge:
-    def __init__(self, server: Server) -> None:
-        """A first question about a blank picture shows what the server can do."""
-        self._server = server
-        self._options: dict[str, Any] = {"logprobs": True, "top_logprobs": 20}
-        trial = Image.new("RGB", (64, 64), "white"), "a dog"
-        try:
-            reply, tokens = self._ask(*trial)
-        except RefusedError:
-            self._options = {}
-            reply, tokens = self._ask(*trial)
-        if not _word_of(reply):
-            raise InputError(
-                f"{server.name} answered a question of yes or no with {printable(reply[:80])!r}. "
-                "Serve a model that answers at once, without thinking first."
-            )
-        if not any(token.top_logprobs for token in tokens):
-            tell(f"Note: {server.name} gives no log-probabilities, so it can only say yes or no.")
+def served_judge(server: Server) -> Callable[[Photo, str], float]:
+    with_rivals = [{"logprobs": True, "top_logprobs": rivals} for rivals in (20, 5)]
+    reply = server.try_out(question_about("a dog"), with_rivals)
+    if not _word_of(reply.answer):
+        raise InputError(
+            f"{server.name} answered a question of yes or no with {_quoted(reply)}. "
+            "Serve a model that answers at once, without thinking first."
+        )
+    if not _rivals(reply):
+        tell(f"Note: {server.name} gives no log-probabilities, so it can only say yes or no.")
+    return lambda photo, text: _yes_less_no(server.ask(view_of(photo), question_about(text)))
 
-    def _ask(self, picture: Image.Image, sentence: str) -> tuple[str, list[Any]]:
-        return self._server.ask(picture, question_about(sentence), max_tokens=4, **self._options)
 
-    def yes(self, claims: Sequence[tuple[Photo, str]]) -> Arrays:
-        replies = self._server.each(lambda claim: self._ask(view_of(claim[0]), claim[1]), claims)
-        return {"yes": np.array([yes_less_no(*reply) for reply in replies], np.float32)}
+def _quoted(reply: Reply) -> str:
+    return repr(printable(reply.answer[:80]))
 
 
 def _word_of(text: str) -> str | None:
     return found[1].lower() if (found := _YES_OR_NO.match(text)) else None
 
 
-def yes_less_no(reply: str, tokens: Sequence[Any]) -> float:
-    """The logit at the reply's first word, in any spelling. It is 0 if the model said neither."""
-    first = next((token for token in tokens if re.search(r"\w", token.token)), None)
-    rivals = (first and first.top_logprobs) or []
+def _rivals(reply: Reply) -> list[Any]:
+    """The likeliest tokens at the answer's first word, which follows any reasoning."""
+    letters = [_NO_LETTER.sub("", token.token) for token in reply.tokens]
+    start = "".join(letters).rfind(_NO_LETTER.sub("", reply.answer))
+    ends = zip(reply.tokens, accumulate(map(len, letters)), strict=True)
+    return next((token.top_logprobs or [] for token, end in ends if 0 <= start < end), [])
+
+
+def _yes_less_no(reply: Reply) -> float:
+    """The logit at the answer's first word, in any spelling."""
+    if not (said := _word_of(reply.answer)):
+        raise NoAnswerError(f"the reply was neither yes nor no, but {_quoted(reply)}")
+    rivals = _rivals(reply)
     listed = [(_word_of(own.token), max(own.logprob, LEAST_LOG_PROBABILITY)) for own in rivals]
     if len(listed) < 2 or not any(word for word, _ in listed):
-        return {"yes": PLAIN_YES, "no": -PLAIN_YES, None: 0.0}[_word_of(reply)]
+        return PLAIN_YES if said == "yes" else -PLAIN_YES
     bound = min(value for _, value in listed)  # a word that is not listed is at most so likely
     yes, no = (
         np.logaddexp.reduce([value for word, value in listed if word == answer] or [bound])

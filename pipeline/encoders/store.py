@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.device_memory import batch_size_for
 from ..core.errors import InputError
+from ..core.files import text_digest
 from ..core.progress import progress_bar, tell
 from ..core.store_folder import note_name, store_root, take_lease
 from ..pairs.photos import Photo
@@ -131,3 +132,7 @@ class Stored(Generic[Item]):
 
 def photo_key(photo: Photo) -> str:
     return photo.sha256
+
+
+def pair_key(pair: tuple[Photo, str]) -> str:
+    return text_digest(pair[0].sha256 + pair[1])

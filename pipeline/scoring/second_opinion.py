@@ -12,12 +12,14 @@ from pydantic import Field
 
 from ..core.errors import InputError
 from ..core.files import text_digest
+from ..core.progress import tell
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.checkpoints import is_served
 from ..encoders.feeding import chunks, joined
-from ..encoders.served_judge import ServedJudge
+from ..encoders.served_answers import ServedAnswers
+from ..encoders.served_judge import served_judge
 from ..encoders.server import Server
-from ..encoders.store import Arrays, Batching, Stored
+from ..encoders.store import Arrays, Batching, Stored, pair_key
 from ..pairs.photos import Photo
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
@@ -29,9 +31,9 @@ if TYPE_CHECKING:
 DEFAULT_VLM = "HuggingFaceTB/SmolVLM-500M-Instruct"
 SENTENCES = Batching("sentence", shard=40, cpu_batch=10, gpu_batch=80, verb="judge")
 MOST_IN_A_TREE = 10  # sentences, since attention grows with the square of their tokens
-REQUESTS = Batching("sentence", shard=32, cpu_batch=32, gpu_batch=None, verb="judge")
 ANSWERS = "answers-1"  # another question, or another cut into words, needs another folder
 TREE_ANSWERS = "answers-2"
+SERVED_ANSWERS = "whole-answers"
 
 Claim = tuple[Photo, str]
 Judging = Callable[[Sequence[Claim]], Arrays]
@@ -53,13 +55,8 @@ class SecondOpinion:
         self._places: dict[str, int] = {}
         if is_served(name):
             server = Server(name)
-            self._yes = self._words = Stored[Claim](
-                server.name,
-                server.home / ANSWERS,
-                REQUESTS,
-                _key,
-                lambda: ServedJudge(server).yes,
-                self._place,
+            self._served = ServedAnswers(
+                server, SERVED_ANSWERS, "sentence", lambda: served_judge(server)
             )
         elif (model := CachedVlm(name)).keeps_tokens:
             self._tokens = model.photos_to_judge
@@ -76,23 +73,22 @@ class SecondOpinion:
             )
 
     def _stored(self, folder: Path, load: Callable[[], Judging]) -> Stored[Claim]:
-        return Stored(self._name, folder, SENTENCES, _key, load, self._place)
+        return Stored(self._name, folder, SENTENCES, pair_key, load, self._place)
 
     def _place(self, claim: Claim) -> int:
         """Photos keep their first order, which is that of their stored tokens."""
         return self._places.setdefault(claim[0].sha256, len(self._places))
 
     def about(self, claims: Sequence[Claim], *names: str) -> list[np.ndarray]:
-        """The arrays of `Judge.judge` that have these names, with a row for each claim."""
-        if not self.judges_words and set(names) - {"yes"}:
-            raise InputError("A served model judges whole sentences, and cannot point at a word.")
+        """The arrays of `Judge.judge` that have these names, with a row for each claim. It is NaN
+        where a server gave no answer."""
+        if not self.judges_words:
+            if names != ("yes",):
+                raise InputError("A served model judges sentences, and cannot point at a word.")
+            return [np.array(self._served.get(claims), np.float32)]
         if self._tokens and (unanswered := self._yes.missing(claims)):
             self._tokens.fill([photo for photo, _ in unanswered])
         return [(self._yes if name == "yes" else self._words).get(claims, name) for name in names]
-
-
-def _key(claim: Claim) -> str:
-    return text_digest(claim[0].sha256 + claim[1])
 
 
 def _by_photo(claims: Sequence[Claim]) -> list[tuple[Photo, Sequence[str]]]:
@@ -136,7 +132,13 @@ def score_second_opinion(table: PairTable, settings: VlmSettings) -> pd.DataFram
     (answers,) = SecondOpinion(settings.model).about(claims, "yes")
     starts = np.cumsum([0, *map(len, sentences)])[:-1]
     logits = np.minimum.reduceat(answers.astype(np.float64), starts)
-    return pd.DataFrame({"score": np.exp(-np.logaddexp(0, -logits)), "difficulty": -logits})
+    if not (is_judged := ~np.isnan(logits)).any():
+        raise InputError(f"{settings.model} has judged none of the pairs.")
+    if unjudged := (~is_judged).sum():
+        tell(f"{unjudged} pair(s) have no score. They count as the easiest, so that they stay.")
+    logits[~is_judged] = logits[is_judged].max() + 1
+    scores = np.where(is_judged, np.exp(-np.logaddexp(0, -logits)), np.nan)
+    return pd.DataFrame({"score": scores, "difficulty": -logits})
 
 
 SCORERS = {

@@ -53,6 +53,14 @@ def test_a_training_photo_gets_one_caption_that_passes_and_a_held_out_one_none(r
     assert found["caption"][5] == rows[5][1] and found["code"][5] == "mismatch"
 
 
+@pytest.mark.parametrize("written", [{}, {"photos/5.png": "Here is thing 5."}])
+def test_a_photo_that_the_writer_refuses_stops_no_other(rows, writer, written):
+    writer.caption_photos = lambda table, beam: written
+    cleaned(rows, more=["--rewrite"])
+    found = pd.read_parquet("found.parquet").set_index("image")
+    assert found["new_caption"].dropna().to_dict() == written
+
+
 def test_a_decision_overrules_it_and_the_findings_serve_as_decisions(rows, writer):
     Path("decisions.csv").write_text("image,action\nphotos/5.png,drop\nphotos/15.png,keep\n")
     _, back = cleaned(rows, more=["--rewrite", "--decisions", "decisions.csv"])
