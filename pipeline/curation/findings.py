@@ -130,6 +130,7 @@ def _causes(
         reasons.PLACEHOLDER: is_placeholder | is_file_name,
         reasons.BOILERPLATE: seen["shared"] & pairs["caption"].map(forms.is_page_furniture),
         reasons.MARKUP: has_markup,  # which may be all that spoils its fit
+        reasons.UNJUDGED: doubted["unjudged"] & seen["mismatch"],
         reasons.MISMATCH: seen["mismatch"] & is_read & ~is_vetoed,
         reasons.REPEATED: repeated["surplus"],
         reasons.FOREIGN: ~is_read & is_doubted,

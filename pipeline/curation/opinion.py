@@ -33,6 +33,7 @@ class Opinion(NamedTuple):
     # `near`. It lacks the pairs that a server left unjudged, and all if the judge tells none apart.
     pieces: pd.DataFrame
     words: pd.DataFrame  # a row for each, with its `piece` and its `blame`
+    unjudged: list[int]  # the pairs about which a server gave no answer
 
 
 def second_opinion(
@@ -45,11 +46,12 @@ def second_opinion(
             log_ratio(signals, "opinion"),
             log_ratio(against_the_right(signals), "thorough"),
         )
-        return Opinion(pieces.assign(alone=alone, near=near), words)
+        return Opinion(pieces.assign(alone=alone, near=near), words, [])
 
     judge = SecondOpinion(name)
     (yes,) = judge.about(_claims(photos, pieces), "yes")
-    pieces = pieces[~pieces["pair"].isin(pieces["pair"][np.isnan(yes)])]
+    unjudged = pieces["pair"][np.isnan(yes)].tolist()
+    pieces = pieces[~pieces["pair"].isin(unjudged)]
     claims = _claims(photos, pieces)
     words = _words(judge, claims, pieces, visible, ["gain"] if judge.judges_words else [])
     words["blame"] = -words.get("gain", 0)
@@ -58,8 +60,8 @@ def second_opinion(
             f"Warning: {name} finds these captions no better for their own photos than for "
             "others, so its opinion is not used."
         )
-        return Opinion(pieces[:0].assign(alone=0.0, near=0.0), words)
-    return Opinion(pieces.assign(alone=ratios, near=ratios), words)
+        return Opinion(pieces[:0].assign(alone=0.0, near=0.0), words, unjudged)
+    return Opinion(pieces.assign(alone=ratios, near=ratios), words, unjudged)
 
 
 def opinion_signals(

@@ -32,6 +32,7 @@ UNREADABLE = Reason(REVIEW, "unreadable", "simicl cannot read the photo")
 NO_PHOTO = Reason(REVIEW, "no-photo", "the row names no photo")
 ANSWER = Reason(REVIEW, "answer", "the text answers a question, so simicl cannot judge it")
 SEVERAL_PHOTOS = Reason(REVIEW, "several-photos", "the record has several photos")
+UNJUDGED = Reason(REVIEW, "unjudged", "the server gave no second opinion of the pair")
 FOREIGN = Reason(REVIEW, "foreign", "the caption is in a language that the model may not know")
 
 # What it doubts.

@@ -36,8 +36,9 @@ def suspicions(
     visible = LISTED_WORDS.union(*(group.words for group in groups))
 
     asked, blamed = asked_pieces(table, judged)[: None if vlm else 0], pd.Series(dtype=object)
+    unjudged: list[int] = []
     if vlm and len(asked):
-        asked, words = second_opinion(vlm, table.photos(), asked, visible)
+        asked, words, unjudged = second_opinion(vlm, table.photos(), asked, visible)
         pieces.loc[asked.index, "near"] = asked["near"]
         opinions = asked.groupby("pair")[["near", "alone"]].max()
         ratios.loc[opinions.index, "unrelated"] += opinions["alone"]
@@ -67,6 +68,7 @@ def suspicions(
     return found.assign(
         long=found.index.isin(worst.index[is_long]),
         asked=found.index.isin(asked["pair"]),
+        unjudged=found.index.isin(unjudged),
         rival=found.index.isin(losers.index),
         words=pd.Series(suspects, dtype=object),
         suggestion=pd.Series(suggestions, dtype="str"),
