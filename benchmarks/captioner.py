@@ -20,7 +20,7 @@ from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Captioner, Sizes
 from pipeline.captioning.decoding import beam_search
 from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
-from pipeline.captioning.task import learning_rate_at, optimisation_of
+from pipeline.captioning.task import optimisation_of
 from pipeline.captioning.training import cross_entropy
 from pipeline.captioning.transformer import TransformerCaptioner
 from pipeline.core import hardware
@@ -70,7 +70,7 @@ def take_step(learner: Learner[Captioner], batch: Batch, settings: TrainSettings
     """As the training loop does. Returns the loss."""
     loss = cross_entropy(learner.model, batch, settings.label_smoothing)
     torch.autograd.backward(loss)
-    learner.follow_gradients(learning_rate_at(learner.steps + 1, settings))
+    learner.follow_gradients(settings.learning_rate)
     return loss.detach()
 
 

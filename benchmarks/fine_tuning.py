@@ -23,9 +23,10 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 from pipeline.captioning.caption_trees import CaptionTrees
 from pipeline.captioning.fine_tuning import FineTuning
 from pipeline.captioning.hyperparameters import PretrainedSettings
+from pipeline.captioning.rounds import rounds_of
 from pipeline.captioning.tree_captioner import TreeCaptioner
 from pipeline.core.hardware import best_device, fastest_dtype, keep_freed_memory
-from pipeline.curriculum.pacing import BabyStep
+from pipeline.curriculum.plan import Plan
 from pipeline.encoders.cached_vlm import CachedVlm
 from pipeline.encoders.checkpoints import checkpoint_folder
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
@@ -61,8 +62,8 @@ def seconds(work: Callable[[], object]) -> float:
 def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Callable[[], None]:
     trees = CaptionTrees(pairs, ImageFeatures(folder), captioner.base.vlm, captioner.settings)
     settings = TRAIN.model_copy(update={"batch_pairs": BATCH_PAIRS, "max_steps": len(pairs)})
-    pacing = BabyStep(np.ones(len(pairs), int), 1)
-    task = FineTuning(captioner.writer.train(), trees, pacing, lambda _: 0.0, settings, 0)
+    rounds = rounds_of(Plan.of(pairs), settings, 0)
+    task = FineTuning(captioner.writer.train(), trees, rounds, lambda _: [0.0], settings, 0)
     learner = Learner(task.model, task.optimisation)
 
     def epoch() -> None:

@@ -33,7 +33,7 @@ PROJECT = Path(__file__).parents[1]
 COCO_PHOTOS, COCO_CAPTIONS, HELD_OUT_SHARE = 123_000, 617_000, 5000 / 123_000
 WORDS, WIDTH, GRID = 9487, 768, 4
 STAGES = ["fingerprint", "prepare", "noise", "features", "test_sets", "score filter"]
-STAGES += ["findings", "curriculum filter", "train filter 0", "evaluate filter 0"]
+STAGES += ["findings", "curriculum filter", "budget", "train filter", "evaluate"]
 STAGES += ["train_retrieval", "evaluate_retrieval", "report"]
 
 
@@ -81,9 +81,10 @@ def write_params(folder: Path) -> None:
     params = YAML().load(PROJECT / "params.yaml")
     change(params, read_recipe("real-photos"))
     own = {"layout": "captions", "root": str(folder / "photos"), "file": "captions.csv"}
-    params.update(dataset="own", datasets={"own": own}, methods=["filter"])
+    params.update(dataset="own", datasets={"own": own}, methods=["filter"], seeds=[0])
     params["features"]["encoder"] = params["score"]["simi"]["encoder"] = str(folder / "encoder")
     params["noise"]["rate"], params["train"]["max_steps"] = 0.1, 50
+    params["train"]["stop"] = "patience"  # a budget would take a whole pass
     params["retrieval"]["model"].update(joint_width=16, word_width=8, gru_width=8)
     params["retrieval"]["train"].update(epochs=1, batch_pairs=512, baseline=False)
     params["retrieval"]["evaluate"]["samples"] = [2]

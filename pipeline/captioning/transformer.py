@@ -46,6 +46,11 @@ class Attention(nn.Module):
         keys, values = memory.unbind()
         return attend(queries, keys, values, mask, causal)
 
+    def of_one(self, memory: Tensor) -> Tensor:
+        """(groups, 1, width). With a single region to attend to, every query gets the same."""
+        branch: Tensor = self.output(memory[1].transpose(1, 2).flatten(2))
+        return branch
+
     def forward(self, x: Tensor, mixed: Tensor) -> Tensor:
         branch: Tensor = self.dropout(self.output(mixed))
         return x + branch
@@ -93,9 +98,13 @@ class DecoderLayer(nn.Module):
         mixed = self.to_words.mix(queries, self.to_words.as_memory(keys_values), causal=True)
         x = self.to_words(x, batch.by_caption.pack(mixed))
 
-        queries = batch.by_image.pad(self.to_regions.query(self.to_regions.norm(x)))
-        mixed = self.to_regions.mix(queries, memory, batch.region_mask)
-        x = self.to_regions(x, batch.by_image.pack(mixed))
+        if memory.shape[3] == 1:
+            seen = self.to_regions.of_one(memory).expand(*batch.by_image.token_at_slot.shape, -1)
+            x = x + self.to_regions.dropout(batch.by_image.pack(seen))
+        else:
+            queries = batch.by_image.pad(self.to_regions.query(self.to_regions.norm(x)))
+            mixed = self.to_regions.mix(queries, memory, batch.region_mask)
+            x = self.to_regions(x, batch.by_image.pack(mixed))
         output: Tensor = self.feedforward(x)
         return output
 
@@ -106,8 +115,11 @@ class DecoderLayer(nn.Module):
         mixed = self.to_words.mix(queries[:, None], parts.permute(2, 1, 3, 0, 4))
         x = self.to_words(x, mixed.reshape(x.shape))
 
-        queries = self.to_regions.query(self.to_regions.norm(x))
-        x = self.to_regions(x, self.to_regions.mix(queries, memory, mask))
+        if memory.shape[3] == 1:
+            x = x + self.to_regions.of_one(memory)
+        else:
+            queries = self.to_regions.query(self.to_regions.norm(x))
+            x = self.to_regions(x, self.to_regions.mix(queries, memory, mask))
         output: Tensor = self.feedforward(x)
         return output
 

@@ -11,7 +11,6 @@ from pipeline.captioning.attention import attend, by_head
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.captioner import Sizes
 from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.task import learning_rate_at
 
 CPU = torch.device("cpu")
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]
@@ -32,7 +31,7 @@ def test_unfused_bf16_attention_matches_torchs(masking):
 
 @pytest.mark.parametrize("max_norm", [0.05, 1e3])
 def test_the_learner_matches_stock_adamw_with_clipping(random_captioner, in_fp32, max_norm):
-    changes = {"learning_rate": 0.01, "warmup_steps": 2, "weight_decay": 0.3}
+    changes = {"learning_rate": 0.01, "weight_decay": 0.3}
     settings = TRAIN.model_copy(update=changes | {"max_gradient_norm": max_norm})
     learner = learner_for(random_captioner(0), settings)
     plain = copy.deepcopy(learner.model.eval())  # no dropout
@@ -45,7 +44,7 @@ def test_the_learner_matches_stock_adamw_with_clipping(random_captioner, in_fp32
         loss.backward()
         torch.nn.utils.clip_grad_norm_(plain.parameters(), max_norm)
         for group in optimiser.param_groups:
-            group["lr"] = learning_rate_at(step, settings)
+            group["lr"] = settings.learning_rate
         optimiser.step()
         optimiser.zero_grad()
         torch.testing.assert_close(take_step(learner, batch, settings), loss.detach())

@@ -7,7 +7,7 @@ import torch
 from pipeline.captioning import decoding, self_critical, training
 from pipeline.captioning.chat_captioner import ChatCaptioner
 from pipeline.captioning.fine_tuning import fine_tune
-from pipeline.captioning.hyperparameters import PretrainedSettings, TrainSettings
+from pipeline.captioning.hyperparameters import PretrainedSettings, Recipe, TrainSettings
 from pipeline.captioning.model_folder import pretrained_captioner
 from pipeline.captioning.transformer import TransformerCaptioner
 from pipeline.captioning.tree_captioner import TreeWriter
@@ -97,7 +97,9 @@ def assert_halves_agree(gradients):
 def test_a_captioner_from_nothing(data_for, small_model, limit, gradients):
     plan, features, validation = data = data_for()
     model = small_model.model_copy(update={"dropout": 0.0})
-    recipe = training.Recipe(VocabularySettings(min_count=2, max_words=6), model, TRAIN)
+    recipe = Recipe(
+        vocabulary=VocabularySettings(min_count=2, max_words=6), model=model, train=TRAIN
+    )
 
     def run():
         first = training.train_captioner(*data, recipe, 0)

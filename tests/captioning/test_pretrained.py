@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import peft
@@ -162,7 +163,7 @@ def test_fine_tuning_learns_repeats_and_keeps_the_best(
     assert files[0] == files[1] != files[2]
     assert curves[0]["step"].tolist() == [6, 12] and curves[0]["loss"].diff().iloc[1] < -0.05
     captions = load_captioner(tmp_path / "0").caption(features, validation.images, 1)
-    assert validation.cider(captions) == curves[0]["CIDEr"].max()
+    assert fmean(validation.cider_by_image(captions)) == curves[0]["CIDEr"].max()
 
 
 def test_a_pairs_loss_counts_by_its_weight(table, features, tuned):

@@ -28,7 +28,7 @@ def test_a_paper_size_recipe_learns_and_decodes_on_regions(name):
 
     torch.manual_seed(0)
     model = build_captioner(params.model, Sizes(1, 2048, 9487, 16)).cpu()
-    settings = params.train.model_copy(update={"warmup_steps": 1})
+    settings = params.train
     learner = learner_for(model, settings)
     regions, mask = torch.randn(2, 100, 2048), np.arange(100) < np.array([[10], [100]])
     batch = Batch.collate(regions.numpy(), [[[4, 5, 6]], [[7, 8]]], CPU, mask)

@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from statistics import fmean
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from pycocoevalcap.cider.cider import Cider
 
 from pipeline.captioning.batch import Batch
 from pipeline.captioning.decoding import forbidden_words, sample_captions
-from pipeline.captioning.hyperparameters import TrainSettings
+from pipeline.captioning.hyperparameters import Recipe, TrainSettings
 from pipeline.captioning.self_critical import Reward, advantages, policy_loss, train_self_critically
-from pipeline.captioning.training import Recipe, train_captioner
+from pipeline.captioning.training import train_captioner
 from pipeline.curriculum.buckets import LEFT_OUT
 from pipeline.curriculum.plan import Plan
 from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
@@ -99,7 +100,9 @@ def test_it_raises_the_reward_and_keeps_only_better_weights(
         self_critical_steps=80,
         self_critical_learning_rate=0.01,
     )
-    recipe = Recipe(VocabularySettings(min_count=2, max_words=8), small_model, settings)
+    recipe = Recipe(
+        vocabulary=VocabularySettings(min_count=2, max_words=8), model=small_model, train=settings
+    )
     first, curve = train_captioner(plan, features, validation, recipe, 0)
     rest = plan, features, validation, settings, 0
 
@@ -108,8 +111,11 @@ def test_it_raises_the_reward_and_keeps_only_better_weights(
     assert both["self_critical"].tolist() == [False, True, True, True, True]
     assert set(both["active_pairs"]) == {24}
     assert both["loss"].iloc[-1] < 1.5 * both["loss"].iloc[1] < 0
-    best = validation.cider(trained.caption(features, validation.images, 1))
+    best = fmean(validation.cider_by_image(trained.caption(features, validation.images, 1)))
     assert best == both["CIDEr"].max() > curve["CIDEr"].max()
 
     kept, _ = train_self_critically(first, curve.assign(CIDEr=1000.0), *rest)
-    assert validation.cider(kept.caption(features, validation.images, 1)) == curve["CIDEr"].max()
+    assert (
+        fmean(validation.cider_by_image(kept.caption(features, validation.images, 1)))
+        == curve["CIDEr"].max()
+    )

@@ -53,12 +53,12 @@ def stock_logits(model, regions, caption):
 
 
 @settings(max_examples=15)
-@given(captions_of_images, st.integers(0, 99))
+@given(captions_of_images, st.integers(0, 99), st.sampled_from([1, 3]))
 def test_a_packed_batch_has_the_logits_and_gradients_of_stock_layers(
-    random_captioner, groups, seed
+    random_captioner, groups, seed, count
 ):
-    model = random_captioner(seed)
-    regions = torch.randn(len(groups), 3, 5)
+    model = random_captioner(seed, regions=count)
+    regions = torch.randn(len(groups), count, 5)
     pairs = [(regions[image], caption) for image, group in enumerate(groups) for caption in group]
     batch = Batch.collate(regions.numpy(), groups, torch.device("cpu"))
     assert batch.targets.tolist() == [word for _, caption in pairs for word in (*caption, END)]
@@ -66,5 +66,7 @@ def test_a_packed_batch_has_the_logits_and_gradients_of_stock_layers(
     results = []
     for logits in (model(batch), torch.cat([stock_logits(model, *pair) for pair in pairs])):
         loss = nn.functional.cross_entropy(logits, batch.targets)
-        results.append([logits, *torch.autograd.grad(loss, list(model.parameters()))])
+        results.append(
+            [logits, *torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)]
+        )
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

@@ -11,7 +11,9 @@ import pytest
 from pipeline.core.errors import InputError
 from pipeline.core.files import read_record
 from pipeline.core.params import read_params
+from pipeline.pairs.part import Part
 from pipeline.pairs.table import PairTable, Place
+from pipeline.study.folds import Folds
 from pipeline.workspace.release import MANIFEST, template_files
 from pipeline.workspace.schema import Params
 from pipeline.workspace.sizing import sizing_for
@@ -114,36 +116,64 @@ def test_a_refused_commit_leaves_all_as_it_was(simicl, repository, obstacle, mes
     assert simicl("init", ".").exit_code == 0
 
 
-def test_the_study_fine_tunes_with_as_many_seeds_as_the_time_allows(simicl, monkeypatch):
+def params_of(simicl, *options):
+    said = simicl("init", *options, "--captions", "captions.csv", "--images", "images").stdout
+    return Params.model_validate(read_params(Path(options[0]))), said
+
+
+def test_the_study_is_fair_and_keeps_its_verdict_however_short_the_time(simicl, monkeypatch):
     monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: 200)
-    for minutes, seeds in ((1, 1), (600, 3)):
-        data = "--captions", "captions.csv", "--images", "images", "--seed", 1
-        said = simicl("init", f"in {minutes}", *data, "--minutes", minutes).stdout
-        params = Params.model_validate(read_params(Path(f"in {minutes}")))
-        assert params.model.is_pretrained and params.retrieval.model.is_adapter
-        assert len(params.seeds) == seeds
-        assert params.methods == ["vanilla", "simi", "filter", "rewrite"]
-        assert params.train.min_validations > 1  # or one pass would have no curve
-        assert ("No useful study fits in 1." in said) == (minutes == 1)
-        assert params.curriculum.steps < params.train.max_steps  # so every bucket is trained on
+    for minutes, encoder in ((1, "open_clip"), (15, "siglip")):
+        params, said = params_of(simicl, f"in {minutes}", "--minutes", minutes)
+        assert encoder in params.features.encoder and encoder in params.score.of("simi").encoder
+        assert (params.folds, params.seeds) == (5, [0, 1, 2, 3, 4])
+        assert params.methods == ["vanilla", "random", "simi", "filter"]
+        assert (params.train.stop, params.train.max_steps, params.features.grid) == (
+            "budget",
+            "auto",
+            0,
+        )
+        assert params.vocabulary.max_words == 5 and params.evaluate.consensus
+        assert ("No study with a verdict fits in 1." in said) == (minutes == 1)
 
 
-def test_a_large_data_set_is_cut_to_the_time_and_the_hardware(monkeypatch):
-    photos = np.arange(40_000) // 5
-    splits = np.where(photos < 6000, "train", np.where(photos < 7000, "val", "test"))
-    pairs = pd.DataFrame({"image": photos, "caption": "A dog runs on the grass", "split": splits})
+def test_the_files_own_split_is_kept_unless_folds_are_asked_for(simicl):
+    pairs = pd.read_csv("captions.csv").assign(split=["train"] * 48 + ["val"] * 6 + ["test"] * 6)
+    pairs.assign(caption=pairs["image"] + " word" * 40)[::3].to_csv("captions.csv", index=False)
+    params, _ = params_of(simicl, "own")
+    assert (params.folds, params.report.metric, params.vocabulary.max_words) == (1, "overlap", 42)
+    params, _ = params_of(simicl, "rotating", "--folds", 3)
+    assert (params.folds, len(params.seeds)) == (3, 6)
+    with pytest.raises(InputError, match="18 photos are too few for 5 folds, which need 20"):
+        params_of(simicl, "few", "--folds", 5)
+
+
+def test_fine_tuning_is_asked_for_with_or_without_a_model(simicl, monkeypatch):
+    monkeypatch.setattr("pipeline.encoders.checkpoints.current_commit", lambda name: None)
+    for number, (named, model) in enumerate(
+        {(): "SmolVLM-256M", ("some/model",): "some/model"}.items()
+    ):
+        params, _ = params_of(simicl, f"study{number}", "--pretrained", *named)
+        assert params.model.is_pretrained and model in params.model.pretrained
+
+
+def test_a_large_data_set_loses_siglip_first_and_then_photos(monkeypatch):
+    rows = np.arange(40_000)
+    pairs = pd.DataFrame(
+        {"image": (rows // 5).astype(str), "caption": [f"A dog runs on lawn {n}" for n in rows]}
+    )
+    pairs = pairs.assign(sha256=pairs["image"], row=rows, given="", group="", duplicate_of=None)
+    folds = Folds.draw(PairTable(pairs, Place(Path())), 5, Part(), 0, "")
 
     def sized(gigaflops, minutes):
         monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: gigaflops)
-        return sizing_for(PairTable(pairs, Place(Path())), minutes)
+        return sizing_for(folds, minutes)
 
-    hour, evening, gpu = sized(200, 60), sized(200, 180), sized(100_000, 60)
-    assert 100 < hour.part.training_photos < evening.part.training_photos < 6000
-    assert 30 <= hour.part.held_out_photos < 1000
-    assert hour.changes["train.max_steps"] * 20 >= 5 * hour.part.training_photos  # all are read
-    assert len(gpu.changes["seeds"]) == 3 and (gpu.part.training_photos or 6000) > 1000
-    whole = sized(200, int(hour.summary.rpartition("--minutes ")[2].strip(".")))
-    assert not any(whole.part.limits().values()) and len(whole.changes["seeds"]) == 3
+    short, longer = sized(200, 15), sized(200, 30)
+    assert 200 < short.total_photos < longer.total_photos < 8000 and 10 < short.minutes < 15
+    whole = sized(200, int(short.summary.rpartition("--minutes ")[2].strip(".")))
+    assert whole.total_photos is None and "open_clip" in whole.changes["features.encoder"]
+    assert "siglip" in sized(200, 600).changes["features.encoder"]
 
 
 def test_the_version_is_that_of_the_workspace(simicl):

@@ -12,24 +12,21 @@ from transformers import Trainer, TrainingArguments
 
 from pipeline.api import use_curriculum
 from pipeline.curriculum.buckets import easy_first
-from pipeline.curriculum.trainer_callback import RowStream
+from pipeline.curriculum.stream import Stream
 
 
 @given(st.integers(4, 30), st.integers(1, 4), st.integers(1, 5), st.sets(st.integers(0, 150)))
 def test_whenever_merges_come_every_row_is_seen_and_none_early(rows, buckets, epochs, merges):
     bucket_of_row = easy_first(np.arange(rows), buckets)
-    stream, seen = RowStream(bucket_of_row, 0, rows), []
-    stream.share_out(rows * epochs)
-    for stream.epoch_start in range(0, rows * epochs, rows):
-        for row in stream:
-            phase = stream.phase_at(len(seen))
-            assert bucket_of_row[row] <= phase
-            seen.append(row)
-            if len(seen) in merges and phase < buckets:
-                stream.end_phase(phase, stream.drawn)
-            assert len(set(seen)) == rows or not stream.has_shown_every_row(len(seen))
+    stream, seen = Stream(bucket_of_row, rows * epochs, 1, 0), []
+    for position in range(rows * epochs):
+        seen.append(stream.row_at(position))
+        assert bucket_of_row[seen[-1]] <= stream.phase_at(position)
+        if len(seen) in merges:
+            stream.report(0, len(seen), len(seen))
+        assert len(set(seen)) == rows or not stream.has_shown_every_row(len(seen))
     assert stream.has_shown_every_row(len(seen))
-    assert list(stream) == seen[-rows:]  # as a resumed run draws them
+    assert [*map(stream.row_at, range(len(seen)))] == seen  # as a resumed run draws them
 
 
 class Scripted(torch.nn.Linear):
@@ -72,6 +69,20 @@ def test_too_few_steps_for_every_row_are_named(tmp_path, capsys):
     use_curriculum(trainer := trainer_of(tmp_path, [1], max_steps=3), range(24))
     trainer.train()
     assert "ended in phase 2 of 3" in capsys.readouterr().err
+
+
+def test_a_trainer_with_a_sampler_of_its_own_is_refused_and_a_second_call_is_not(tmp_path):
+    from trl import GRPOTrainer
+
+    trainer = trainer_of(tmp_path)
+    for _ in range(2):
+        use_curriculum(trainer, range(len(trainer.train_dataset)))
+    trainer._get_train_sampler = lambda *_: [0]
+    grpo = object.__new__(GRPOTrainer)
+    grpo.args, grpo.train_dataset = trainer.args, trainer.train_dataset
+    for own in (trainer, grpo):
+        with pytest.raises(ValueError, match="Trainer has a sampler of its own"):
+            use_curriculum(own, range(len(trainer.train_dataset)))
 
 
 def test_misuse_is_named(tmp_path):

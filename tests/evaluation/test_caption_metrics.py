@@ -27,8 +27,8 @@ def test_odd_captions_shift_no_score_onto_another_image(java):
             for t, c in zip(truths, odd, strict=True)
         ]
     assert each == [0, 1, 1, 0, 1]
-    assert first.cider_by_image == second.cider_by_image
-    assert [score > 0 for score in first.cider_by_image.values()] == each
+    assert first.by_image["CIDEr"] == second.by_image["CIDEr"]
+    assert [score > 0 for score in first.by_image["CIDEr"]] == each
     assert first.overall["METEOR"] == pytest.approx(second.overall["METEOR"], abs=3)
 
 
@@ -37,8 +37,8 @@ def test_without_java_meteor_is_left_out_and_each_image_keeps_its_cider(monkeypa
     scores = score_captions(CAPTIONS, REFERENCES, Meteor())
     assert list(scores.overall) == ["BLEU-4", "ROUGE-L", "CIDEr"]
     assert "needs Java" in scores.left_out["METEOR"]
-    assert scores.cider_by_image == pytest.approx({"dog": 1000, "cat": 0})
-    assert REFERENCES.cider(CAPTIONS) == scores.overall["CIDEr"] == pytest.approx(500)
+    assert scores.by_image["CIDEr"] == pytest.approx([1000, 0])
+    assert scores.overall["CIDEr"] == pytest.approx(500)
     assert capsys.readouterr().out == ""
 
 

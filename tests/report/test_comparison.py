@@ -2,14 +2,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.report.comparison import Comparison, Run, costs
+from pipeline.report.comparison import Comparison, Run
 from pipeline.report.detection import changes, detection
+from pipeline.report.learning import costs
+from pipeline.report.opening import fair_answer, unfinished_plans
+from pipeline.report.verdicts import Standings
+from pipeline.study.verdict import Verdict
 
 
 def run(method, seed, scores, validations, phases=1):
     steps = [10 * (number + 1) for number in range(len(validations))]
     curve = {"step": steps, "seconds": steps, "phase": 1, "phases": phases, "CIDEr": validations}
-    return Run(method, seed, scores, pd.DataFrame(curve | {"loss": 1.0, "merged": False}))
+    kept = np.arange(len(steps)) == np.argmax(validations)
+    return Run(
+        method, seed, scores, pd.DataFrame(curve | {"loss": 1.0, "merged": False, "kept": kept})
+    )
 
 
 def test_seeds_are_averaged_over_the_metrics_that_all_have():
@@ -25,19 +32,33 @@ def test_seeds_are_averaged_over_the_metrics_that_all_have():
     assert comparison.validation_scores() == {"vanilla": {"CIDEr": 62}, "simi": {"CIDEr": 1.5}}
     vanilla_row = comparison.scores_section().text().splitlines()[3].split()
     assert vanilla_row == ["vanilla", "71.5", "±", "2.1", "-"]
-    assert list(comparison.training_row("vanilla").values()) == ["62.0", "15", "30"]
     assert comparison.curves().groupby(["method", "seed"]).size().tolist() == [1, 1, 3, 3]
 
 
 def test_the_table_is_sorted_and_says_what_weakens_it():
     runs = [run("simi", 4, {"CIDEr": 70}, [1, 2], phases=3), run("filter", 4, {"CIDEr": 90}, [1])]
-    comparison = Comparison(runs, {"CIDEr": 80})
-    assert [row["Method"] for row in comparison.score_rows()] == ["filter", "untuned", "simi"]
-    assert "one seed" in comparison.scores_section().note
-    assert comparison.warnings() == [
-        "Fine-tuning did harm: untuned scores above simi.",
-        "simi (seed 4) reached train.max_steps with only 1 of 3 buckets merged.",
-    ]
+    comparison = Comparison(runs, baselines=[Run("untuned", 4, {"CIDEr": 80})])
+    names = [row["Method"] for row in comparison.score_rows()]
+    assert names == ["filter", "untuned (baseline)", "simi"]
+    assert "one run" in comparison.scores_section().note
+    assert "1 run(s) of simi reached train.max_steps" in unfinished_plans(comparison)[0]
+
+
+@pytest.mark.parametrize(
+    ("validations", "phases", "said"),
+    [
+        ([1, 2], 1, ""),
+        ([1, 2, 3], 1, "But simi trained for 30 steps, and vanilla for 20."),
+        ([1, 2], 3, "In 1 of 1 runs, the weights that simi kept had not seen every bucket"),
+    ],
+)
+def test_the_answer_says_what_else_may_explain_a_win(validations, phases, said):
+    runs = [run("vanilla", 0, {}, [1, 2]), run("simi", 0, {}, validations, phases)]
+    answer = fair_answer(
+        Standings([Verdict("simi", "vanilla", 5, 1)], ["vanilla"]), Comparison(runs)
+    )
+    rest = answer.removeprefix("simi beats plain training, by +5.0 CIDEr (+4.0 to +6.0).").strip()
+    assert rest.startswith(said) and bool(rest) == bool(said)
 
 
 def test_a_weighted_method_is_judged_by_its_weights():
@@ -69,8 +90,8 @@ def test_a_rewritten_caption_counts_as_set_aside():
 def test_the_cost_is_counted_until_the_same_seeds_vanilla_best():
     curves = {"vanilla": [[1, 5, 4], [1, 2, 9]], "simi": [[6, 7], [8, 8]], "anti": [[1], [1]]}
     runs = [run(m, seed, {}, own[seed]) for m, own in curves.items() for seed in (0, 1)]
-    table = costs(runs, {"vanilla": 0, "simi": 7, "anti": 1})
+    table = costs(Comparison(runs), {"vanilla": 0, "simi": 7, "anti": 1})
     assert table["vanilla"]["steps_to_vanilla"] == 25
     assert list(table["simi"].values()) == [7, 1, 10, 10]
     assert table["anti"] == {"scoring_seconds": 1, "seeds_reaching_vanilla": 0}
-    assert costs(runs[2:], {"simi": 7}) == {"simi": {"scoring_seconds": 7}}
+    assert costs(Comparison(runs[2:]), {"simi": 7}) == {"simi": {"scoring_seconds": 7}}

@@ -10,8 +10,10 @@ from pipeline.core.methods import METHODS
 from pipeline.report.comparison import Comparison, Run
 from pipeline.report.figures import WIDTH
 from pipeline.report.gallery import gallery
-from pipeline.report.page import Results, write_report
+from pipeline.report.page import Evidence, write_report
 from pipeline.report.sections import Summary, warnings
+from pipeline.report.verdicts import Standings
+from pipeline.study.verdict import Verdict
 
 HOSTILE = "<script>document.title='ran'</script><img src=x> $\\oops$ & 犬 {{ 7*7 }}"
 
@@ -33,27 +35,26 @@ def page(tmp_path_factory):
     curve = curve.assign(merged=steps == 99, phase=2, phases=2)
     methods = ["vanilla", "addup", "simi"]
     comparison = Comparison([Run(m, s, {"CIDEr": 70.0}, curve) for m in methods for s in (0, 1)])
-    results = Results(
-        Summary("simi wins.", [comparison.scores_section(), *warnings([HOSTILE])]),
+    summary = Summary("simi wins.", [comparison.scores_section(), *warnings([HOSTILE])])
+    results = Evidence(
         comparison,
-        "vanilla",
-        None,
+        Standings([Verdict("simi", "vanilla", 0, 2)], ["vanilla"]),
         {name: METHODS[name] for name in methods},
         dict.fromkeys(methods, pairs),
-        dict.fromkeys(methods, pairs[:20]),
+        dict.fromkeys(methods, dict.fromkeys(images, HOSTILE)),
         {image: [HOSTILE] for image in images},
         {},
         {"training": found, "references": found.assign(split="test")},
         "simicl clean",
     )
-    write_report(folder / "index.html", "mine", results, folder)
+    write_report(folder / "index.html", "mine", summary, results, folder)
     return folder / "index.html"
 
 
 def test_the_page_is_small_and_refers_to_nothing_outside(page):
     assert page.stat().st_size < 5_000_000
     sources = re.findall(r'<\w+[^>]* (?:src|href)="([^"]{0,11})', page.read_text(encoding="utf-8"))
-    assert sources == ["data:image/"] * (2 * 3 + 2 + 4 * 12 + 8)
+    assert sources == ["data:image/"] * (1 + 2 * 3 + 2 + 4 * 12 + 8)
 
 
 def test_chromium_draws_it_with_captions_as_text(page, browser, tmp_path):

@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
-from pipeline.evaluation.verdict import Verdict, compare_methods, comparisons, controls_among
 
 from benchmarks.verdict import final_scores
 from pipeline.report.verdicts import Standings, answer, as_metrics, sentence, sooner_answer
+from pipeline.study.verdict import Verdict, compare_methods, comparisons, controls_among
 
 
 def standings(margin=2.0, **means):
-    verdicts = [Verdict(m, c, means[m] - means[c], margin) for m, c in comparisons(list(means))]
+    verdicts = [
+        Verdict(m, c, means[m] - means[c], margin, None if margin else "seeds")
+        for m, c in comparisons(list(means))
+    ]
     return Standings(verdicts, controls_among(list(means)))
 
 
@@ -16,29 +19,25 @@ def standings(margin=2.0, **means):
     [
         (
             {"random": -1, "filter": 9, "simi": 10},
-            "simi and filter both beat plain training, and cannot be told apart.",
+            "simi beats plain training, by +10.0 CIDEr (+8.0 to +12.0). So does filter. "
+            "simi cannot be told apart from the next best, filter.",
         ),
-        (
-            {"simi": 5, "filter": 9},
-            "filter and simi both beat plain training, and filter beats every other method too.",
-        ),
-        (
-            {"a": 9, "b": 7.5, "c": 6},
-            "a, b and c all beat plain training, and a cannot be told apart from b.",
-        ),
-        ({"a": 3, "b": 1.5}, "a beats plain training, but cannot be told apart from b."),
         ({"a": 3}, "a beats plain training, by +3.0 CIDEr (+1.0 to +5.0)."),
         (
             {"anti": -5, "simi": 5},
-            "simi beats plain training, and every other method too. "
-            "anti does worse than plain training.",
+            "simi beats plain training, by +5.0 CIDEr (+3.0 to +7.0). simi also beats the next "
+            "best, anti. anti does worse than plain training.",
         ),
         (
             {"a": -1, "b": 1},
             "No method is shown to beat plain training: b comes closest, at +1.0 CIDEr "
             "(-1.0 to +3.0).",
         ),
-        ({"a": -9, "b": -3}, "No method helps here: plain training beats b and a."),
+        (
+            {"a": -9, "b": -3},
+            "No method helps here: plain training beats b and a. "
+            "The closest is at -3.0 CIDEr (-5.0 to -1.0).",
+        ),
         ({}, "Only vanilla was trained. List more methods to compare it with."),
     ],
 )
@@ -49,15 +48,14 @@ def test_the_answer(means, said):
 def test_one_seed_has_no_winner_however_large_the_gap():
     one_seed = standings(None, plain=0, mine=50)
     assert answer(one_seed).startswith("There is no winner yet")
-    assert answer(one_seed).endswith("mine scored 50.0 CIDEr above plain.")
+    assert answer(one_seed).endswith("mine scored +50.0 CIDEr against plain.")
     assert "no telling" in sooner_answer(one_seed)
 
 
-def test_the_leader_is_shown_against_every_rival():
+def test_the_leader_is_shown_against_the_next_best():
     shown = standings(vanilla=0, random=0, a=1, b=9, c=8).shown()
     assert [(v.method, v.control) for v in shown if v.control not in ("vanilla", "random")] == [
         ("b", "c"),
-        ("b", "a"),
     ]
 
 

@@ -11,7 +11,6 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.workspace.creation import change
-from pipeline.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[2]
 # Python imports this at start. It strikes when the stage has written, but not renamed, a file.
@@ -107,8 +106,8 @@ def new_study(tmp_path_factory, tiny_siglip, tiny_detr, tiny_gpt2, make_flickr):
         initialise(study)
 
         params = YAML().load(study.folder / "params.yaml")
-        if "java_metrics" in params["evaluate"]:
-            change(params, read_recipe("real-photos"))
+        if "stop" in params["train"]:  # which the first release lacks
+            change(params, {"seeds": [0], "evaluate.java_metrics": True, "train.max_steps": 90})
         params["dataset"] = "flickr8k"
         params["datasets"]["flickr8k"]["root"] = str(study.photos)
         params["features"]["encoder"] = params["score"]["simi"]["encoder"] = tiny_siglip

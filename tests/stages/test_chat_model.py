@@ -16,9 +16,11 @@ def test_it_is_fine_tuned_and_evaluated_from_the_photos(
     model = {"architecture": "pretrained", "pretrained": tiny_chat_model("qwen3_vl")}
     changes = {"model": model | {"max_tokens": 4, "max_pixels": 1024}, "methods": ["vanilla"]}
     changes |= {"features.encoder": tiny_siglip, "train.max_steps": 2, "train.batch_pairs": 3}
-    before = stages.fingerprint(changes | {"retrieval.enabled": False})
-    stages.run("prepare", "noise", "features", "test_sets", "findings", "untuned")
-    stages.run("score vanilla", "curriculum vanilla", "train vanilla 0", "evaluate vanilla 0")
+    before = stages.fingerprint(
+        changes | {"retrieval.enabled": False, "train.stop": "patience", "seeds": [0]}
+    )
+    stages.run("prepare", "noise", "features", "test_sets", "findings", "budget")
+    stages.run("score vanilla", "curriculum vanilla", "train vanilla", "evaluate")
     tested = [
         pd.read_parquet(f"data/{f}/captions.parquet")
         for f in ("untuned", "evaluations/vanilla/seed0")
@@ -29,4 +31,10 @@ def test_it_is_fine_tuned_and_evaluated_from_the_photos(
     assert str(Path.cwd()) not in Path("data/features/photos/source.json").read_text()
 
     after = stages.fingerprint({"model.max_pixels": 2048})
-    assert {name for name in after if after[name] != before[name]} == {"train", "untuned"}
+    assert {name for name in after if after[name] != before[name]} == {
+        "params",
+        "budget",
+        "train/vanilla",
+        "evaluate",
+        "report",
+    }

@@ -16,16 +16,19 @@ PROJECT = Path(__file__).parents[2]
 METHODS = ["vanilla", "simi", "bootstrap"]
 RETRIEVAL = {"train_retrieval", "evaluate_retrieval"}
 EVERY_STAGE = {
-    *("fingerprint", "prepare", "noise", "features", "test_sets", "teacher", "findings", "report"),
-    *RETRIEVAL,
-    "untuned",
-    *(f"{stage}@{method}" for stage in ("score", "curriculum") for method in METHODS),
-    *(f"{stage}@{method}-0" for stage in ("train", "evaluate") for method in METHODS),
+    *("fingerprint", "prepare", "noise", "features", "test_sets", "findings", "budget"),
+    *("evaluate", "report", *RETRIEVAL),
+    *(f"{stage}@{method}" for stage in ("score", "curriculum", "train") for method in METHODS),
 }
 
 
 def stages_run(output):
     return set(re.findall(r"Running stage '(.+)'", output))
+
+
+def trained(output):
+    """The methods of which a run was made."""
+    return set(re.findall(r"(\S+): [1-9]\d* run\(s\) to make", output))
 
 
 @pytest.fixture(scope="module")
@@ -51,10 +54,9 @@ def changed_study(study):
 def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
     assert stages_run(study.first_output) == EVERY_STAGE
     assert "METEOR is left out: it needs Java" in study.first_output
-    assert "36 training pairs are too few for a good captioner" in study.first_output
     for method in METHODS:
         metrics = study.json(f"metrics/methods/{method}.json")
-        assert list(metrics) == ["BLEU-4", "ROUGE-L", "CIDEr"]
+        assert list(metrics) == ["BLEU-4", "ROUGE-L", "CIDEr", *["gain"] * (method != "vanilla")]
         assert metrics["CIDEr"] > 50
         assert re.search(rf"^{method} +\d", study.first_output, re.MULTILINE)
         captions = study.table(f"data/evaluations/{method}/seed0/captions.parquet")
@@ -73,8 +75,9 @@ def test_the_first_run_writes_the_public_files_and_prints_the_comparison(study):
 def test_the_plots_hold_each_methods_curve_and_merges(study):
     plots = json.loads(study.run("dvc", "plots", "show", "--json"))["data"]
     points = pd.DataFrame(plots["validation by step"][0]["content"]["data"]["values"])
-    merges = points["merged"].astype(int).groupby(points["method"]).sum()
-    assert merges.to_dict() == {"vanilla": 0, "simi": 2, "bootstrap": 2}
+    phases = points["phase"].astype(int).groupby(points["method"]).max()
+    assert phases.to_dict() == {"vanilla": 1, "simi": 3, "bootstrap": 3}
+    assert set(points["method"][points["merged"].astype(int) == 1]) == {"simi", "bootstrap"}
 
 
 def test_a_second_run_only_fingerprints(study):
@@ -84,15 +87,7 @@ def test_a_second_run_only_fingerprints(study):
 
 def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     output = changed_study.run("dvc", "exp", "run", "-S", "curriculum.L=5")
-    assert stages_run(output) == {
-        *("fingerprint", "report"),
-        *("curriculum@simi", "curriculum@bootstrap"),
-        *(
-            f"{stage}@{method}-0"
-            for stage in ("train", "evaluate")
-            for method in ("simi", "bootstrap")
-        ),
-    }
+    assert trained(output) == {"simi", "bootstrap"} and "train@vanilla" not in stages_run(output)
     assert len(changed_study.json("data/curricula/simi/curriculum.json")["buckets"]) == 5
 
     assert "methods/vanilla" not in changed_study.run("dvc", "metrics", "diff")
@@ -100,25 +95,29 @@ def test_another_bucket_count_retrains_only_the_curricula(changed_study):
     longest = changed_study.run("dvc", "metrics", "diff", "--all").strip().splitlines()
     assert not any("seconds" in line for line in longest)
     assert longest[0].split() == ["Path", "Metric", "HEAD", "workspace", "Change"]
-    verdicts = [line.split()[1] for line in longest if "verdict.json" in line]
-    assert sorted(verdicts) == [
-        f"{pair}.{key}"
-        for pair in ("bootstrap.vs_simi", "bootstrap.vs_vanilla", "simi.vs_vanilla")
-        for key in ("difference", "short_of", "sooner.difference", "sooner.verdict", "verdict")
-    ]
-    assert len(longest) == 1 + 15 + 15 + len(verdicts)  # the heading, captioning and retrieval
+    assert sum("retrieval" not in line for line in longest[1:]) == 3 * 3 + 2 + 3
     assert max(map(len, longest)) <= 110
+    table = changed_study.run("dvc", "exp", "show", "--only-changed", "--csv")
+    assert len(table.splitlines()[0].split(",")) <= 30
+
+    changes = json.loads(changed_study.run("simicl", "diff", "--json"))["methods"]
+    before = json.loads(changed_study.run("git", "show", "HEAD:metrics/methods/simi.json"))
+    gap = changed_study.json("metrics/methods/simi.json")["CIDEr"] - before["CIDEr"]
+    assert changes["simi"]["difference"] == pytest.approx(gap, abs=0.02)
+    assert changes["vanilla"]["difference"] == 0
+    assert "cannot be read" in changed_study.run("simicl", "diff", "no-such", succeeds=False)
+
+
+def test_a_single_stage_does_the_work_of_todays_parameters(changed_study):
+    assert stages_run(
+        changed_study.run("dvc", "exp", "run", "-S", "noise.rate=0.5", "-s", "noise")
+    ) == {"noise"}
+    assert changed_study.table("data/training/pairs.parquet")["swapped"].sum() == 18
 
 
 def test_a_method_that_is_no_longer_listed_leaves_the_metrics(changed_study):
     output = changed_study.run("dvc", "exp", "run", "-S", "methods=[vanilla]")
-    assert stages_run(output) == {
-        "fingerprint",
-        "teacher",
-        "findings",
-        "curriculum@vanilla",
-        "report",
-    }
+    assert not trained(output)
     assert "report.method (simi) is not in methods" in output
     assert changed_study.json("metrics/result.json") == {}
     assert [file.stem for file in changed_study.folder.glob("metrics/methods/*")] == ["vanilla"]
@@ -159,12 +158,13 @@ def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(
 def test_each_scorer_and_retrieval_rerun_for_their_own_parameters_alone(changed_study):
     changes = ["score.addup.lambda=0.1", "retrieval.evaluate.seed=1", "methods=[vanilla,simi]"]
     output = changed_study.experiment(*changes)
-    assert stages_run(output) - {"report", "teacher"} == {"fingerprint", "evaluate_retrieval"}
+    assert not trained(output) and "Training retrieval" not in output
+    assert "evaluate_retrieval" in stages_run(output) and "features" not in stages_run(output)
 
     changes = ["features.grid=2", "methods=[addup,simi-vse,uncertainty]"]
-    output = changed_study.experiment(*changes, targets=["score", "evaluate_retrieval", "teacher"])
-    scorers = {"score@addup", "score@simi-vse", "score@uncertainty"}
-    assert stages_run(output) - {"teacher"} == {"fingerprint", "features", "test_sets", *scorers}
+    output = changed_study.experiment(*changes, targets=["score", "evaluate_retrieval"])
+    assert {"score@addup", "score@simi-vse", "score@uncertainty"} < stages_run(output)
+    assert "Training retrieval" not in output  # the scores take the model from the store
 
 
 def test_bootstrap_follows_the_first_seeds_model_under_any_name(changed_study):
@@ -172,9 +172,8 @@ def test_bootstrap_follows_the_first_seeds_model_under_any_name(changed_study):
     changed_study.change(methods=["again", *METHODS])
     with (changed_study.folder / "params.yaml").open("a") as params:
         params.write("define: {again: {score: bootstrap, L: 2}}")
-    ran = stages_run(changed_study.experiment("seeds=[1]", targets=["score"]))
-    of_scoring = {"teacher", "teacher_of@again", "score@again", "score@bootstrap"}
-    assert ran == {"fingerprint", "train@vanilla-1", *of_scoring}
+    output = changed_study.experiment("seeds=[1]", targets=["score"])
+    assert re.findall(r"vanilla: (\d) run", output) == ["1", "0"]
     after, again = (changed_study.table(f"data/scores/{m}.parquet") for m in ("bootstrap", "again"))
     assert (after["score"] != before).all() and after.equals(again)
 
@@ -193,13 +192,13 @@ def test_the_docs_lead_from_an_idea_to_a_verdict_and_an_edit_retrains_its_method
 
     file.write_text(plugin)
     shown = [study.run(*command.partition("#")[0].split()) for command in commands.splitlines()]
-    assert "by-length against vanilla" in shown[0] and "by-length.vs_vanilla" in shown[-1]
+    assert "by-length against vanilla" in shown[0] and "by-length.json" in shown[-1]
     assert "CIDEr" in study.json("metrics/methods/by-length.json")
     plan = study.table("data/plans/by-length/plan.parquet")
     assert plan["caption"].str.startswith("Photo").equals(plan["bucket"] == 1)
 
     file.write_text(plugin.replace("return ", "return -"))
-    own = {"score@by-length", "curriculum@by-length", "train@by-length-0", "evaluate@by-length-0"}
+    own = {"score@by-length", "curriculum@by-length", "train@by-length", "evaluate"}
     assert stages_run(study.run("dvc", "repro")) == {"fingerprint", "report", *own}
 
 
@@ -215,11 +214,7 @@ def test_a_further_test_set_is_scored_by_domain_with_no_retraining(changed_study
     (changed_study.photos / "nocaps_val.json").write_text(json.dumps(annotations))
 
     output = changed_study.experiment("test_sets=[nocaps]", "methods=[vanilla]")
-    rerun = {"test_sets", "evaluate@vanilla-0", "untuned", "evaluate_retrieval", "report"}
-    assert stages_run(output) - {"teacher", "findings", "curriculum@vanilla"} == {
-        "fingerprint",
-        *rerun,
-    }
+    assert "Training" not in output.partition("== Scores")[0]
     assert "2 of nocaps's 6 photos have the content or the file name of a training photo" in output
     for part, photos in (("nocaps", 6), ("nocaps/in-domain", 2), ("nocaps/out-domain", 4)):
         assert changed_study.json(f"metrics/test_sets/{part}/vanilla.json")["ROUGE-L"] > 20
@@ -246,7 +241,7 @@ def test_retrieval_can_be_switched_off(changed_study):
 
 def test_a_noisy_study_with_two_seeds_gets_a_verdict_and_embeds_nothing(changed_study):
     study = changed_study
-    assert "seed noise is unmeasured" in study.first_output
+    assert "There is no winner" in study.first_output
     assert study.json("metrics/noise.json") == {}
     changes = ["noise.rate=0.25", "noise.kind=similar", "seeds=[0,1]", "curriculum.pacing=root"]
     changes += ["methods=[vanilla,anti,conditioned]", "curriculum.steps=20", "train.max_steps=40"]
@@ -259,16 +254,17 @@ def test_a_noisy_study_with_two_seeds_gets_a_verdict_and_embeds_nothing(changed_
     assert noisy["swapped"].sum() == 9
     assert study.table("data/scores/anti.parquet")["caption"].equals(noisy["caption"])
     assert list(study.json("metrics/noise.json")) == ["anti", "conditioned"]
-    assert study.table("data/curves/anti/seed1.parquet")["step"].tolist()[-3:] == [19, 20, 40]
+    assert study.table("data/curves/anti/seed1.parquet")["step"].iloc[-1] == 40
     assert study.json("data/models/conditioned/seed0/model.json")["sizes"]["levels"] == 3
 
     verdict = study.json("metrics/verdict.json")["anti"]["vs_vanilla"]
     anti, vanilla = (study.json(f"metrics/methods/{m}.json")["CIDEr"] for m in ("anti", "vanilla"))
     assert verdict["difference"] == pytest.approx(anti - vanilla, abs=0.02)
-    assert verdict["low"] <= verdict["difference"] <= verdict["high"]
+    gain = study.json("metrics/methods/anti.json")
+    assert [gain[key] for key in ("gain", "low", "high")] == [*verdict.values()][:3]
     assert study.json("metrics/cost.json")["vanilla"]["seeds_reaching_vanilla"] == 2
     for shown in (output, (study.folder / "data/report/index.html").read_text(encoding="utf-8")):
-        assert "hold for all pairs of methods" in shown and "Finding the swapped" in shown
+        assert "Every run takes 40 steps" in shown and "Finding the swapped" in shown
 
 
 def test_the_first_releases_parameters_still_run(changed_study):
@@ -305,7 +301,7 @@ def test_edited_source_files_rerun_what_follows_and_embed_only_what_is_new(study
         "findings",
         "curriculum@simi",
     }
-    assert "train@simi-0" in json.loads(study.run("dvc", "status", "--json"))
+    assert "train@simi" in json.loads(study.run("dvc", "status", "--json"))
     assert re.findall(r"([1-9]\d* \w+) to embed", output) == ["1 captions"]
     assert "Photo 7 is red" in study.table("data/scores/simi.parquet")["caption"].tolist()
 

@@ -63,7 +63,7 @@ def answers(study):
 
 
 def test_an_upgraded_workspace_gives_the_same_results_and_embeds_nothing(upgraded):
-    assert "train@simi-0" in stages_run(upgraded.output)
+    assert "train@simi" in stages_run(upgraded.output)
     assert not (upgraded.folder / "pipeline").exists() and not (upgraded.folder / "stages").exists()
     assert not re.findall(r"[1-9]\d* \w+ to embed", upgraded.output)
     assert results(upgraded) == upgraded.old_results

@@ -15,6 +15,7 @@ SHORT = {
     "methods": ["vanilla", "bootstrap", "addup", "simi-vse"],
     "seeds": [0],
     "vocabulary": {"min_count": 2, "max_words": 5},
+    "train.stop": "patience",
     "train.max_steps": 2,
     "train.batch_pairs": 6,
     "evaluate.beam": 2,
@@ -51,14 +52,16 @@ def train_with_a_stop(stages, monkeypatch, capsys):
 
     def save_and_stop(checkpoint, snapshot):
         save(checkpoint, snapshot)
-        checkpoint._lock.release()
         raise KeyboardInterrupt
 
-    stages.run("score vanilla", "curriculum vanilla")
+    stages.run("score vanilla", "curriculum vanilla", "budget")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Checkpoint, "save", save_and_stop)
-        stages.run("train vanilla 0")
-    stages.run("train vanilla 0", "evaluate vanilla 0", "teacher", "score bootstrap")
+        stages.run("train vanilla")
+    stages.run("train vanilla", "score bootstrap")
+    stages.fingerprint({"methods": ["vanilla"]})
+    stages.run("evaluate")
+    stages.fingerprint({"methods": SHORT["methods"]})
     assert "Going on from the checkpoint at step 1" in capsys.readouterr().err
     assert_finite("scores/bootstrap.parquet", "score", 36)
     assert len(pd.read_parquet("data/evaluations/vanilla/seed0/captions.parquet")) == 4
@@ -67,7 +70,9 @@ def train_with_a_stop(stages, monkeypatch, capsys):
 def test_a_captioner_from_nothing(study, tiny_detr, tiny_gpt2, monkeypatch, capsys):
     addup = {"detector": tiny_detr, "language_model": tiny_gpt2, "detector_size": 32}
     changes = {f"score.addup.{key}": value for key, value in addup.items()}
-    stages = study(changes | {"train.self_critical_steps": 1, "model.width": 16})
+    stages = study(
+        changes | {"train.self_critical_steps": 1, "model.width": 16, "evaluate.consensus": 2}
+    )
     train_with_a_stop(stages, monkeypatch, capsys)
     assert_finite("curves/vanilla/seed0.parquet", "loss", 2)
     stages.run("score addup")
@@ -80,7 +85,6 @@ def test_a_pretrained_captioner(study, tiny_vlm, monkeypatch, capsys):
     )
     train_with_a_stop(stages, monkeypatch, capsys)
     assert_finite("curves/vanilla/seed0.parquet", "loss", 1)
-    stages.run("untuned")
     assert len(pd.read_parquet("data/untuned/captions.parquet")) == 4
 
 

@@ -138,7 +138,11 @@ def test_a_column_is_a_score_and_its_edit_reaches_that_method_alone(stages, flic
     assert plan["bucket"].tolist() == [0] * 3 + [3] * 3 + [2] * 3 + [1] * 3
     before = stages.fingerprint()
     after = stages.fingerprint(own_file(flickr))
-    assert {name for name in after if after[name] != before[name]} == {"score/mine", "columns/mine"}
+    assert {name for name in after if after[name] != before[name]} == {
+        "score/mine",
+        "columns/mine",
+        "dataset/columns",
+    }
 
 
 def test_a_column_that_is_missing_or_no_number_is_named(stages, flickr):

@@ -6,9 +6,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.workspace.creation import change
 from pipeline.workspace.schema import Params
-from pipeline.workspace.sizing import read_recipe
 from simicl.core.errors import InputError
 
 PROJECT = Path(__file__).parents[2]
@@ -40,7 +38,7 @@ def first_stage(stages):
         ("random, simi,", "Simi,", "unknown method 'Simi'. Valid methods: vanilla, random, simi"),
         ("random, simi,", "vanilla,", "methods: 'vanilla' is listed twice"),
         ("method: simi", "method: best", "report.method: unknown method 'best'"),
-        ("seeds: [0, 1, 2]", "seeds: []", "seeds: List should have at least 1 item"),
+        ("seeds: [0, 1, 2, 3, 4]", "seeds: []", "seeds: List should have at least 1 item"),
         (
             "dataset: scenes",
             "dataset: coc",
@@ -78,6 +76,9 @@ def first_stage(stages):
         ("processes: 1", "processes: 0", "compute.processes: Input should be greater"),
         ("beam: 3", "beam: 100000", "evaluate.beam: Input should be less than or equal to 1000"),
         ("baseline: null", "baseline: anti", "report.baseline: 'anti' is not listed in methods"),
+        ("max_steps: auto", "max_steps: many", "train.max_steps: must be auto or a whole number"),
+        ("metric: CIDEr", "metric: cider", "unknown metric 'cider'. Valid metrics: CIDEr, BLEU-4"),
+        ("by: null", "by: kind", "report.by: a column needs a caption file"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],
 )
@@ -89,8 +90,8 @@ def test_a_wrong_parameter_stops_the_first_stage(first_stage, old, new, message)
 @pytest.mark.parametrize("rate", ["3e-4", "1"])
 def test_a_number_may_be_written_in_any_usual_way(first_stage, rate):
     first_stage("\n  learning_rate: ", f"\n  learning_rate: {rate} # ")
-    record = json.loads(Path("data/fingerprints/train.json").read_text())
-    assert record["train"]["learning_rate"] == float(rate)
+    record = json.loads(Path("data/fingerprints/budget.json").read_text())
+    assert record["runs"]["recipe"]["train"]["learning_rate"] == float(rate)
 
 
 def test_an_adapter_needs_an_encoder_that_reads_text():
@@ -116,22 +117,13 @@ def test_an_adapter_gives_a_cosine_but_no_uncertainty(stages):
         stages.fingerprint(adapter | defined)
 
 
-def test_a_key_that_is_left_out_has_its_value_in_params_yaml():
-    first_release = YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml")
-    change(today := YAML(typ="safe").load(PARAMS), read_recipe("real-photos"))
-    old, new = map(Params.model_validate, (first_release, today))
-    for section in (
-        "score",
-        "model",
-        "train",
-        "retrieval",
-        "test_sets",
-        "noise",
-        "compute",
-        "curriculum",
-        "evaluate",
-    ):
+def test_a_key_that_is_left_out_keeps_the_meaning_of_an_older_file():
+    old = Params.model_validate(YAML(typ="safe").load(PROJECT / "tests/formats/v1/params.yaml"))
+    new = Params.model_validate(YAML(typ="safe").load(PARAMS))
+    for section in ("score", "retrieval", "test_sets", "noise", "compute", "curriculum"):
         assert getattr(old, section) == getattr(new, section)
+    assert (old.folds, old.train.stop, old.evaluate.consensus) == (1, "patience", 0)
+    assert (old.report.metric, old.report.by) == ("CIDEr", None)
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,8 @@ def study(stages):
 
 
 def changed(before, after):
-    return {name for name in before if before[name] != after[name]} - {"report"}
+    names = {name for name in before if before[name] != after[name]} - {"report", "params"}
+    return {"train" if name.startswith("train/") else name for name in names}
 
 
 @pytest.mark.parametrize(
@@ -51,11 +52,18 @@ def changed(before, after):
         ({}, {"curriculum.writer": "other/model"}, set()),
         ({"methods": ["rewrite"]}, {"curriculum.writer": "other/model"}, {"curriculum/rewrite"}),
         ({}, {"datasets.scenes.captions_per_photo": 1}, {"prepare"}),
-        ({}, {"model.heads": 2}, {"train"}),
+        ({}, {"model.heads": 2}, {"budget", "train"}),
         ({}, {"retrieval.model.gru_width": 8}, {"train_retrieval"}),
-        ({}, {"evaluate.beam": 2}, {"evaluate"}),
+        ({}, {"evaluate.beam": 2}, {"train", "evaluate"}),
+        ({}, {"report.metric": "overlap", "evaluate.java_metrics": True}, {"evaluate"}),
+        ({}, {"folds": 5}, {"prepare"}),
+        (
+            {"methods": ["vanilla", "bootstrap"]},
+            {"model.heads": 2},
+            {"budget", "train", "score/bootstrap"},
+        ),
         (PRETRAINED, {"model.width": 8, "vocabulary.min_count": 1}, set()),
-        (PRETRAINED, {"model.prompt": "Say."}, {"train", "untuned"}),
+        (PRETRAINED, {"model.prompt": "Say."}, {"budget", "train", "evaluate"}),
     ],
 )
 def test_a_parameter_reaches_only_what_reads_it(study, base, changes, reached):
@@ -90,11 +98,10 @@ def test_in_a_checkout_a_stage_depends_on_the_source_that_it_imports(study):
     names = {f"{file.parent.name}/{file.name}" for file in source_of("train")}
     assert {"stages/workspace.py", "captioning/butd.py", "training/loop.py"} <= names
     assert not {"report/page.py", "formats/coco.py", "stages/report.py"} & names
-    assert "evaluate.py" in {file.name for file in source_of("untuned")}
-    assert b'"source"' in study.fingerprint()["train"]
+    assert b'"source"' in study.fingerprint()["train/simi"]
 
 
-def test_only_train_and_no_plugin_imports_torch_before_it_has_work():
-    modules = ["simicl.api", *(f"simicl.stages.{name}" for name in STAGES if name != "train")]
+def test_no_stage_and_no_plugin_imports_torch_before_it_has_work():
+    modules = ["simicl.api", *(f"simicl.stages.{name}" for name in STAGES)]
     code = f"import sys, {', '.join(modules)}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -29,6 +29,7 @@ STUDY = {
     "curriculum.steps": 10,
     "model.dropout": 0.0,
     "train.max_steps": 20,
+    "train.min_validations": 4,
     "train.warmup_steps": 5,
     "retrieval.model.text_dropout": 0.0,
     "retrieval.model.image_dropout": 0.0,
@@ -49,8 +50,7 @@ INPUTS = {
     "taught score": ["train", "train_retrieval"],
     "curriculum": ["score", "findings"],
     "train": ["curriculum", "features"],
-    "evaluate": ["train"],
-    "untuned": ["features"],
+    "evaluate": ["train", "features"],
     "report": ["curriculum", "evaluate"],
 }
 
@@ -71,15 +71,14 @@ def each(methods, file, *names):
 
 def run_study(stages, tiny_vlm, models):
     stages.fingerprint(STUDY | models)
-    stages.run("prepare", "noise", "features", "test_sets", "findings", "untuned")
+    stages.run("prepare", "noise", "features", "test_sets", "findings", "budget")
     stages.run("train_retrieval", "evaluate_retrieval")
     for method in METHODS:
         stages.run(
-            *["teacher"] * (method == "bootstrap"), f"score {method}", f"curriculum {method}"
+            f"score {method}", f"curriculum {method}", *[f"train {method}"] * (method in TRAINED)
         )
-        stages.run(*[f"train {method} 0", f"evaluate {method} 0"] * (method in TRAINED))
     stages.fingerprint({"methods": TRAINED})
-    stages.run("report")
+    stages.run("evaluate", "report")
     results = {
         "prepare": columns("prepared/pairs.parquet", "image", "caption", "split", "duplicate_of"),
         "noise": columns("training/pairs.parquet", "caption"),
@@ -100,12 +99,14 @@ def run_study(stages, tiny_vlm, models):
     results["features"]["pooled"] = np.load("data/features/pooled.npy")[:, 0].tolist()
 
     model = {"architecture": "pretrained", "pretrained": tiny_vlm, "max_tokens": 8}
-    stages.fingerprint({"model": model, "train.max_steps": 3, "train.batch_pairs": 8})
-    stages.run("features", "untuned", "train vanilla 0")
+    brief = {"train.stop": "patience", "train.max_steps": 3, "train.batch_pairs": 8}
+    stages.fingerprint({"model": model, "methods": ["vanilla"], "train.min_validations": 1} | brief)
+    stages.run("features", "budget", "train vanilla", "evaluate")
     results["train"]["fine-tuning"] = pd.read_parquet("data/curves/vanilla/seed0.parquet")[
         "loss"
     ].tolist()
-    return results | {"untuned": columns("untuned/captions.parquet", "caption")}
+    results["evaluate"] |= columns("untuned/captions.parquet", "caption")
+    return results
 
 
 def plain(values):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 pytestmark = pytest.mark.slow
-TARGETS = ["train@random-0", "train_retrieval"]
+TARGETS = ["train@random", "train_retrieval"]
 RESULTS = ["features/grid.npy", "features/pooled.npy", "models/random/seed0/model.safetensors"]
 RESULTS += [f"retrieval/trained/{name}/model.safetensors" for name in ("model", "baseline")]
 

@@ -55,7 +55,7 @@ def study(new_study):
     study = new_study()
     study.environment |= {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
     study.change(methods=["simi"], model={"dropout": 0.0}, compute={"processes": 2})
-    study.first_output = study.run("dvc", "repro", "train@simi-0")
+    study.first_output = study.run("dvc", "repro", "train@simi")
     return study
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from torch import nn
 
-from pipeline.training.checkpoint import Checkpoint, Snapshot
+from pipeline.training.checkpoint import Checkpoint
 from pipeline.training.layers import Dropout
 from pipeline.training.learner import Learner, Optimisation
 from pipeline.training.loop import Task, TrainingLoop
@@ -55,7 +55,7 @@ class Fitting(Task):
 def test_a_run_goes_on_from_any_step_as_an_unbroken_one(tmp_path, monkeypatch, stop_at):
     monkeypatch.setattr("pipeline.training.loop.best_device", lambda: torch.device("cpu"))
     whole, curve = TrainingLoop(Fitting()).run()
-    checkpoint = Checkpoint(tmp_path, "key", 0)
+    checkpoint = Checkpoint(tmp_path / "checkpoint.safetensors", 0)
     with pytest.raises(KeyboardInterrupt) if stop_at else torch.enable_grad():
         TrainingLoop(Fitting(stop_at), checkpoint).run()
     resumed, resumed_curve = TrainingLoop(Fitting(stop_at=1), checkpoint).run()
@@ -68,13 +68,3 @@ def test_frozen_weights_are_neither_copied_nor_saved():
     assert learner.average[0].weight is task.model[0].weight
     assert learner.average[2].weight is not task.model[2].weight
     assert list(learner.tensors()["weights"]) == ["2.weight", "2.bias"]
-
-
-def test_parallel_experiments_with_one_key_keep_their_own_checkpoints(tmp_path):
-    first, second = (Checkpoint(tmp_path, "key", 0) for _ in range(2))
-    first.save(Snapshot({}, {"steps": 1}))
-    second.save(Snapshot({}, {"steps": 2}))
-    first.discard()
-    assert second.load().values == {"steps": 2}
-    second.discard()
-    assert not list(tmp_path.iterdir())
