@@ -99,6 +99,9 @@ class Hints:
     group_column: str | None = None
     photos: PhotoIndex | None = None
     is_known: Callable[[str], bool] = lambda name: False  # as a photo, where there is no folder
+    # Names the columns once a table's own are known, where they are not those of a caption file.
+    choose: Callable[["Hints", Sequence[str]], "Hints"] = lambda hints, names: hints
+    longest: int = LONGEST_CAPTION
 
 
 def queue_of(revisions: Revisions) -> RevisionQueue:
@@ -192,11 +195,11 @@ def check_unchanged(file: Path, version: object) -> None:
         raise InputError(f"{file} changed after it was read. Run the whole command again.")
 
 
-def check_record(record: Record) -> None:
-    if len(record.caption) > LONGEST_CAPTION:
+def check_record(record: Record, longest: int = LONGEST_CAPTION) -> None:
+    if len(record.caption) > longest:
         raise InputError(
             f"{record.origin}: the caption has {len(record.caption):,} characters, "
-            f"and the limit is {LONGEST_CAPTION:,}."
+            f"and the limit is {longest:,}."
         )
     try:
         (record.image + record.caption + record.group).encode()

@@ -26,7 +26,6 @@ from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES, Chat, holds_turns
 from .records import (
     ANSWER,
     LARGEST_FILE,
-    LONGEST_CAPTION,
     SEVERAL_PHOTOS,
     TEXT_ONLY,
     Hints,
@@ -50,11 +49,13 @@ _CAPTION = re.compile(r"captions?\d*")
 
 
 def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
+    hints = hints.choose(hints, names)
     wanted = [hints.image_column] if hints.image_column else IMAGE_NAMES
     return next((found for name in wanted if (found := _named(name, names))), [])
 
 
 def caption_columns(names: Sequence[str], hints: Hints) -> list[str]:
+    hints = hints.choose(hints, names)
     if hints.caption_column:
         return _named(hints.caption_column, names)
     usual, chat = _among(names, CAPTION_NAMES), _among(names, TURNS_NAMES + ANSWER_NAMES)[:1]
@@ -95,6 +96,7 @@ class Columns:
                 )
             return found[0]
 
+        hints, self.longest = hints.choose(hints, names), hints.longest
         self.captions, images = caption_columns(names, hints), image_columns(names, hints)
         # One file may mix captions and chats of several kinds, and `image` with `images`.
         chats = _among(self.captions if hints.caption_column else names, TURNS_NAMES + ANSWER_NAMES)
@@ -126,7 +128,7 @@ class Columns:
         flag = flag_of(row) if chat or any(key in row for key in self.captions) else NO_CAPTION_CELL
         name, (split, group, number) = photos[0] if photos else "", labels
         return [
-            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, split, group,
+            Record(name, text[:self.longest] if kind or own else text, origin, split, group,
                    number, flag, kind or own)
             for text, own in said or [("", "")]
         ]  # fmt: skip
@@ -243,8 +245,8 @@ def read_table_rows(
     records, starts, length = list[Record](), array("q"), 0
     for origin, row in rows:
         starts.append(len(records))
-        for record in columns_of(row).records(row, origin):
-            check_record(record)  # at once, since a small file may repeat a huge cell
+        for record in (columns := columns_of(row)).records(row, origin):
+            check_record(record, columns.longest)  # at once: a small file may repeat a huge cell
             records.append(record)
             if (length := length + len(record.caption)) > LARGEST_FILE:
                 raise InputError(f"{origin}: the captions pass the limit of 1 GiB. Split the file.")
