@@ -1,9 +1,11 @@
 """The cases in ../shared: each is a folder with a `command` and what is expected of it.
 
-Every `simicl` runs in this process, since starting it anew for each would take minutes.
+`simicl` runs in this process, since starting it anew for each would take minutes. Only a command
+that needs a whole shell starts it.
 """
 
 import json
+import os
 import re
 import runpy
 import shlex
@@ -23,7 +25,8 @@ from tests.conftest import SHARED_DATA, unavailable
 
 pytestmark = pytest.mark.slow
 
-KINDS = ["cases", "open-cases/safety", "open-cases/layouts"]
+KINDS = ["cases", *(f"open-cases/{k}" for k in ("safety", "layouts", "results", "studies"))]
+TOOLS = ["mkdir", "ln", "bash", "cat", "grep", "head", "git"]
 run_for_real = subprocess.run
 
 
@@ -53,7 +56,9 @@ def run(command, check=False, **options):
 
 
 def run_script(script, monkeypatch):
-    """As much of a shell as the cases use: lines, &&, $? and a redirection."""
+    """Most cases use only lines, &&, $? and a redirection. Bash does the rest."""
+    if re.search(r"[|!]|\$\(|\bgrep\b", script):
+        return run_for_real(["bash", "-c", script], capture_output=True, text=True)
     result = subprocess.CompletedProcess(script, 0, "", "")
     for line in script.strip().splitlines():
         for step in line.replace("$?", str(result.returncode)).split(" && "):
@@ -84,15 +89,19 @@ def test_a_case_holds(case, tmp_path, monkeypatch):
     for path in (folder, *folder.rglob("*")):
         path.chmod(0o755)
     (tools := tmp_path / "tools").mkdir()  # without Java, which would start for each evaluation
-    for tool in ("mkdir", "ln"):
+    for tool in TOOLS:
         (tools / tool).symlink_to(shutil.which(tool))
-    monkeypatch.setenv("PATH", str(tools))
+    monkeypatch.setenv("PATH", f"{tools}{os.pathsep}{Path(sys.executable).parent}")
     monkeypatch.chdir(folder)
     monkeypatch.setattr(subprocess, "run", run)
 
     expected = json.loads(Path("expected.json").read_text())
     result = run_script(Path("command").read_text(), monkeypatch)
     said = result.stdout + result.stderr
+    if cause := expected.pop("or_names", None):
+        if re.search(rf"(Warning|Error): (.|\n )*({cause})", said, re.IGNORECASE):
+            return
+        assert expected, f"Nothing names the cause: {said}"
     if "error_mentions" in expected:
         assert result.returncode and expected["error_mentions"] in said
     elif "warning_mentions" in expected:

@@ -46,8 +46,8 @@ def caption(
         options.check_outputs([output], [*paths, *options.model_files(model)])
     table = prepare_photos(Path(), list(dict.fromkeys(map(str, paths))))
 
-    from ..captioning.collapse import collapse_warnings
     from ..captioning.model_folder import named_captioner
+    from ..evaluation.caption_check import caption_faults
 
     captions = named_captioner(model).caption_photos(table, beam)
     if output:
@@ -59,8 +59,8 @@ def caption(
     elif not output:
         for image, text in captions.items():
             typer.echo(f"{printable(image)}\t{printable(text)}")
-    for warning in collapse_warnings(captions.values()):
-        tell(warning)
+    for fault in caption_faults({"": [captions]}):
+        tell(f"Warning: {fault.text}")
 
 
 def _as_seen_from(folder: Path, image: str) -> str:

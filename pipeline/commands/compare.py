@@ -8,6 +8,7 @@ import typer
 
 from ..core.errors import InputError, printable, printable_lines
 from . import options
+from .evaluate import MatchBy, PredictionColumn
 
 
 def compare(
@@ -28,6 +29,8 @@ def compare(
     only_predicted: options.OnlyPredicted = False,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
+    prediction_column: PredictionColumn = None,
+    match_by: MatchBy = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether one way of training beats another, or the gap is noise.
@@ -46,30 +49,29 @@ def compare(
     import numpy as np
     import pandas as pd
 
+    from ..evaluation.caption_check import caption_faults
     from ..evaluation.caption_metrics import score_captions
     from ..evaluation.references import References
     from ..evaluation.verdict import compare_methods, controls_among
     from ..formats.predictions import read_matched
     from ..formats.records import Hints
-    from ..pairs.caveats import spacing_notes
     from ..report.comparison import Comparison, Run
     from ..report.sections import Summary, warnings
     from ..report.verdicts import Standings, answer, as_metrics, verdict_section
 
     hints = Hints(image_column, caption_column)
     matched = {
-        file: read_matched(file, references, hints, only_predicted)
+        file: read_matched(file, references, hints, only_predicted, prediction_column, match_by)
         for own in files.values()
         for file in own
     }
-    first, (_, true, _) = next(iter(matched.items()))
-    # Files may name one photo by its id or by its name, but the references keep their order.
-    if odd := [f for f, own in matched.items() if [*own.references.values()] != [*true.values()]]:
-        raise InputError(f"{odd[0]} and {first} are of different photos. All runs need the same.")
-    captions = {
-        file: {image: own.captions[name] for image, name in zip(true, own.references, strict=True)}
-        for file, own in matched.items()
-    }
+    first = next(iter(matched))
+    true = matched[first].references
+    if odd := [file for file, own in matched.items() if own.references != true]:
+        raise InputError(
+            f"{odd[0]} and {first} are of different photos or languages. All runs need the same."
+        )
+    captions = {file: own.captions for file, own in matched.items()}
     for name, own in files.items():
         if len({tuple(captions[file].values()) for file in own}) < len(own):
             raise InputError(
@@ -96,9 +98,11 @@ def compare(
     )
     sections = [comparison.scores_section(), verdict_section(standings, len(true))]
     notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
-    notes += spacing_notes([text for own in true.values() for text in own])
-    for note in notes:
-        typer.echo(printable(f"Warning: {note}"), err=True)
+    seeds = {name: [captions[file] for file in own] for name, own in files.items()}
+    notes += [fault.text for fault in caption_faults(seeds, true)]
+    read = dict.fromkeys(line for own in matched.values() for line in own.read)
+    for line in [*read, *(f"Warning: {note}" for note in notes)]:
+        typer.echo(printable(line), err=True)
     if as_json:
         means = {name: comparison.test_scores(name) for name in files}
         found = {"scores": means, "verdicts": as_metrics(verdicts), "answer": answer(standings)}
@@ -108,7 +112,7 @@ def compare(
     if page:
         from ..report.page import write_comparison
 
-        shown = {name: captions[own[0]] for name, own in files.items()}
+        shown = {name: own[0] for name, own in seeds.items()}
         summary = Summary(answer(standings), [*sections, *warnings(notes)])
         write_comparison(page, summary, shown, true)
         typer.echo(f"Wrote the page to {page}.", err=True)

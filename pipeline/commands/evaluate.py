@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,19 @@ import typer
 
 from ..core.errors import printable
 from . import options
+
+
+class Key(StrEnum):
+    ID, NAME = "id", "name"
+
+
+PredictionColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column of predictions, if it is unusual.")
+]
+MatchBy = Annotated[
+    Key | None,
+    typer.Option(help="Whether a predicted photo's number is its id or its file's name."),
+]
 
 
 def evaluate(
@@ -19,6 +33,8 @@ def evaluate(
     only_predicted: options.OnlyPredicted = False,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
+    prediction_column: PredictionColumn = None,
+    match_by: MatchBy = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Score any system's captions: BLEU-4, METEOR, ROUGE-L, CIDEr and SPICE, times 100.
@@ -29,21 +45,21 @@ def evaluate(
     Example:
       simicl evaluate results.json --references captions_val2014.json --only-predicted
     """
+    from ..evaluation.caption_check import caption_faults
     from ..evaluation.caption_metrics import score_captions
     from ..evaluation.java_metrics import Meteor
     from ..evaluation.references import References
     from ..formats.predictions import read_matched
     from ..formats.records import Hints
-    from ..pairs.caveats import spacing_notes
 
     hints = Hints(image_column, caption_column)
-    captions, matched, notes = read_matched(predictions, references, hints, only_predicted)
-    texts = [*captions.values(), *(text for own in matched.values() for text in own)]
-    for warning in [*notes, *spacing_notes(texts)]:
-        typer.echo(printable(f"Warning: {warning}"), err=True)
-    empty = sum(not caption for caption in captions.values())
-    note = f", {empty} of them empty" if empty else ""
-    typer.echo(f"Scoring {len(captions)} captions{note}.", err=True)
+    captions, matched, notes, read, *_ = read_matched(
+        predictions, references, hints, only_predicted, prediction_column, match_by
+    )
+    notes += [fault.text for fault in caption_faults({"": [captions]}, matched)]
+    for line in [*read, *(f"Warning: {note}" for note in notes)]:
+        typer.echo(printable(line), err=True)
+    typer.echo(f"Scoring {len(captions)} captions.", err=True)
     with closing(Meteor()) as meteor:
         scores = score_captions(captions, References(matched), meteor)
     for note in scores.notes():

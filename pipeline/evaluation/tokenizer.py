@@ -2,7 +2,8 @@
 
 As there, the rule with the longest match wins, and a character that no rule knows, such as an
 emoji, parts two words and is dropped. The result never holds a line break or `|||`, either of
-which would corrupt METEOR's input. Unlike there, an accent counts the same however it is stored.
+which would corrupt METEOR's input. Unlike there, an accent counts the same however it is stored,
+and no script of South or South-East Asia loses its vowel signs.
 """
 
 import re
@@ -15,11 +16,8 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 # symbols that are tokens.
 _MARKS = (
     "\u00ad\u02c2-\u036f\u0483-\u0487\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0615-\u061a"
-    "\u064b-\u065e\u0670\u06d6-\u06ed\u0900-\u0903\u093c-\u094e\u0951-\u0955\u0962\u0963"
-    "\u0981-\u0983\u09bc-\u09d7\u09e2\u09e3\u0a01-\u0a03\u0a3c-\u0a4d\u0a81-\u0a83\u0abc-\u0acd"
-    "\u0b82\u0bbe-\u0bcd\u0c01-\u0c03\u0c3e-\u0c56\u0d3e-\u0d48\u0e31-\u0e3a\u0e47-\u0e4e"
-    "\u0eb1-\u0ebc\u0ec8-\u0ecd"
-)
+    "\u064b-\u065e\u0670\u06d6-\u06ed"
+) + "".join(c for c in map(chr, range(0x900, 0x1D00)) if category(c) in ("Mn", "Mc"))
 _SYMBOLS = (
     "!-~\u00a1-\u00a9\u00ac\u00ae-\u00b4\u00b6-\u00b9\u00bc-\u00bf\u00d7\u00f7\u037e\u0387\u0589"
     "\u05be\u05c0\u05c3\u05c6\u05f3\u05f4\u0600-\u060c\u061b\u061e\u061f\u066a\u066d\u06d4\u0964"
@@ -47,6 +45,7 @@ _SPELLINGS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb
 _SPELLINGS |= {"¢": "cents", "£": "#", "€": "$", "¤": "$", "&lt;": "<", "&gt;": ">"}
 _SPELLINGS |= {"¼": "1/4", "½": "1/2", "¾": "3/4", "⅓": "1/3", "⅔": "2/3"}
 _DROPPED = {*PUNCTUATIONS, '"', "&quot;", "&nbsp;", "&apos;", "---", "----", ""}
+LONGEST_TOKEN = 1000  # so that output which runs on without a space takes linear time
 _PLAIN_WORD = re.compile(r"\s*(?!(?i:cannot|gonna|wanna|gotta|gimme|lemme)\b)([A-Za-z]+)(?= |$)")
 
 
@@ -110,7 +109,7 @@ def tokenize(caption: str) -> str:
             tokens.append(plain[1])
             at = plain.end()
         elif text[at].isspace() or not (
-            found := [*filter(None, (r.match(text, at) for r in _rules()))]
+            found := [*filter(None, (r.match(text, at, at + LONGEST_TOKEN) for r in _rules()))]
         ):
             at += 1
         else:

@@ -14,6 +14,12 @@ from ..pairs.photos import PHOTO_SUFFIXES, UNSUPPORTED_SUFFIXES, files_under, ph
 ANY_PHOTO_SUFFIXES = PHOTO_SUFFIXES | UNSUPPORTED_SUFFIXES
 PHOTO_ENDING = "(?i:" + "|".join(map(re.escape, sorted(ANY_PHOTO_SUFFIXES))) + ")"
 _NUMBER = re.compile(r"(?:coco_\w+_)?0*(\d+)(?:\.0+)?", re.IGNORECASE)
+# Folders that say nothing about which photos they hold, and names that no other photo has.
+_ANY_FOLDER = re.compile(
+    r"(?:im(?:age|g)|photo|picture|file|data(?:set)?)s?|jpe?g|png|\W+|.*\.tar.*"
+)
+_DISTINCTIVE = re.compile(r"(?i)coco_|[1-9]\d{5}|[1-9a-f][\da-f]{11}")
+_SPLIT = re.compile(r"(?<![a-z])(?:train|val|dev(?![a-z])|test)")
 
 Parts = tuple[str, ...]
 
@@ -130,9 +136,45 @@ class PhotoIndex(NameIndex):
         return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
+def match_across_files(names: Sequence[str], photos: Sequence[str]) -> Matches:
+    """Two files may also give one photo another ending, or keep it in another place."""
+    found, ambiguous = NameIndex(photos).match(names)
+    left = [name for name in names if name not in found]
+    bare = {_without_ending(photo): photo for photo in photos} if left else {}
+    if len(bare) < len(photos):  # 1.jpg and 1.png are two photos there
+        return Matches(found, ambiguous)
+    stems = {stem_of(photo): photo for photo in photos}
+    for known, spelled in ((bare, _without_ending), (stems, stem_of)):
+        if len(known) < len(photos):
+            continue
+        alike = NameIndex([*known]).match(map(spelled, left)).found
+        for name in (name for name in left if name not in found and spelled(name) in alike):
+            if _may_be_one_photo(name, photo := known[alike[spelled(name)]]):
+                found[name] = photo
+            else:
+                ambiguous[name] = f"lies in another folder than {photo}"
+    return Matches(found, ambiguous)
+
+
+def _may_be_one_photo(*names: str) -> bool:
+    """Many folders have a 1.png. Only the way to a folder differs from machine to machine."""
+    if _DISTINCTIVE.search(stem_of(names[0])):
+        return True
+    folders = ([f for f in _parts(name)[-2::-1] if not _ANY_FOLDER.fullmatch(f)] for name in names)
+    pairs = [*zip(*folders, strict=False)]  # from the photo upwards
+    if any(_SPLIT.search(a) and _SPLIT.search(b) and a != b for a, b in pairs):
+        return False
+    is_absolute = any(re.match(r"[/\\~]|\w+:[/\\]", name) for name in names)
+    return all(a == b for a, b in (pairs[:1] if is_absolute else pairs))
+
+
+def _without_ending(name: str) -> str:
+    return re.sub(f"{PHOTO_ENDING}$", "", name)
+
+
 def stem_of(name: str) -> str:
     """Without its folders and a photo's ending."""
-    return re.sub(f"{PHOTO_ENDING}$", "", name.replace("\\", "/").rpartition("/")[2])
+    return _without_ending(name.replace("\\", "/").rpartition("/")[2])
 
 
 def _spelling(name: str) -> Parts:

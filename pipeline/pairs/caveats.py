@@ -1,37 +1,32 @@
 """What about the pairs weakens a result, as sentences for the user."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
+from ..core.scripts import is_unspaced
 from .languages import is_foreign
 from .table import original_of
 from .vocabulary import UNKNOWN, Vocabulary, VocabularySettings, split_words
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}")
 FEWEST_PAIRS_FROM_SCRATCH = 10_000
 CAPTIONS_SAMPLED, NOTABLE_SHARE = 2000, 0.01  # for their language
 
 
-def spacing_notes(captions: Iterable[str]) -> list[str]:
-    if not (unspaced := sum(_UNSPACED.search(caption) is not None for caption in captions)):
-        return []
-    return [
-        f"{unspaced} caption(s) have text without spaces between its words, such as Japanese. "
-        "Training and the metrics take each run for one word, so put spaces in first."
-    ]
-
-
 def language_notes(captions: Sequence[str]) -> list[str]:
+    notes = []
+    if unspaced := sum(map(is_unspaced, captions)):
+        notes.append(
+            f"{unspaced} caption(s) have text without spaces between its words, such as Japanese. "
+            "Training and the metrics take each run for one word, so put spaces in first."
+        )
     foreign = is_foreign(captions[:: len(captions) // CAPTIONS_SAMPLED + 1])
-    if foreign.sum() <= NOTABLE_SHARE * len(foreign):
-        return spacing_notes(captions)
-    return [
-        *spacing_notes(captions),
-        f"{foreign.mean():.0%} of the captions do not look like English. "
-        "The metrics and the default scorers are made for English.",
-    ]
+    if foreign.sum() > NOTABLE_SHARE * len(foreign):
+        notes.append(
+            f"{foreign.mean():.0%} of the captions do not look like English. "
+            "The metrics and the default scorers are made for English."
+        )
+    return notes
 
 
 def vocabulary_notes(

@@ -1,5 +1,6 @@
 """Which captions are clearly not English, and so need an encoder that knows other languages."""
 
+import random
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -14,6 +15,7 @@ CHARACTERS_READ = 300
 LAST_LATIN_LETTER = "\u024f"
 FEWEST_PLAIN_WORDS = 2  # fewer are the small words of a name, as in "Acqua di Gio"
 MOSTLY = 0.5
+REFERENCES_SAMPLED, MIXED_SHARE = 200, 0.2
 
 
 @cache
@@ -29,6 +31,17 @@ def is_foreign(captions: Sequence[str]) -> np.ndarray:
     if sum(caption in foreign for caption in captions) <= MOSTLY * len(captions):
         foreign = set(filter(_is_foreign_beside_its_names, foreign))
     return np.array([caption in foreign for caption in captions], bool)
+
+
+def mixture_notes(references: Sequence[str]) -> list[str]:
+    # At random, since a file may take its languages in turn.
+    sample = random.Random(0).sample(references, min(len(references), REFERENCES_SAMPLED))
+    if not MIXED_SHARE <= (share := is_foreign(sample).mean()) <= 1 - MIXED_SHARE / 2:
+        return []
+    return [
+        f"The references are in several languages: about {1 - share:.0%} look like English. CIDEr "
+        "is a mean over a photo's references, so keep one language, or add a column `language`."
+    ]
 
 
 def _looks_foreign(text: str) -> bool:

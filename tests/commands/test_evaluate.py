@@ -42,7 +42,7 @@ def test_the_published_scores(shared, java, monkeypatch):
 def test_scores_go_to_standard_output_and_reasons_to_standard_error(evaluate):
     result = evaluate([{**CATS, "caption": ""}, DOG])
     assert result.stdout.split() == ["BLEU-4", "81.9", "ROUGE-L", "50.0", "CIDEr", "500.0"]
-    assert "2 captions, 1 of them empty" in result.stderr
+    assert "Warning: 1 of 2 captions are empty" in result.stderr
     assert "METEOR is left out: it needs Java" in result.stderr
 
 

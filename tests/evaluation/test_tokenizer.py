@@ -58,3 +58,8 @@ def test_tokens_cannot_break_meteors_lines(caption):
     tokens = tokenize(caption)
     assert "|||" not in tokens
     assert len(tokens.splitlines()) <= 1
+
+
+@pytest.mark.parametrize("text", ["ಹುಲಿ ಹಾಲು", "බල්ලා දුවයි", "ଗୋଟିଏ କୁକୁର", "ខ្មែរ ឆ្កែ"])
+def test_vowel_signs_stay_in_their_words(text):
+    assert tokenize(text) == normalize("NFC", text)
