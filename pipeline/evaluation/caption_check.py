@@ -181,7 +181,7 @@ def _opening(seed: Seed) -> Quotes:
     texts = [photo.caption.text for photo in seed if photo.caption.words]
     if len(set(texts)) < FEWEST_PHOTOS or not all(photo.references for photo in seed):
         return []
-    shared = commonprefix(texts)
+    shared = commonprefix(texts)  # noqa: RUF071 (these are no paths)
     opening = re.match(r"(?s).*[.?:\n]", shared)
     if not opening or len(words := _Text(opening[0]).words) < SHORTEST_OPENING:
         return []
