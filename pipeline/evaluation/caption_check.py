@@ -12,7 +12,6 @@ from typing import NamedTuple
 from ..core.errors import printable
 from ..core.scripts import IDEOGRAPHS, RUN, is_unspaced
 from .references import LENGTH_DEVIATION
-from .tokenizer import tokenize
 
 NOTABLE_SHARE, MOST = 0.1, 0.8  # of one seed's captions
 LONGEST_PHRASE, REPEATS = 40, 3  # words, and times in a row. People too write a word twice
@@ -48,9 +47,9 @@ class _Text:
         return tuple(_WORD.findall(self.text.lower()))
 
     @cached_property
-    def tokens(self) -> list[str]:
-        """As the metrics read it."""
-        return tokenize(self.text).split()
+    def length(self) -> int:
+        """Nearly as the metrics count it, where only spaces part words."""
+        return sum(any(map(str.isalnum, word)) for word in self.text.split())
 
 
 class _Photo(NamedTuple):
@@ -280,11 +279,11 @@ def _length_faults(methods: Mapping[str, Sequence[Seed]]) -> list[Fault]:
     """CIDEr multiplies each photo's score by a bell curve of the gap in words."""
     lengths = {
         name: [
-            (len(caption.tokens), len(reference.tokens))
+            (caption.length, reference.length)
             for seed in seeds
             for caption, references in seed
             for reference in references
-            if caption.tokens
+            if caption.length
         ]
         for name, seeds in methods.items()
     }

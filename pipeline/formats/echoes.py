@@ -28,7 +28,7 @@ def model_words(output: str, prompt: str = "") -> str:
     text = answer_of(output)
     if "<" in text:
         text = PHOTO_TOKEN.sub("", text).strip()
-    while turn := _CONVERSATION.match(text):
+    if turn := _CONVERSATION.match(text):
         text = text[turn.end() :].strip()
         if later := _NEXT_TURN.search(text):
             text = text[: later.start()].strip()

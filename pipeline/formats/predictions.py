@@ -67,9 +67,9 @@ def read_matched(
     if empty := sum(not record.caption for record in listed.values()):
         notes.append(f"Left out {empty} empty reference(s).")
 
-    if len({r.image for r in true.values()}) < len({r.id for r in true.values()}):
+    if _ids_tell_photos_apart([*true.values()], [*predicted.values()]):
         true = {row: r._replace(image=r.id or r.image) for row, r in true.items()}
-        match_by = "id"  # since the names do not keep the photos apart
+        match_by = "id"
     row_of = _row_of_each_photo(predictions, predicted, annotations, true, match_by)
     true, training_notes = _without_training_photos(true, row_of)
     missing = [
@@ -192,6 +192,12 @@ def _row_of_each_photo(
             f"{predictions} has {len(repeats)} duplicate prediction(s):{bullet_list(repeats)}"
         )
     return row_of
+
+
+def _ids_tell_photos_apart(true: Sequence[Record], predicted: Sequence[Record]) -> bool:
+    """Better than names: photos share a name, or one prediction is for several views."""
+    names, ids = {r.image for r in true}, {r.id or r.image for r in true}
+    return len(names) < len(ids) or (len(names) > len(ids) and not _has_file_names(predicted))
 
 
 def _has_file_names(records: Sequence[Record]) -> bool:

@@ -217,6 +217,12 @@ def test_references_in_other_languages_are_left_out_or_named():
     assert "several languages" in match(mine, saved("bare.csv", **columns)).notes[0]
 
 
+def test_views_that_share_an_id_share_a_prediction():
+    true = saved("true.csv", image=PHOTOS, image_id=[7, 7, 8], caption=TRUE)
+    matched = match(saved("mine.json", image_id=[7, 8], caption=SAID[:2]), true)
+    assert matched.references == {"7": TRUE[:2], "8": TRUE[2:]}
+
+
 def test_each_photo_has_its_group_and_its_other_cells():
     true = saved("true.csv", image=PHOTOS, caption=TRUE, reel=["a", "a", ""], kind=[*"xyz"])
     mine = saved("mine.csv", image=PHOTOS[:0:-1], caption=SAID[1:])
