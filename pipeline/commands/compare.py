@@ -72,6 +72,12 @@ def compare(
             f"{odd[0]} and {first} are of different photos or languages. All runs need the same."
         )
     captions = {file: own.captions for file, own in matched.items()}
+    notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
+    seeds = {name: [captions[file] for file in own] for name, own in files.items()}
+    notes += [fault.text for fault in caption_faults(seeds, true)]
+    read = dict.fromkeys(line for own in matched.values() for line in own.read)
+    for line in [*read, *(f"Warning: {note}" for note in notes)]:
+        typer.echo(printable(line), err=True)
     for name, own in files.items():
         if len({tuple(captions[file].values()) for file in own}) < len(own):
             raise InputError(
@@ -97,12 +103,6 @@ def compare(
         ]
     )
     sections = [comparison.scores_section(), verdict_section(standings, len(true))]
-    notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
-    seeds = {name: [captions[file] for file in own] for name, own in files.items()}
-    notes += [fault.text for fault in caption_faults(seeds, true)]
-    read = dict.fromkeys(line for own in matched.values() for line in own.read)
-    for line in [*read, *(f"Warning: {note}" for note in notes)]:
-        typer.echo(printable(line), err=True)
     if as_json:
         means = {name: comparison.test_scores(name) for name in files}
         found = {"scores": means, "verdicts": as_metrics(verdicts), "answer": answer(standings)}

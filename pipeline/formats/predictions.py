@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..core.errors import InputError, bullet_list
 from ..pairs.languages import mixture_notes
 from ..pairs.sentences import WORD
-from .echoes import model_words
+from .echoes import model_words, without_frame
 from .own_splits import SPLIT_NAMES, with_folders_as_splits
 from .photo_names import PHOTO_ENDING, Matches, NameIndex, match_across_files, stem_of
 from .records import ANSWER, Document, Hints, Record, flag_notes, no_pair_notes, on_one_line
@@ -87,7 +87,7 @@ def read_matched(
 
     references, first = defaultdict(list), dict[str, int]()
     for row, record in true.items():
-        references[record.image].append(record.caption)
+        references[record.image].append(without_frame(record.caption))
         first.setdefault(record.image, row)
     captions = {image: captions[image] for image in references}
     read = [_what_was_read("predictions", own), _what_was_read("references", theirs)]

@@ -11,12 +11,13 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..pairs.sentences import WORD
 from ..pairs.shard_files import is_tar
-from .cells import items_of
+from .cells import items_of, text_of
 from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES
+from .json_file import load_json
 from .photo_names import PHOTO_ENDING, plain_number, stem_of
 from .questions import asks_for_a_description
 from .reading import read_document
-from .records import Document, Hints, Record, kind_of, read_lines
+from .records import Document, Hints, Record, content_of, kind_of, read_lines
 from .shards import find_shards, own_folder, read_shards
 from .tables import caption_columns, image_columns
 
@@ -101,15 +102,24 @@ def predicted_column(
 
 
 def _read(path: Path, hints: Hints) -> Document:
-    lines = read_lines(path)[1] if kind_of(path) == ".txt" and path.is_file() else []
-    filled = [line.strip() for line in lines if line.strip()]
-    if 2 * sum(_BEGINS_WITH_A_PHOTO.match(line) is not None for line in filled) < len(filled):
-        records = [Record("", line.strip(), f"{path}, line {n}") for n, line in enumerate(lines, 1)]
+    if bare := _bare_captions(path) if path.is_file() else {}:
+        records = [Record("", text, f"{path}, {place}") for place, text in bare.items()]
         return Document(records, [path], write=lambda output, queue: None)
     is_known = hints.is_known
     return read_document(
         path, replace(hints, is_known=lambda name: is_known(name) or bool(_ID.fullmatch(name)))
     )
+
+
+def _bare_captions(path: Path) -> dict[str, str]:
+    """By their places, in a file that has nothing else: one on each line, or a list in JSON."""
+    if kind_of(path) == ".json" and re.match(rb'(?:\xef\xbb\xbf)?\s*\[\s*"', content_of(path)):
+        items = enumerate(load_json(path).content)
+        return {f"item {n}": text_of(item, f"{path}, item {n}") for n, item in items}
+    lines = [line.strip() for line in read_lines(path)[1]] if kind_of(path) == ".txt" else []
+    named = sum(_BEGINS_WITH_A_PHOTO.match(line) is not None for line in lines)
+    is_bare = 2 * named < sum(map(bool, lines))
+    return {f"line {n}": line for n, line in enumerate(lines, start=1)} if is_bare else {}
 
 
 def _prediction_hints(theirs: Hints, hints: Hints, names: Sequence[str]) -> Hints:

@@ -110,6 +110,8 @@ def test_rows_without_photos_are_paired_only_where_the_order_is_certain():
     assert [*match(lines, true).captions.values()] == [SAID[0], "", SAID[2]]
     with pytest.raises(InputError, match="names no photos"):
         match(lines)
+    (listed := Path("mine.json")).write_text(json.dumps(SAID))
+    assert [*match(listed, true).captions.values()] == SAID
     lines.write_text("\n".join(SAID[:2]))
     with pytest.raises(InputError, match="2 predictions and 3 references"):
         match(lines, true)
@@ -129,6 +131,7 @@ def test_rows_without_photos_are_paired_only_where_the_order_is_certain():
         "[INST] <image>\nGo on [/INST] {}",
         "Question: what is there? Answer: {}",
         "caption en\n{}",
+        "[CLS] {} [SEP] [PAD]",
         "<image>Describe the photo briefly. {}",
         "Name the animal: {}",
     ],
@@ -143,6 +146,13 @@ def test_only_the_models_answer_is_scored(output):
 )
 def test_a_caption_that_looks_a_little_like_a_prompt_stays(caption):
     assert model_words(caption, "a photo of") == caption
+
+
+def test_words_that_frame_both_sides_are_no_match():
+    mine = saved("mine.csv", image=PHOTOS, caption=[f"startseq {text} endseq" for text in SAID])
+    true = saved("true.csv", image=PHOTOS, caption=[f"<start> {text} <end>" for text in TRUE])
+    matched = match(mine, true)
+    assert (matched.captions["1.png"], matched.references["1.png"]) == (SAID[0], [TRUE[0]])
 
 
 def test_long_reasoning_is_taken_out_and_counted():
