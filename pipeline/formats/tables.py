@@ -28,7 +28,6 @@ from .labels import label_cells, label_columns
 from .records import (
     ANSWER,
     LARGEST_FILE,
-    LONGEST_CAPTION,
     SEVERAL_PHOTOS,
     TEXT_ONLY,
     Hints,
@@ -52,11 +51,13 @@ _CAPTION = re.compile(r"captions?\d*")
 
 
 def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
+    hints = hints.choose(hints, names)
     wanted = [hints.image_column] if hints.image_column else IMAGE_NAMES
     return next((found for name in wanted if (found := named(name, names))), [])
 
 
 def caption_columns(names: Sequence[str], hints: Hints) -> list[str]:
+    hints = hints.choose(hints, names)
     if hints.caption_column:
         return named(hints.caption_column, names)
     usual, chat = _among(names, CAPTION_NAMES), _among(names, TURNS_NAMES + ANSWER_NAMES)[:1]
@@ -93,6 +94,7 @@ class Columns:
                 )
             return found[0]
 
+        hints, self.longest = hints.choose(hints, names), hints.longest
         self.captions, images = caption_columns(names, hints), image_columns(names, hints)
         # One file may mix captions and chats of several kinds, and `image` with `images`.
         chats = _among(self.captions if hints.caption_column else names, TURNS_NAMES + ANSWER_NAMES)
@@ -123,7 +125,7 @@ class Columns:
         flag = flag_of(row) if chat or any(key in row for key in self.captions) else NO_CAPTION_CELL
         name, number = photos[0] if photos else "", text_of(row.get(self._id), origin)
         return [
-            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, id=number,
+            Record(name, text[:self.longest] if kind or own else text, origin, id=number,
                    flag=flag, no_pair=kind or own, labels=labels)
             for text, own in said or [("", "")]
         ]  # fmt: skip
@@ -240,8 +242,8 @@ def read_table_rows(
     records, starts, length = list[Record](), array("q"), 0
     for origin, row in rows:
         starts.append(len(records))
-        for record in columns_of(row).records(row, origin):
-            check_record(record)  # at once, since a small file may repeat a huge cell
+        for record in (columns := columns_of(row)).records(row, origin):
+            check_record(record, columns.longest)  # at once: a small file may repeat a huge cell
             records.append(record)
             if (length := length + len(record.caption)) > LARGEST_FILE:
                 raise InputError(f"{origin}: the captions pass the limit of 1 GiB. Split the file.")
