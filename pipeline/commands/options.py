@@ -11,9 +11,9 @@ import typer
 from ..core.errors import InputError
 
 FILE_HELP = (
-    "CSV, TSV, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or shards: "
-    "a .tar or a table with pictures, a folder of them, or a pattern such as 'data/{000..099}.tar'."
-    " Or hf://datasets/ORG/NAME."
+    "CSV, TSV, XLSX, JSON, JSONL, Parquet or .token; a folder with a .txt beside each photo; or "
+    "shards: a .tar or a table with pictures, a folder of them, or a pattern such as "
+    "'data/{000..099}.tar'. Or hf://datasets/ORG/NAME."
 )
 CAPTIONER_HELP = (
     "A trained captioner's folder, a vision-language model, or a server's URL. "
@@ -107,6 +107,12 @@ def check_copy(
     """For a revised copy of `file`, which is of the same kind."""
     if into_a_folder:
         check_new_folder(output, file, others)
+    elif file.suffix.lower() == ".xlsx":
+        if output.suffix.lower() != ".csv":
+            raise InputError(
+                f"A workbook is not written back, since its formulas and formats would be lost. "
+                f"Name {output.with_suffix('.csv')} instead, which gets every column of the sheet."
+            )
     elif output.suffix.lower() != file.suffix.lower():
         raise InputError(
             f"{output} will be of the same kind as {file}, so it must end in {file.suffix}."

@@ -30,7 +30,7 @@ def _lines(shard: Path, hints: Hints) -> Iterator[tuple[bytes, str, Columns | No
             if not line.removeprefix(BYTE_ORDER_MARK.encode()).strip():
                 yield line, origin, None, {}
             elif isinstance(row := parse_line(line, origin, hints), dict):
-                yield line, origin, Columns(shard, [*map(str, row)], hints), row
+                yield line, origin, Columns(shard, [*map(str, row)], hints, in_a_shard=True), row
             else:
                 raise InputError(f"{origin} is not an object with a photo and a caption.")
 
@@ -40,11 +40,14 @@ def _part(file: IO[bytes], start: int, end: int) -> bytes:
     return file.read(end - start)
 
 
+def has_base64(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return bool(BASE64_START.search(opened.read(BYTES_TO_TELL_BY)))
+
+
 def holds_pictures(file: Path, hints: Hints) -> bool:
     """Whether its first photo is one. What is wrong with any other file, its own reader says."""
-    with file.open("rb") as opened:
-        has_base64 = bool(BASE64_START.search(opened.read(BYTES_TO_TELL_BY)))
-    if file.suffix.lower() == ".json" and not has_base64:  # which would otherwise be parsed twice
+    if file.suffix.lower() == ".json" and not has_base64(file):  # or it would be parsed twice
         return False
     try:
         for _, (_, at, columns, row) in zip(
@@ -55,7 +58,7 @@ def holds_pictures(file: Path, hints: Hints) -> bool:
                     return record.image == INLINE
     except InputError as error:
         is_no_json = isinstance(error.__cause__, ValueError) and file.suffix.lower() != ".json"
-        if has_base64 and is_no_json:  # or a folder without photos would get the blame
+        if is_no_json and has_base64(file):  # or a folder without photos would get the blame
             raise
     return False
 

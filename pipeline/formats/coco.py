@@ -10,7 +10,7 @@ from typing import Annotated, Any, NotRequired
 from pydantic import Field, StringConstraints
 from typing_extensions import TypedDict
 
-from ..core.errors import InputError
+from ..core.errors import InputError, bullet_list
 from ..core.params import existing_root
 from ..pairs.source import Pair, Source
 from ..pairs.splits import draw_split
@@ -18,7 +18,8 @@ from .cells import Row, other_than
 from .dataset import children, named_file, only_file, refuse_empty_captions
 from .json_file import Filled, Id, JsonFile, Text, load_json
 from .karpathy import Karpathy, is_karpathys
-from .labels import label_cells, label_columns
+from .labels import NO_GROUPS, label_cells, label_columns, labelled
+from .own_splits import complete_splits
 from .photo_names import plain_number
 from .records import Document, Hints, Record, RevisionQueue, flag_notes
 from .tables import flag_of, named
@@ -137,9 +138,7 @@ class Coco(Karpathy):
         if is_karpathys((file := load_json(self._file(name))).content):
             return self.karpathy_source(file, name)
         if (train_file := self._train_file(name, file.path)) is None:
-            whole = self._source(file, name, "", lambda photo: draw_split(photo, self.seed))
-            note = f"{file.path.name} has no splits, so a tenth each went to validation and test."
-            return replace(whole, notes=[*whole.notes, note])
+            return self._whole(file, name)
         held_out = self._source(file, name, "val", lambda photo: draw_split(photo, self.seed, 0.5))
         return _joined(
             self._source(load_json(train_file), name, "train", lambda _: "train"), held_out
@@ -149,6 +148,20 @@ class Coco(Karpathy):
         if is_karpathys((file := load_json(self._file(name))).content):
             return self.karpathy_source(file, name).only("test")
         return self._source(file, name, "test", lambda _: "test")
+
+    def _whole(self, file: JsonFile, name: str) -> Source:
+        """With the splits that it gives, if any."""
+        records = labelled(read_coco(file, Hints()), Hints(group_column=NO_GROUPS)).records
+        splits, conflicts = complete_splits(records, self.seed)
+        if conflicts:
+            raise InputError(f"{len(conflicts)} conflict(s) of splits:{bullet_list(conflicts)}")
+        whole = self._source(file, name, "", lambda photo: splits[photo].split)
+        if any(record.split for record in records):
+            return replace(
+                whole, pairs=[p._replace(given=splits[p.image].given) for p in whole.pairs]
+            )
+        note = f"{file.path.name} has no splits, so a tenth each went to validation and test."
+        return replace(whole, notes=[*whole.notes, note])
 
     def _file(self, name: str) -> Path:
         root, key = existing_root(name, self.root), f"datasets.{name}.file"

@@ -80,7 +80,10 @@ def unquoted(cell: str) -> str:
 
 
 def read_delimited(path: Path, hints: Hints) -> Document:
-    mark, lines = read_lines(path)
+    return read_delimited_lines(path, *read_lines(path), hints)
+
+
+def read_delimited_lines(path: Path, mark: str, lines: list[str], hints: Hints) -> Document:
     first_row, separator, names, titles = _find_header(path, lines, hints)
     rows, has_quoting = _rows(path, lines, first_row, separator)
     columns = Columns(path, [name for name in names if name], hints)
@@ -174,14 +177,16 @@ def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str
 
 
 def write_new(path: Path, rows: Iterable[Sequence[object]], separator: str) -> None:
+    lines = "".join(as_new_line(row, separator) for row in rows)
+    write_text(path, BYTE_ORDER_MARK + lines)  # without the mark, Excel misreads UTF-8
+
+
+def as_new_line(row: Sequence[object], separator: str) -> str:
     """A row with a line break is quoted whole, which tells it from a quote that never closes."""
-    lines = []
-    for row in rows:
-        cells = [guarded(v) if isinstance(v, str) else "" if v is None else str(v) for v in row]
-        whole = any(re.search(r"[\r\n]", cell) for cell in cells)
-        cells = [quoted(c) if whole or separator in c or '"' in c else c for c in cells]
-        lines.append(separator.join(cells) + "\r\n")
-    write_text(path, BYTE_ORDER_MARK + "".join(lines))  # without the mark, Excel misreads UTF-8
+    cells = [guarded(v) if isinstance(v, str) else "" if v is None else str(v) for v in row]
+    whole = any(re.search(r"[\r\n]", cell) for cell in cells)
+    cells = [quoted(c) if whole or separator in c or '"' in c else c for c in cells]
+    return separator.join(cells) + "\r\n"
 
 
 def _find_header(path: Path, lines: list[str], hints: Hints) -> Header:

@@ -9,42 +9,45 @@ import numpy as np
 from .own_data import OwnData
 from .records import NO_PAIRS, Record, Revisions
 
+UNPLANNED = -1  # as a record's bucket
+
 
 class Entries(NamedTuple):
     rows: np.ndarray  # of each one's first record
     buckets: np.ndarray
     revisions: Revisions  # the captions that an entry loses, since the plan lacks them
-    unscored: int  # entries without a pair
+    unscored: int  # entries without a pair or a score
 
 
 def held_out_photos(data: OwnData) -> set[str]:
     """Those that the file itself puts in validation or test."""
     photos = {pair.image for pair in data.usable.pairs if pair.given in ("val", "test")}
-    return (photos | {record.image for record in data.records if _is_held_out(record)}) - {""}
+    return (photos | {record.image for record in data.records if is_held_out(record)}) - {""}
 
 
-def _is_held_out(record: Record) -> bool:
-    return bool(record.split) and record.split != "train"
+def is_held_out(record: Record) -> bool:
+    return record.split not in ("", "train")
 
 
 def training_entries(
-    data: OwnData, bucket_of_row: np.ndarray, held_out: Collection[str]
+    data: OwnData, bucket_of_row: np.ndarray, left_out: Collection[str]
 ) -> Entries:
-    """An entry joins with its hardest pair. Those without a pair are dealt out to all buckets.
+    """An entry joins with its hardest text. Those without a pair or a score are dealt out to all
+    buckets, and one with a photo that is `left_out` goes whole.
 
-    `bucket_of_row` is 0 for each record that the plan does not train on.
+    `bucket_of_row` is 0 for each record that the plan drops.
     """
     records, planned, count = data.records, bucket_of_row.tolist(), int(bucket_of_row.max())
     rows, buckets, revisions, unscored = [], [], dict[int, tuple[()]](), 0
     for _, group in groupby(range(len(records)), lambda row: records[row].origin):
         own = list(group)
-        pairs = [row for row in own if data.unusable.get(row) not in NO_PAIRS]
-        if records[own[0]].image in held_out or _is_held_out(records[own[0]]):
+        if is_held_out(records[own[0]]) or any(records[row].image in left_out for row in own):
             continue
-        if not pairs:
+        pairs = [row for row in own if data.unusable.get(row) not in NO_PAIRS]
+        if (bucket := max(planned[row] for row in own)) > 0:
+            revisions |= {row: () for row in pairs if planned[row] <= 0}
+        elif bucket == UNPLANNED and not pairs:
             bucket, unscored = unscored % count + 1, unscored + 1
-        elif bucket := max(planned[row] for row in pairs):
-            revisions |= {row: () for row in pairs if not planned[row]}
         else:
             continue
         rows.append(own[0])

@@ -107,7 +107,7 @@ class Flickr8k(FileLayout):
                 f"{caption_file} has no caption for {len(bare)} listed photo(s):{bullet_list(bare)}"
             )
         pairs = [
-            Pair(image, caption, listed[image][0], origin, row)
+            Pair(image, caption, listed[image][0], origin, row, listed[image][0])
             for row, (image, caption, origin) in enumerate(captions)
             if image in listed
         ]

@@ -12,6 +12,18 @@ from PIL import Image
 from ..core.files import atomic_file, write_bytes
 from ..pairs.photos import located
 
+TAG = "<image>"
+# LLaMA-Factory needs the tag in the question, while TRL adds one itself and must not find a second.
+TAGGED = "tagged_messages"
+
+
+def dataset_info(path: Path) -> str:
+    """The entry of LLaMA-Factory's dataset_info.json."""
+    tags = {"role_tag": "role", "content_tag": "content"}
+    tags |= {"user_tag": "user", "assistant_tag": "assistant"}
+    entry = {"file_name": str(path.absolute()), "formatting": "sharegpt"}
+    return json.dumps(entry | {"columns": {"messages": TAGGED, "images": "images"}, "tags": tags})
+
 
 def write_messages(
     path: Path, pairs: Iterable[tuple[str, str]], photo_folder: Path, prompt: str, unpacked: Path
@@ -29,8 +41,10 @@ def write_messages(
             write_bytes(file, photo)
         return str(file)
 
+    questions = {"messages": prompt, TAGGED: prompt if TAG in prompt else TAG + prompt}
     with atomic_file(path) as file:
         for image, caption in pairs:
-            turns = [{"role": "user", "content": prompt}, {"role": "assistant", "content": caption}]
-            line = json.dumps({"messages": turns, "images": [file_of(image)]}, ensure_ascii=False)
+            answer = {"role": "assistant", "content": caption}
+            chats = {key: [{"role": "user", "content": q}, answer] for key, q in questions.items()}
+            line = json.dumps(chats | {"images": [file_of(image)]}, ensure_ascii=False)
             file.write(f"{line}\n".encode(errors="backslashreplace"))

@@ -12,6 +12,7 @@ from ..core.errors import InputError, bullet_list
 from ..core.params import LOCAL_FILE, existing_root
 from ..pairs.source import SKIP_ADVICE, Pair, Source, inspect_photos, prepare_pairs
 from ..pairs.table import PairTable, Place
+from .base64_shard import has_base64
 from .dataset import FileLayout
 from .own_splits import complete_splits, group_notes, leads_outside, with_folders_as_splits
 from .photo_names import Matches, PhotoIndex
@@ -31,7 +32,7 @@ from .shards import find_shards, read_shards
 MISSING, AMBIGUOUS = "missing photo(s)", "name(s) that fit several photos"
 EMPTY, BROKEN, CONFLICTS = "empty caption(s)", "broken photo(s)", "conflict(s) of splits"
 REMOTE = "photo(s) given by an address, which simicl does not fetch"
-_ADDRESS = re.compile(r"\w{2,}://|data:")
+ADDRESS = re.compile(r"\w{2,}://|data:")
 MOST_LISTED_PROBLEMS = 100  # `simicl check` lists every one
 
 
@@ -45,10 +46,10 @@ class OwnData:
     skippable: Mapping[str, Sequence[str]]  # by kind of problem
     conflicts: Sequence[str]  # about splits
 
-    def source(self, skip_broken: bool) -> Source:
+    def source(self, skip_broken: bool, needs_pairs: bool = True) -> Source:
         if self.skippable and not skip_broken:
             raise InputError(f"{self._describe(self.skippable)}\n{SKIP_ADVICE}")
-        if not self.usable.pairs:
+        if needs_pairs and not self.usable.pairs:
             causes = [*no_pair_notes(self.unusable.values()), self._describe(self.skippable)]
             if TEXT_ONLY in self.unusable.values():
                 causes.append("If a column holds the photos, name it with --image-column.")
@@ -112,7 +113,7 @@ def read_own_data(
         records.append(
             record if found.get(name, name) == name else record._replace(image=found[name])
         )
-        kind = AMBIGUOUS if name in ambiguous else REMOTE if _ADDRESS.match(name) else MISSING
+        kind = AMBIGUOUS if name in ambiguous else REMOTE if ADDRESS.match(name) else MISSING
         # Answers share the fate of their absent photo, so that their record stays or goes whole.
         is_orphan = record.no_pair == ANSWER and name not in found and kind == MISSING
         if (record.no_pair and not is_orphan) or (record.flag and record.caption):
@@ -124,9 +125,8 @@ def read_own_data(
             unusable[row] = kind
             skippable[kind].setdefault(name, f"{place} {ambiguous.get(name, '')}".strip())
 
-    usable, split_notes = with_folders_as_splits(
-        {n: r for n, r in enumerate(records) if n not in unusable}
-    )
+    records, split_notes = with_folders_as_splits(records)
+    usable = {row: record for row, record in enumerate(records) if row not in unusable}
     groups_bind = bool(hints.group_column and document.grouped_by)
     splits, conflicts = complete_splits([*usable.values()], seed, groups_bind)
     pairs = [
@@ -164,9 +164,26 @@ def _read_with_photos(
         assert document.inspection
         held = chain(document.inspection.digests, document.inspection.causes)
         return document, Matches({name: name for name in held}, {}), []
-    photos = PhotoIndex(folder)
-    document = read_document(file, replace(hints, photos=photos))
-    return document, photos.match(record.image for record in document.records), photos.photos
+    try:
+        photos = PhotoIndex(folder)
+        document = read_document(file, replace(hints, photos=photos))
+    except InputError:
+        _refuse_base64(file)
+        raise
+    if not (matches := photos.match(record.image for record in document.records)).found:
+        _refuse_base64(file)
+    return document, matches, photos.photos
+
+
+def _refuse_base64(file: Path) -> None:
+    """Where no photo was found, and a folder or a column would get the blame."""
+    if file.is_file() and file.suffix.lower() in (".tsv", ".csv", ".txt") and has_base64(file):
+        separator = "," if file.suffix.lower() == ".csv" else "\\t"
+        raise InputError(
+            f"{file} holds its pictures as base64, which simicl reads only from JSON Lines. With a "
+            f"header such as `image` and `caption`, pandas converts it: read_csv(FILE, sep="
+            f'"{separator}").to_json("pairs.jsonl", orient="records", lines=True)'
+        )
 
 
 def _outside_notes(photos: Sequence[str]) -> list[str]:

@@ -15,19 +15,19 @@ def leads_outside(name: str) -> bool:
     return os.path.isabs(name) or os.path.normpath(name).partition(os.sep)[0] == ".."  # noqa: PTH117 (quicker)
 
 
-def with_folders_as_splits(records: dict[int, Record]) -> tuple[dict[int, Record], list[str]]:
+def with_folders_as_splits(records: list[Record]) -> tuple[list[Record], list[str]]:
     """Where the file gives no splits, and the photos lie in train/ and in val/ or test/."""
 
     def folder_of(name: str) -> str:
         folders = () if leads_outside(name) else PurePosixPath(name.casefold()).parts[:-1]
         return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), "")
 
-    if any(record.split for record in records.values()):
+    if any(record.split for record in records):
         return records, []
-    folders = {name: folder_of(name) for name in {record.image for record in records.values()}}
+    folders = {name: folder_of(name) for name in {record.image for record in records}}
     if "train" not in (named := set(folders.values()) - {""}) or len(named) < 2:
         return records, []
-    placed = {row: record._replace(split=folders[record.image]) for row, record in records.items()}
+    placed = [record._replace(split=folders[record.image]) for record in records]
     return placed, ["The splits follow the names of the photos' folders."]
 
 

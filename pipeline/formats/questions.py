@@ -8,7 +8,8 @@ import re
 from functools import lru_cache
 
 _PHOTO = "image|picture|photo|photograph|scene|drawing|snapshot|illustration|painting|screenshot"
-_DESCRIBE = "describe|description|descriptive|caption|summary|summari[sz]e"
+_PHOTO += "|x ray|xray|cxr|radiograph|scan|mri|ultrasound|micrograph|chart|diagram"
+_DESCRIBE = "describe|description|descriptive|caption|summary|summari[sz]e|report|findings"
 # A request has one of these, and otherwise only _PLAIN words, none of which picks out a part.
 _CUE = re.compile(
     rf"\b(?:{_DESCRIBE}|what (?:\w+ )?you (?:can )?see|shown?|shows"
@@ -28,11 +29,13 @@ _PLAIN = re.compile(
     r"|produce|provide|provided|relay|render|s|say|see|sentences?|share|short|shortly|show|shown"
     r"|shows|simple|single|subsequent|succinct|tell|terse|that|the|think|this|thorough"
     r"|thoroughly|three|to|two|use|using|very|visible|visual|what|with|words|would|write|you|your"
+    r"|x|ray|chest|ct|radiology|radiological|medical|clinical|diagnostic|section|impression|draft"
+    r"|based|from|compose|prepare"
 )
 _NO_PREPOSITION = r"(?!(?:in|of|on|at|from|inside|within|behind|near|s)\b)"
 # Such as "Describe this chest X-ray." and "Write a caption for the satellite image in French."
 _OF_THE_WHOLE = re.compile(
-    r"\b(?:describe|caption|(?:description|caption|summary) (?:of|for)) "
+    r"\b(?:describe|caption|(?:description|caption|summary|report|findings) (?:of|for)|title for) "
     rf"(?:this(?: {_NO_PREPOSITION}\w+){{1,3}}$"
     rf"|(?:this|the) (?:{_NO_PREPOSITION}\w+ ){{0,3}}(?:{_PHOTO})\b(?! s\b))"
 )

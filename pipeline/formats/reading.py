@@ -1,5 +1,6 @@
 """Which format a caption file has."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from .karpathy import is_karpathys, read_karpathy
 from .labels import labelled
 from .parquet import read_parquet
 from .records import Document, Hints, check_size, kind_of
+from .workbook import WORKBOOK, read_workbook
 
 # By what their content looks like. Any other JSON is taken for rows.
 JSON_FORMATS: dict[Callable[[Any], bool], Callable[[JsonFile, Hints], Document]] = {
@@ -43,7 +45,9 @@ FORMATS: dict[str, Callable[[Path, Hints], Document]] = {
     ".json": _read_json,
     ".jsonl": _read_json,
     ".parquet": read_parquet,
+    WORKBOOK: read_workbook,
 }
+_NAMES_A_TEXT_FILE = re.compile(r"(?i)\S+\.(?:txt|md|caption|json|xml)")
 
 
 def read_document(path: Path, hints: Hints) -> Document:
@@ -63,4 +67,13 @@ def _read(path: Path, hints: Hints) -> Document:
     document = FORMATS[kind_of(path)](path, hints)
     if not document.records:
         raise InputError(f"{path} holds no captions.")
+    sample = document.records[:: len(document.records) // 200 + 1]
+    if 2 * len(named := [r for r in sample if _NAMES_A_TEXT_FILE.fullmatch(r.caption)]) > len(
+        sample
+    ):
+        raise InputError(
+            f"{named[0].origin}: the captions are names of text files, such as {named[0].caption}. "
+            "Put their text into the column, name another with --caption-column, or give a folder "
+            "with a dog.txt beside each dog.jpg."
+        )
     return document

@@ -52,7 +52,7 @@ def names_files(path: Path, hints: Hints) -> bool:
 def columns_of(shard: Path, hints: Hints) -> Columns:
     if not (pictures := picture_column(schema := schema_of(shard), hints)):
         raise pa.ArrowInvalid("it has no column of pictures")
-    return Columns(shard, schema.names, replace(hints, image_column=pictures))
+    return Columns(shard, schema.names, replace(hints, image_column=pictures), in_a_shard=True)
 
 
 def _batches(

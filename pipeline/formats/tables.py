@@ -48,6 +48,8 @@ CAPTION_NAMES += ["alttext", "prompt", "raw"]
 FLAGS = ["is_rejected", "is_precanned"]  # VizWiz's
 NO_CAPTION_CELL = "caption: is missing"
 INLINE = "data:"  # the name of a picture that the row holds as base64
+MOST_VIEWS = 10
+_COMPARING = re.compile("prompt|instruction|edit|change|diff")
 _CAPTION = re.compile(r"captions?\d*")
 
 
@@ -64,7 +66,7 @@ def caption_columns(names: Sequence[str], hints: Hints) -> list[str]:
         llavas = _among(names, ["text"]) if _among(names, ["questionid"]) else []
         usual = chat or llavas or usual
     numbered = [name for name in names if _CAPTION.fullmatch(plain(name))]
-    return numbered or usual or _among(names, ["captionstr"]) or chat
+    return numbered or usual or _among(names, ["captionstr"]) or chat or _among(names, ["report"])
 
 
 def named(wanted: str, names: Sequence[str]) -> list[str]:
@@ -78,9 +80,15 @@ def _among(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
 
 
 class Columns:
-    """A row may have one caption, a list of them, caption1, caption2 and so on, or a chat."""
+    """A row may have one caption, a list of them, caption1, caption2 and so on, or a chat.
 
-    def __init__(self, path: Path, names: Sequence[str], hints: Hints) -> None:
+    Its captions are of each of a few photos, such as the views of an X-ray. A shard has one
+    picture for each row, and a chat or an instruction may be about how the photos differ.
+    """
+
+    def __init__(
+        self, path: Path, names: Sequence[str], hints: Hints, in_a_shard: bool = False
+    ) -> None:
         def one(found: list[str], role: str) -> str:
             if len(found) != 1:
                 several = f"several {role} columns ({', '.join(found)})"
@@ -106,6 +114,8 @@ class Columns:
         self.names = [*filter(None, [self.image, *self.captions])]
         self._labels = label_columns((name for name in names if name not in self.captions), hints)
         self._id = next(iter(named("imageid", names)), "")
+        is_comparing = in_a_shard or _COMPARING.search(plain(self.captions[0]))
+        self._most_views = 1 if is_comparing else MOST_VIEWS
         of_chats = [*chats, *self._questions, "history"] if chats else []
         self.used = {*self.names, *self._images, *self._labels, self._id, *of_chats, *FLAGS} - {""}
 
@@ -118,19 +128,27 @@ class Columns:
             said = [(text, "") for key in self.captions for text in self._texts(row, key, origin)]
         if not (photos or chat or any(text for text, _ in said)):
             return []
-        kind = SEVERAL_PHOTOS if photos[1:] else TEXT_ONLY if chat and not photos else ""
+        views = self._views(photos, chat)
+        kind = SEVERAL_PHOTOS if photos[len(views) :] else TEXT_ONLY if chat and not photos else ""
         labels = label_cells(row, self._labels) if self._labels else ""
         flag = flag_of(row) if chat or any(key in row for key in self.captions) else NO_CAPTION_CELL
-        name, number = photos[0] if photos else "", text_of(row.get(self._id), origin)
+        number, group = text_of(row.get(self._id), origin), views[0] if views[1:] else ""
         return [
-            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, id=number,
-                   flag=flag, no_pair=kind or own, labels=labels)
-            for text, own in said or [("", "")]
+            Record(name, text[:LONGEST_CAPTION] if kind or own else text, origin, "", group, number,
+                   flag, kind or own, group and f"{origin}, text {at}", labels)
+            for name in views
+            for at, (text, own) in enumerate(said or [("", "")])
         ]  # fmt: skip
 
     def revised(self, row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
         """For each row that takes this one's place, the cells that differ from it."""
-        revisions = [next(queue) for _ in self.records(row, "")]
+        by_text = defaultdict(list)
+        for at, record in enumerate(self.records(row, "")):
+            by_text[record.whole or at].append(next(queue))
+        # A text of several views takes the first edit, and goes only if it goes for all.
+        revisions = [
+            next(filter(None, own), None if None in own else ()) for own in by_text.values()
+        ]
         if all(revision is None for revision in revisions):
             return [{}]
         if chat := self._chat(row, ""):
@@ -166,12 +184,17 @@ class Columns:
         elif not chat:
             lists = (items_of(cell := row.get(key)) or [cell] for key in self.captions)
             items = [item for own in lists for item in own if item or not self.captions[1:]]
-            if items[position:] and isinstance(item := items[position], dict):
+            if items and isinstance(item := items[position % len(items)], dict):
                 cells |= other_than(item, text_key(item), "sentid", "tokens")
         return cells | ({"photos": shown(photos)} if photos[1:] else {})
 
     def is_chat(self, row: Row) -> bool:
         return self._chat(row, "") is not None
+
+    def _views(self, photos: list[str], chat: Chat | None) -> list[str]:
+        """The photos that get a record for each text."""
+        are_views = not chat and 1 < len(photos) <= self._most_views
+        return photos if are_views else photos[:1] or [""]
 
     def _chat(self, row: Row, origin: str) -> Chat | None:
         filled = [key for key in self.captions if row.get(key) not in (None, "", [])]

@@ -156,4 +156,4 @@ def _json_in(tar: Archive, member: Member) -> dict[str, Any]:
 def _columns(shard: Path, names: tuple[str, ...], hints: Hints) -> Columns:
     """A sample that lacks a field has it empty."""
     captions = () if caption_columns(names, hints) else (hints.caption_column or TEXT,)
-    return Columns(shard, [*names, *captions], replace(hints, image_column=NAME))
+    return Columns(shard, [*names, *captions], replace(hints, image_column=NAME), in_a_shard=True)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageFile
 
 from . import tones
-from .photo_errors import CUT_OFF, DestroyedError, UnreadableError, cause_of
+from .photo_errors import CUT_OFF, DICOM, DestroyedError, UnreadableError, cause_of
 from .tiffs import TIFFS, is_misread_tiff, read_tiff
 
 Content = Path | bytes  # a photo's file, or what it holds
@@ -124,9 +124,15 @@ def _with_low_bytes(high: Image.Image, content: Content) -> Image.Image:
     return picture
 
 
+def is_dicom(start: bytes) -> bool:
+    return start[128:132] == b"DICM"
+
+
 def _second_try(data: bytes, least_side: int | None, failure: Exception) -> Image.Image:
     if not data.strip(b"\0 \t\r\n"):
         raise DestroyedError("the file is empty")
+    if is_dicom(data):
+        raise UnreadableError(DICOM)
     if data.startswith(PNG) and b"CgBI" not in data[:16]:  # Apple's own variant
         return _bare_png(data)
     if data.startswith(JPEG):

@@ -3,6 +3,7 @@
 from PIL import Image, UnidentifiedImageError
 
 CUT_OFF = "the file is truncated"
+DICOM = "a DICOM file, which DCMTK converts with `dcmj2pnm +oj +Wm IN.dcm OUT.jpg`"
 
 
 class UnreadableError(OSError):

@@ -20,8 +20,8 @@ from ..core.errors import InputError, bullet_list
 from ..core.files import file_digest, text_digest
 from ..core.progress import tell
 from . import tones
-from .decoding import Content, decode, has_deep_colour, header, turn_of
-from .photo_errors import UnreadableError, cause_of
+from .decoding import Content, decode, has_deep_colour, header, is_dicom, turn_of
+from .photo_errors import DICOM, UnreadableError, cause_of
 from .pixel_budget import PIXELS_AT_ONCE, KeptPictures, room_for
 from .shard_files import read_member, shard_and_member
 from .tiffs import is_misread_tiff
@@ -29,6 +29,7 @@ from .tiffs import is_misread_tiff
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".avif"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}
 UNSUPPORTED_SUFFIXES = {".heic", ".heif", ".jxl", ".svg", ".dng", ".cr2", ".cr3", ".nef", ".arw"}
+UNSUPPORTED_SUFFIXES |= {".dcm", ".dicom"}
 UNREADABLE = OSError  # all that opening a photo raises
 LARGE = 2**21  # pixels, just above full HD
 OVERSAMPLING = math.sqrt(2)  # a reduced photo has at least twice the pixels that its model reads
@@ -233,4 +234,9 @@ def photos_under(folder: Path) -> list[str]:
 def photos_among(files: Sequence[str], folder: Path, suffixes: set[str]) -> list[str]:
     if photos := [name for name in files if suffix_of(name) in suffixes]:
         return photos
-    raise InputError(f"{folder} holds no photo ({', '.join(sorted(PHOTO_SUFFIXES))}).")
+    message = f"{folder.absolute()} holds no photo ({', '.join(sorted(PHOTO_SUFFIXES))})."
+    for name in files[:: len(files) // 20 + 1]:  # a DICOM file often has no ending
+        with suppress(OSError), (folder / name).open("rb") as file:
+            if is_dicom(file.read(256)):
+                raise InputError(f"{message} {name} is {DICOM}.")
+    raise InputError(message)

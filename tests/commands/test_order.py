@@ -11,6 +11,7 @@ import pytest
 from pipeline.core.errors import InputError
 from pipeline.formats.own_data import read_own_data
 from pipeline.formats.records import Hints, content_of, queue_of, save
+from pipeline.scoring.own import column_scores
 
 DOCS = Path(__file__).parents[2] / "docs/own-trainer.md"
 BY_COLUMN = ["--method", "column:hard"]
@@ -127,6 +128,76 @@ def test_a_revised_json_list_with_pictures_loads_as_before(simicl):
     before, after = load("in.json"), load("out.json")
     assert after.features == before.features
     assert after.to_list() == [before[1] | {"caption": c} for c in "ÄB"] + before.to_list()[2:13]
+
+
+def test_an_earlier_run_s_phases_never_stay_beside_new_ones(simicl):
+    write("in.csv", rows())
+    for output in ("p.csv", "folder"):
+        command = ["order", "in.csv", "-o", output, "--phases", *BY_COLUMN]
+        simicl(*command)
+        simicl(*command)
+        with pytest.raises(InputError, match=r"earlier run(?s:.*)phase3.csv"):
+            simicl(*command, "--buckets", 2)
+    assert len(load("p-phase1.csv")) == 4
+
+
+def test_skip_broken_leaves_out_broken_photos_and_rows_without_a_score(simicl):
+    write("in.csv", [row | {"hard": None} if row["n"] == 1 else row for row in rows()])
+    Path("images/photo02.jpg").write_text("broken")
+    with pytest.raises(InputError, match=r"no score(?s:.*)line 3(?s:.*)--skip-broken"):
+        simicl("order", "in.csv", "-o", "out.csv", *BY_COLUMN)
+    simicl("order", "in.csv", "-o", "out.csv", *BY_COLUMN, "--skip-broken")
+    assert sorted(load("out.csv")["n"]) == [0, *TRAINING[3:]]
+
+
+@pytest.mark.parametrize("known", [0, 7])
+def test_any_chat_follows_its_score(simicl, known):
+    chats = list(map(as_chat, rows()))
+    for chat in chats[known:]:
+        chat["messages"][0]["content"] = "<image>Which breed is it?"
+    write("in.jsonl", chats)
+    Path("images/photo13.jpg").write_text("broken")
+    Path("images/photo12.jpg").unlink()
+    Path("images/photo11.jpg").write_bytes(Path("images/photo04.jpg").read_bytes())
+    said = simicl("order", "in.jsonl", "-o", "out.jsonl", *BY_COLUMN, "--skip-broken").stdout
+    order = list(load("out.jsonl")["n"])
+    assert [sorted(order[at : at + 3]) for at in (0, 3, 6)] == [[8, 9, 10], [5, 6, 7], [0, 1, 2]]
+    assert len(order) == 9 and "copies of those:\n  images/photo11.jpg" in said
+
+
+@pytest.mark.parametrize(
+    ("texts", "scores"),
+    [
+        (["0,5", "1,250", "2", "-,5", "0.75", "1,5E-02"], [0.5, 1.25, 2, -0.5, 0.75, 0.015]),
+        (["1,250", "12,500"], [1.25, 12.5]),
+        (["950", "1,250"], None),
+        (["0,5", "1.250"], None),
+    ],
+)
+def test_a_comma_is_a_decimal_one_unless_it_may_part_thousands(texts, scores):
+    cells = pd.DataFrame({"origin": "line 2", "text": texts})
+    if scores:
+        assert column_scores("q", cells).tolist() == scores
+    else:
+        with pytest.raises(InputError, match=r"thousands(?s:.*)line 2: '1.250'"):
+            column_scores("q", cells)
+
+
+def test_a_wrong_ending_is_refused_before_the_file_is_read(simicl):
+    Path("in.csv").write_bytes(b"\xff")
+    with pytest.raises(InputError, match=r"must end in \.csv"):
+        simicl("order", "in.csv", "-o", "out.txt")
+
+
+@pytest.mark.parametrize("prompt", ["Hi", "<image>Hi"])
+def test_the_entry_for_llama_factory_names_turns_with_one_tag(simicl, prompt):
+    write("in.csv", rows())
+    words = ["-o", "out.jsonl", *BY_COLUMN, "--as", "messages", "--prompt", prompt]
+    entry = json.loads(simicl("order", "in.csv", *words).stdout.splitlines()[-1])
+    chat = load(entry["file_name"])[0]
+    question, answer = chat[entry["columns"]["messages"]]
+    assert question["content"] == "<image>Hi" and answer == chat["messages"][1]
+    assert chat["messages"][0]["content"] == prompt
 
 
 def test_filter_leaves_out_what_clean_drops(simicl, add_rows, tiny_siglip):
