@@ -70,7 +70,8 @@ def read_coco(file: JsonFile, hints: Hints) -> Document:
     by_number = {plain_number(own_id) or own_id: number for own_id, number in first.items()}
 
     def whole_row(number: int) -> Row:
-        return ({} if (owner := owners[number]) is None else images[owner]) | annotations[number]
+        photo = {} if (owner := owners[number]) is None else images[owner]
+        return {**photo, **annotations[number]}
 
     records, owners = [], list[int | None]()
     for number, row in enumerate(parsed["annotations"]):

@@ -159,7 +159,7 @@ def _groups(
         return groups, f"the column {name!r}", []
 
     candidates = {name: column(name) for name in names if _GROUP.fullmatch(plain(name))}
-    taken, notes = {}, []
+    taken, notes = dict[str, tuple[int, dict[str, str]]](), []
     for name, groups in (*candidates.items(), ("", _in_names(records))):
         of_photo = _of_photos(records, groups)
         sizes = Counter(filter(None, of_photo.values()))

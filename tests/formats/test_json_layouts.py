@@ -104,6 +104,16 @@ def test_one_real_annotation_file_is_split_by_photo_or_tested_whole(shared, entr
     assert len(coco.read_test_set("coco", tmp_path).only("test").pairs) == 3336
 
 
+def test_one_annotation_file_keeps_the_splits_that_it_gives(write, entry, tmp_path):
+    content, splits = annotations(range(9)), ["test", "val", "train"] * 3
+    for photo, split in zip(content["images"], splits, strict=True):
+        write(photo["file_name"])
+        photo["split"] = split
+    write("captions.json", content)
+    pairs = entry("coco").read("coco", tmp_path).pairs[::2]
+    assert [pair.split for pair in pairs] == [pair.given for pair in pairs] == splits
+
+
 @given(st.integers(0, 2**40))
 def test_drawn_splits_have_their_shares_and_follow_the_seed(seed):
     first, other = ([draw_split(f"{n}.jpg", s) for n in range(1000)] for s in (seed, seed + 1))

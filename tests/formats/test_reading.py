@@ -153,7 +153,7 @@ def test_a_stray_quote_in_a_tsv_swallows_no_row(read):
         ("a.json", '["a.jpg"]', r"record \[0\] is not an object"),
         ("a.json", '"a.jpg"', "neither a list of pairs"),
         ("a.parquet", "image,caption", "not a whole Parquet file"),
-        ("a.xlsx", "", "Save it as .csv"),
+        ("a.ods", "", "Save it as .csv"),
         ("absent.csv", None, "There is no caption file"),
     ],
     ids=lambda value: str(value)[:30],
