@@ -99,7 +99,13 @@ def clean(
     import pandas as pd
 
     from ..curation.cleaning import find_in_file
-    from ..curation.decisions import decided, edits_of, read_decisions, revisions_of
+    from ..curation.decisions import (
+        decided,
+        edits_of,
+        read_decisions,
+        revisions_of,
+        with_twins_doubted,
+    )
     from ..curation.findings import Models
     from ..curation.lessons import taught
     from ..curation.rewriting import rewritten
@@ -156,6 +162,7 @@ def clean(
 
     proposed, notes = find_in_file(data, models, known)
     proposed, of_lessons = taught(proposed, chosen)
+    proposed = with_twins_doubted(proposed, chosen)
     if rewrite:
         proposed = rewritten(proposed, data, captioner, models, known, chosen)
     notes = [*data.usable.notes, *notes, *of_decisions, *of_lessons]

@@ -13,6 +13,9 @@ from ..core.progress import tell
 from ..formats.delimited import read_rows
 from ..formats.records import LONGEST_CAPTION, Hints, OtherCells, Revisions
 from . import reasons
+from .forms import wording
+
+_DROPPED_ANYWAY = [why.code for why in (reasons.MISSING, reasons.BROKEN, reasons.REPEATED)]
 
 
 class Decision(NamedTuple):
@@ -45,6 +48,27 @@ def pair_check(image: str, caption: str) -> str:
 def occurrence(number: int, of: int) -> str:
     """Tells apart the rows that hold one pair. `number` counts from 0."""
     return f"{number + 1} of {of}"
+
+
+def twins_of(findings: pd.DataFrame) -> pd.Series:
+    """A number that rows with the same caption share, or NA. A row that goes whatever its caption
+    says has no twin, so that keeping a caption does not bring back a missing photo."""
+    words = findings["caption"].map(wording)
+    words = words.where((words != "") & ~findings["code"].isin(_DROPPED_ANYWAY))
+    numbers = pd.Series(words.factorize()[0], findings.index, "Int64")
+    return numbers.where(words.notna() & words.duplicated(keep=False))
+
+
+def with_twins_doubted(findings: pd.DataFrame, decisions: Mapping[int, Decision]) -> pd.DataFrame:
+    """The other rows of a caption that the user dropped go to review."""
+    dropped = [row for row, own in decisions.items() if own.action == reasons.DROP]
+    if not dropped:
+        return findings
+    twins, found = twins_of(findings), findings.copy()
+    is_twin = twins.isin(twins[found["row"].isin(dropped)].dropna())
+    is_twin &= (found["action"] == reasons.KEEP) & ~found["row"].isin(list(decisions))
+    found.loc[is_twin, ["action", "code", "reason"]] = list(reasons.TWIN)
+    return found
 
 
 def read_decisions(

@@ -3,11 +3,12 @@
 // Only one page of pairs is in the document at a time, so thousands cost no more than fifty.
 const PAIRS_ON_A_PAGE = 50;
 const KEYS = { k: "keep", d: "drop", m: "move", e: "edit", f: "correct", s: "suggest", c: "clear" };
+const KEYS_WITH_SHIFT = { k: "keep-all", d: "drop-all" };
 const pairOfRow = new Map(data.pairs.map((pair) => [pair.row, pair]));
-const undoable = [];
 let shown = [];
 let current = 0;
-let editing = null; // { pair, field }. Only Cancel or Escape ever discards its text
+let clicked = null; // the pair that the mouse chose, of which the user may see only an edge
+let editing = null; // { pair, field, step, before }. Its text is in the log from the first letter on
 
 const articleOf = (pair) => document.querySelector(`article[data-row="${pair?.row}"]`);
 const pageStart = () => current - (current % PAIRS_ON_A_PAGE);
@@ -31,20 +32,21 @@ function draw() {
   byId("page").textContent = page.length ? `${start + 1} to ${start + page.length} of ${shown.length}` : "";
   byId("previous").disabled = start === 0;
   byId("next").disabled = start + PAIRS_ON_A_PAGE >= shown.length;
-  byId("undo").disabled = !undoable.length;
+  byId("undo").disabled = !undoable;
+  byId("redo").disabled = !redoable;
   const decided = data.pairs.filter((pair) => decisions[pair.row]).length;
-  byId("progress").textContent =
-    `${data.pairs.length} of ${byId("progress").dataset.total} pairs in doubt, ${decided} decided`;
+  byId("progress").textContent = `${byId("progress").dataset.pairs}, ${decided} decided`;
 }
 
 function rememberPlace() {
-  const draft = editing && { row: editing.pair.row, text: editing.field.value };
+  const editor = editing && { step: editing.step, before: editing.before };
   const filters = { code: byId("reason").value, undecided: byId("undecided").checked };
-  store("-place", { row: shown[current]?.row, draft, ...filters }, "sessionStorage");
+  store("-place", { tab, row: shown[current]?.row, editor, ...filters }, "sessionStorage");
 }
 
 function choose(position, scrolls = true) {
   current = Math.max(0, Math.min(position, shown.length - 1));
+  clicked = null;
   draw();
   rememberPlace();
   const article = articleOf(shown[current]);
@@ -56,13 +58,20 @@ function choose(position, scrolls = true) {
 function isOnScreen(pair) {
   const box = articleOf(pair)?.getBoundingClientRect();
   const top = document.querySelector("header").getBoundingClientRect().bottom;
-  return box && Math.min(box.bottom, innerHeight) - Math.max(box.top, top) > 0.6 * Math.min(box.height, innerHeight - top);
+  const share = pair === clicked ? 0 : 0.6;
+  return box && Math.min(box.bottom, innerHeight) - Math.max(box.top, top) > share * Math.min(box.height, innerHeight - top);
 }
 
 // A decided pair stays in the list until the filter changes, so that nothing jumps.
 function filter() {
   const [code, undecided] = [byId("reason").value, byId("undecided").checked];
-  shown = data.pairs.filter((pair) => (code === "*" || pair.code === code) && !(undecided && decisions[pair.row]));
+  const isWanted = (pair) => ["*", pair.code, `=${pair.twins}`].includes(code);
+  shown = data.pairs.filter((pair) => isWanted(pair) && !(undecided && decisions[pair.row]));
+}
+
+function filterByCaption(pair) {
+  const label = `The caption of row ${pair.row} (${twinsOf(pair).length})`;
+  Object.assign(byId("twins"), { value: `=${pair.twins}`, text: label, hidden: false, selected: true });
 }
 
 function show(pair) {
@@ -73,56 +82,76 @@ function show(pair) {
   choose(shown.indexOf(pair));
 }
 
-function decide(pair, decision) {
-  undoable.push([pair, decisions[pair.row]]);
-  record(pair, decision);
+function decide(pairs, decision, step = newId()) {
+  append({ step, tab, rows: pairs.map(({ row }) => row), decision });
 }
 
-function reword(pair, caption) {
+function reworded(pair, caption) {
   const action = outcomeOf(pair) === "move" ? "move" : "keep";
-  decide(pair, { action, caption: caption === pair.caption ? "" : caption });
+  return { action, caption: caption === pair.caption ? "" : caption };
 }
 
-function edit(pair, text = decisions[pair.row]?.caption || pair.caption) {
+function edit(pair, { step = newId(), before = decisions[pair.row]?.caption || pair.caption } = {}) {
   show(pair);
-  const field = editor(articleOf(pair), text);
-  editing = { pair, field };
-  field.oninput = rememberPlace;
+  const field = editor(articleOf(pair), log.findLast((entry) => entry.step === step)?.typed ?? before);
+  editing = { pair, field, step, before };
+  rememberPlace();
+  field.oninput = (event) => logTyping(event.inputType !== "historyUndo"); // what Ctrl+Z takes back stays logged
   field.focus();
   field.setSelectionRange(field.value.length, field.value.length);
 }
 
-// Whatever closes the editor saves what was typed. `decides` also takes an unchanged caption.
-function finishEditing(decides = false) {
+function isChanged({ field, before }) {
+  return field.value.trim() && field.value.trim() !== before.replace(/\r\n?/g, "\n").trim();
+}
+
+function logTyping(amends) {
+  const { pair, field, step } = editing;
+  const rows = isChanged(editing) ? [pair.row] : [];
+  append({ step, tab, rows, decision: reworded(pair, field.value.trim()), typed: field.value }, amends);
+  byId("undo").disabled = !undoable;
+  byId("redo").disabled = !redoable;
+}
+
+function closeEditor(action) {
   if (!editing) return;
-  const { pair, field } = editing;
-  const caption = field.value.trim();
-  const before = decisions[pair.row]?.caption || pair.caption;
-  const isChanged = caption !== before.replace(/\r\n?/g, "\n").trim();
-  if (caption && (isChanged || decides)) reword(pair, isChanged ? caption : before);
+  const { pair, field, step } = editing;
+  if (action === "cancel") append({ step, tab, undone: true });
+  else if (action === "save" && isChanged(editing)) logTyping(true); // after any other tab's text
+  else if (action === "save" && field.value.trim()) decide([pair], { action: reworded(pair).action });
   editing = null;
   choose(current, false);
 }
 
-function act(action, pair, advances) {
-  const offered = { correct: pair.suggestion, suggest: pair.written };
-  if ((action === "move" && !pair.moved_to) || (action in offered && !offered[action])) return;
-  if (action === "cancel") editing = null;
-  finishEditing(action === "save");
+// `text` is that of an offer's button.
+function act(action, pair, advances, text = { correct: pair.suggestion, suggest: pair.written }[action]) {
+  const [outcome, all] = action.split("-");
+  if ((action === "move" && !pair.moved_to) || (["correct", "suggest"].includes(action) && !text)) return;
+  closeEditor(action);
   if (action === "edit") return edit(pair);
-  if (action in offered) reword(pair, offered[action]);
-  else if (action === "clear" && decisions[pair.row]) decide(pair, undefined);
-  else if (action in OUTCOMES) decide(pair, { action, caption: decisions[pair.row]?.caption ?? "" });
-  const goesOn = advances && action !== "clear" && action !== "cancel";
-  choose(shown.indexOf(pair) + goesOn, goesOn);
+  if (action === "twins") {
+    filterByCaption(pair);
+    filter();
+    return show(pair);
+  }
+  const pairs = all ? twinsOf(pair) : [pair];
+  if (text) decide(pairs, reworded(pair, text));
+  else if (action === "clear" && decisions[pair.row]) decide(pairs, null);
+  else if (outcome in OUTCOMES) decide(pairs, { action: outcome });
+  const [at, goesOn] = [shown.indexOf(pair), advances && action !== "clear" && action !== "cancel"];
+  const next = shown.findIndex((own, position) => position > at && !pairs.includes(own));
+  choose(goesOn && next >= 0 ? next : at, goesOn);
 }
 
-function undo() {
-  if (!undoable.length) return;
-  const [pair, before] = undoable.pop();
-  record(pair, before);
-  show(pair);
+function setUndone(change, undone) {
+  if (!change) return;
+  append({ step: change.step, tab, undone });
+  const pair = change.rows.map((row) => pairOfRow.get(row)).find(Boolean);
+  if (pair) show(pair);
+  else draw();
 }
+const undo = () => setUndone(undoable, true);
+const redo = () => setUndone(redoable, false);
 
 // The letter on the key, or where that is not Latin, the one in its place on a US keyboard.
 function letterOf({ key, code }) {
@@ -145,28 +174,31 @@ document.onkeydown = (event) => {
   if (editing) return typeOn(event);
   const key = letterOf(event);
   const step = { arrowdown: 1, arrowup: -1 }[key];
-  const isUndo = key === (event.ctrlKey || event.metaKey ? "z" : "u");
-  const isOurs = isUndo || (!event.ctrlKey && !event.metaKey && (step || key in KEYS));
-  if (!isOurs || event.altKey || event.target.closest("select") || !shown.length) return;
+  const hasControl = event.ctrlKey || event.metaKey;
+  const command = (hasControl ? { z: event.shiftKey ? redo : undo, y: redo } : { u: undo, r: redo })[key];
+  const action = (event.shiftKey && KEYS_WITH_SHIFT[key]) || KEYS[key];
+  const isOurs = command || (!hasControl && (step || action) && shown.length);
+  if (!isOurs || event.altKey || event.target.closest("select")) return;
   event.preventDefault();
   if (event.repeat && !step) return; // a key that is held down must not decide on unseen pairs
-  if (isUndo) undo();
+  if (command) command();
   else if (!isOnScreen(shown[current])) {
     const visible = shown.slice(pageStart(), pageStart() + PAIRS_ON_A_PAGE).find(isOnScreen);
     choose(visible ? shown.indexOf(visible) : current);
   } else if (step) choose(current + step);
-  else act(KEYS[key], shown[current], true);
+  else act(action, shown[current], true);
 };
 
 byId("pairs").onclick = ({ target }) => {
   const pair = pairOfRow.get(Number(target.closest("article")?.dataset.row));
-  const action = target.closest("button")?.dataset.action;
-  if (pair && action) act(action, pair, action === "save");
-  else if (pair && !editing) choose(shown.indexOf(pair), false);
+  const { action, text } = target.closest("button")?.dataset ?? {};
+  if (!pair || (!action && pair === editing?.pair)) return;
+  act(action ?? "choose", pair, action === "save", text);
+  if (pair === shown[current]) clicked = pair;
 };
 
 const afterEditing = (command) => () => {
-  finishEditing();
+  closeEditor();
   command();
 };
 byId("reason").onchange = byId("undecided").onchange = afterEditing(() => {
@@ -176,14 +208,13 @@ byId("reason").onchange = byId("undecided").onchange = afterEditing(() => {
 byId("previous").onclick = afterEditing(() => choose(pageStart() - PAIRS_ON_A_PAGE));
 byId("next").onclick = afterEditing(() => choose(pageStart() + PAIRS_ON_A_PAGE));
 byId("undo").onclick = afterEditing(undo);
+byId("redo").onclick = afterEditing(redo);
 byId("download").onclick = afterEditing(download);
-let redrawing; // another tab may change thousands of entries at once
-function catchUp() {
-  clearTimeout(redrawing);
-  redrawing = setTimeout(() => {
-    recall();
-    draw();
-  }, 50);
+
+function catchUp(event) {
+  load(event.key);
+  replay();
+  draw();
 }
 
 function start() {
@@ -194,16 +225,25 @@ function start() {
   const options = [...byCode].map(([code, { reason, count }]) => new Option(`${reason} (${count})`, code));
   byId("reason").append(new Option(`Every reason (${data.pairs.length})`, "*"), ...options);
 
+  byId("reason").append(Object.assign(new Option(), { id: "twins", hidden: true }));
+
   const place = stored("-place", "sessionStorage") ?? {};
+  const pair = pairOfRow.get(place.row);
+  tab = place.tab ?? newId();
   byId("reason").value = byCode.has(place.code) ? place.code : "*";
+  if (pair && place.code === `=${pair.twins}`) filterByCaption(pair);
   byId("undecided").checked = place.undecided;
   history.scrollRestoration = "manual";
   recall();
+  if (!log.some((entry) => entry.given === data.given_id)) append({ given: data.given_id });
   filter();
-  choose(shown.indexOf(pairOfRow.get(place.row)));
-  if (pairOfRow.has(place.draft?.row)) edit(pairOfRow.get(place.draft.row), place.draft.text);
-  rememberPlace();
-  window.onstorage = window.onfocus = catchUp;
+  choose(shown.indexOf(pair));
+  if (pair && place.editor) edit(pair, place.editor);
+  window.onstorage = catchUp;
+  window.onfocus = window.onpageshow = () => {
+    recall(); // a tab that slept may have missed changes
+    draw();
+  };
 }
 
 // Chromium may give a file that asks too early a storage which is empty and silently keeps nothing.

@@ -12,7 +12,7 @@ import pandas as pd
 from ..core.files import text_digest, write_text
 from ..core.progress import progress_bar
 from ..curation import reasons
-from ..curation.decisions import Decision, occurrence, pair_check
+from ..curation.decisions import Decision, occurrence, pair_check, twins_of
 from ..formats.records import LONGEST_CAPTION, OtherCells
 from ..pairs.photos import UNREADABLE, as_jpeg, shrunk
 
@@ -23,7 +23,8 @@ WITHOUT_A_PHOTO = ["missing", "broken", "ambiguous", "unreadable"]
 LONGEST_CELL = 1000
 SCRIPTS = ["review_decisions.js", "review_cards.js", "review.js"]
 COLUMNS = ["row", "image", "caption", "doubt", "action", "code", "reason", "words", "check"]
-COLUMNS += ["occurrence", "duplicate_of", "moved_to", "suggestion", "repeats"]
+COLUMNS += ["occurrence", "duplicate_of", "moved_to", "suggestion", "repeats", "twins"]
+SAME_CAPTION = {"code": "same-caption", "reason": "nothing was found, but its caption is above too"}
 
 
 def write_review(
@@ -43,6 +44,7 @@ def write_review(
     """
     findings = _with_identities(findings, decisions)
     shown, notes = _choose(findings, decisions, top)
+    is_twin = shown["code"] == SAME_CAPTION["code"]
     rows = findings.set_index("row")[["image", "caption"]]
     repeated = rows.loc[shown["repeats"].dropna().unique()]
     own = shown["image"][~shown["code"].isin(WITHOUT_A_PHOTO)]
@@ -54,14 +56,15 @@ def write_review(
 
     # A caption of the whole photo is no answer to a question about it.
     described = shown["image"].where(
-        shown["image"].isin(list(pictures)) & (shown["code"] != "answer")
+        shown["image"].isin(list(pictures)) & (shown["code"] != "answer") & ~is_twin
     )
     written = suggest(sorted(described.dropna().unique())) if suggest and described.count() else {}
     offered = described.map(written.get)
     if "new_caption" in shown:
         offered = shown["new_caption"].astype(object).fillna(offered)
     counts = shown["code"].map(MARKED_WORDS).fillna(shown["suggestion"].notna().astype(int))
-    unshown = findings[~findings["row"].isin(shown["row"]) & (findings["action"] != reasons.DROP)]
+    left = findings[~findings["row"].isin(shown["row"])]
+    unshown = left[left["action"] != reasons.DROP]
     homes = unshown["moved_to"].fillna(unshown["image"])
     shown = shown[COLUMNS].assign(
         written=offered,
@@ -80,6 +83,7 @@ def write_review(
         },
         # For each photo that a caption moves to, how many it has that the page does not show.
         "unshown": list(homes[homes.isin(shown["moved_to"])].value_counts().to_dict().items()),
+        "unshown_twins": left["twins"][left["twins"].isin(shown["twins"])].value_counts().to_dict(),
         "pictures": list(pictures.items()),
         "given": given,
         "given_id": text_digest(repr(given))[:16],
@@ -90,6 +94,9 @@ def write_review(
     page = jinja2.Template(source, autoescape=True).render(
         title=title,
         total=len(findings),
+        in_doubt=(~is_twin).sum(),
+        twins=is_twin.sum(),
+        has_twins=shown["twins"].dropna().duplicated().any(),
         notes=notes,
         data=data,
         has_corrections=shown["suggestion"].notna().any(),
@@ -109,20 +116,24 @@ def _with_identities(findings: pd.DataFrame, decisions: Mapping[int, Decision]) 
         check=list(map(pair_check, findings["image"], findings["caption"])),
         occurrence=list(map(occurrence, same.cumcount(), same.transform("size"))),
         moved_to=findings["row"].map(targets).astype("str").fillna(findings["moved_to"]),
+        twins=twins_of(findings),
     )
 
 
 def _choose(
     findings: pd.DataFrame, decisions: Mapping[int, Decision], top: int | None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The pairs of the page, the most doubted first, and a note on any that do not fit on it."""
+    """The doubted pairs, the worst first, then their twins, and a note on any that do not fit."""
     ranked = findings.sort_values("doubt", ascending=False, kind="stable", ignore_index=True)
     is_decided = ranked["row"].isin(list(decisions))
     is_top = (ranked.index < (top or 0)) & ranked["doubt"].notna()
-    doubted = ranked[(ranked["action"] != reasons.KEEP) | is_decided | is_top]
-    left_out = doubted.index[~is_decided[doubted.index]][MOST_PAIRS:]
-    note = f"The page leaves out the {len(left_out)} least doubted of {len(doubted)} pairs."
-    return doubted.drop(left_out), [note] if len(left_out) else []
+    is_doubted = (ranked["action"] != reasons.KEEP) | is_decided | is_top
+    is_twin = ~is_doubted & ranked["twins"].isin(ranked["twins"][is_doubted].dropna())
+    twins = ranked[is_twin].sort_values("twins", kind="stable").assign(**SAME_CAPTION)
+    wanted = pd.concat([ranked[is_doubted], twins])
+    left_out = wanted.index[~is_decided[wanted.index]][MOST_PAIRS:]
+    note = f"The page leaves out the {len(left_out)} least doubted of {len(wanted)} pairs."
+    return wanted.drop(left_out), [note] if len(left_out) else []
 
 
 def _cut(cell: str) -> str:

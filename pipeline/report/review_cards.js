@@ -4,6 +4,9 @@ const OUTCOMES = { keep: "kept", review: "kept", drop: "dropped", move: "moved",
 const pictures = new Map(data.pictures);
 const unshownCaptions = new Map(data.unshown);
 const outcomeOf = (pair) => decisions[pair.row]?.action ?? pair.action;
+const pairsByCaption = {};
+for (const pair of data.pairs) if (pair.twins !== null) (pairsByCaption[pair.twins] ??= []).push(pair);
+const twinsOf = (pair) => pairsByCaption[pair.twins] ?? [pair]; // with the pair itself
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -58,8 +61,27 @@ function markedCaption({ caption, words }) {
 
 function offer(pair, kind, label, action, text, key) {
   if (!text) return null;
-  const use = Object.assign(button(action, "Use it", decisions[pair.row]?.caption === text), { title: `Key: ${key}` });
+  const use = button(action, "Use it", decisions[pair.row]?.caption === text);
+  if (key) use.title = `Key: ${key}`;
+  use.dataset.text = text;
   return element("p", `offer ${kind}`, element("span", "quiet", label), element("bdi", "", text), " ", use);
+}
+
+// So no text is lost, whatever took its place: an undo, a later edit, another tab or a file.
+function earlierCaptions(pair) {
+  const typed = [...(captionsOf[pair.row] ?? [])].filter((text) => text !== pair.suggestion && text !== pair.written);
+  const isContinued = (text, at) => [decisions[pair.row]?.caption, ...typed.slice(at + 1)].some((own) => own?.startsWith(text));
+  const earlier = typed.filter((text, at) => !isContinued(text, at));
+  return earlier.map((text) => offer(pair, "earlier", "You typed earlier: ", "restore", text));
+}
+
+function twins(pair) {
+  const count = twinsOf(pair).length;
+  const unshown = data.unshown_twins[pair.twins];
+  if (count < 2 && !unshown) return null;
+  const all = (action, label) => Object.assign(button(`${action}-all`, `${label} all ${count}`), { title: `Key: Shift+${label[0]}` });
+  const said = `${count} rows have this caption${unshown ? `, and ${unshown} more that the page leaves out` : ""}.`;
+  return element("div", "same buttons", element("span", "", said), button("twins", "Show them"), all("keep", "Keep"), all("drop", "Drop"));
 }
 
 // Moves come in chains, so one that is overruled changes what two photos end up with.
@@ -104,9 +126,11 @@ function card(pair) {
     decision?.caption && element("p", "before quiet", "Before: ", element("bdi", "", pair.caption)),
     offer(pair, "correction", "Corrected: ", "correct", pair.suggestion, "F"),
     offer(pair, "written", "Model-written, and may be wrong: ", "suggest", pair.written, "S"),
+    ...earlierCaptions(pair),
     neighbours(pair),
     element("p", "state quiet", state(pair)),
     element("div", "buttons", ...buttons, button("edit", "Edit"), decision && button("clear", "Clear")),
+    twins(pair),
   );
   const article = element("article", "", element("div", "photos", figure(pair.image, pair.image), otherFigure(pair)), text);
   Object.assign(article.dataset, { row: pair.row, outcome: outcomeOf(pair) });
@@ -117,7 +141,7 @@ function card(pair) {
 function editor(article, text) {
   const field = element("textarea", "", text);
   Object.assign(field, { rows: 3, dir: "auto", maxLength: data.longest_caption, ariaLabel: "Caption" });
-  const hint = element("span", "quiet", "Enter saves, and Esc cancels.");
+  const hint = element("span", "quiet", "Saved as you type. Enter goes on, and Esc cancels.");
   article.querySelector(".caption").replaceWith(field);
   article.querySelector(".buttons").replaceChildren(button("save", "Save"), button("cancel", "Cancel"), hint);
   return field;

@@ -1,14 +1,27 @@
 "use strict";
-// The user's decisions: those that the page was given, those in the browser, and their download.
+// One log of the user's changes, which all tabs share. The decisions are what its replay gives.
+//
+// Every entry has a `time`, and is one of these:
+//   { step, tab, rows, decision }  a change. A null decision clears the rows. Typing may take several
+//                                  entries of one step, of which the last counts
+//   { step, tab, undone }          an undo, or with `undone` false a redo
+//   { downloaded: true }
+//   { given }                      a page that starts from this file of decisions was first opened
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const prefix = `simicl-review-${data.id}`;
-const decisions = {}; // by row: { action, caption }
-const unstored = new Map(); // what the browser refused to keep
+const newId = () => Math.random().toString(36).slice(2, 10);
+const entriesByKey = new Map(); // with a key for each entry, no tab writes over another's
+let tab; // which undoes only its own changes
+let lastWritten;
+
+// What `replay` derives. Nothing else writes to these.
+let log, undoable, redoable;
+let decisions; // by row: { action, caption }
+let captionsOf; // by row: every caption that it was ever given, whether or not that still counts
 
 function stored(key, storage = "localStorage") {
-  if (unstored.has(key)) return unstored.get(key);
   try {
     return JSON.parse(window[storage].getItem(`${prefix}${key}`));
   } catch {
@@ -20,29 +33,82 @@ function store(key, value, storage = "localStorage") {
   try {
     window[storage].setItem(`${prefix}${key}`, JSON.stringify(value));
   } catch {
-    unstored.set(key, value);
     byId("unsaved").hidden = false;
+    window.onbeforeunload = (event) => {
+      if (log.findLast((entry) => entry.step || entry.downloaded)?.step) event.preventDefault();
+    };
   }
 }
 
-// Each row has an entry of its own, so that no tab writes over another tab's decisions.
-function record(pair, decision) {
-  store(`-${pair.row}`, { decision, time: Date.now() });
-  decisions[pair.row] = decision;
+// Pages before simicl 0.4 kept only each row's last decision, under the keys "" and "-ROW".
+function entriesOf(key, value) {
+  const change = (row, { time = 0, decision = null }) => ({ time, step: `row ${row}`, rows: [Number(row)], decision });
+  if (key.startsWith("-log-")) return [value];
+  if (key.startsWith("-given-")) return [{ time: value, given: key.slice("-given-".length) }];
+  if (key === "") return Object.entries(value).map(([row, decision]) => change(row, { decision }));
+  return [change(key.slice(1), value), ...(value.downloaded ? [{ time: value.downloaded, downloaded: true }] : [])];
 }
 
-// What --decisions gave is newer than all that the browser knew when it first saw that file.
-// Of those older entries, only work that had not been downloaded by then still counts.
+function load(name) {
+  const key = name?.startsWith(prefix) ? name.slice(prefix.length) : null;
+  const value = key !== null && stored(key);
+  if (value) entriesByKey.set(key, entriesOf(key, value));
+}
+
 function recall() {
-  const key = `-given-${data.given_id}`;
-  if (!stored(key)) store(key, Date.now());
-  const givenAt = Object.keys(data.given).length ? stored(key) : 0;
-  const allInOne = stored("") ?? {}; // as the pages of simicl 0.2 keep them
-  for (const { row } of data.pairs) {
-    const entry = stored(`-${row}`) ?? (allInOne[row] && { decision: allInOne[row], time: 0 });
-    const counts = entry && (entry.time >= givenAt || !(entry.downloaded < givenAt || data.given[row]));
-    decisions[row] = counts ? entry.decision : data.given[row];
+  try {
+    Object.keys(localStorage).forEach(load);
+  } catch {
+    // The browser refuses its storage, which the first change reports.
   }
+  replay();
+}
+
+// `amends` replaces the step's entry if that ends the log, so that a caption is not logged letter by letter.
+function append(entry, amends = false) {
+  const last = log.at(-1);
+  const replaces = amends && last.time === lastWritten?.entry.time && last.tab === tab && last.rows && last.step === entry.step;
+  const time = Math.max(Date.now(), (last?.time ?? 0) + 1);
+  lastWritten = { key: replaces ? lastWritten.key : `-log-${newId()}`, entry: { time, ...entry } };
+  entriesByKey.set(lastWritten.key, [lastWritten.entry]);
+  store(lastWritten.key, lastWritten.entry);
+  replay();
+}
+
+// The file of --decisions stands for the last download before it was opened, and so replaces all
+// changes up to that. If there was none, it overrules only the rows that it names.
+function givenChanges() {
+  const opened = log.findIndex((entry) => entry.given === data.given_id);
+  if (opened < 0 || !Object.keys(data.given).length) return [];
+  const download = log.slice(0, opened).findLast((entry) => entry.downloaded);
+  const { time } = download ?? log[opened];
+  const changes = Object.entries(data.given).map(([row, decision]) => ({ time, rows: [row], decision }));
+  return [{ time, rows: download ? data.pairs.map(({ row }) => row) : [], decision: null }, ...changes];
+}
+
+function replay() {
+  const byTime = (one, other) => one.time - other.time;
+  log = [...entriesByKey.values()].flat().sort(byTime);
+  const [steps, undone, given] = [new Map(), new Map(), givenChanges()];
+  for (const entry of log.filter(({ step }) => step)) {
+    undone.delete(entry.step);
+    if (entry.undone) undone.set(entry.step, entry.time);
+    if (entry.rows) steps.set(entry.step, entry);
+  }
+
+  const changes = [...steps.values(), ...given].sort(byTime);
+  decisions = {};
+  for (const { rows, decision } of changes.filter(({ step }) => !undone.has(step))) {
+    for (const row of rows) decisions[row] = decision && { caption: "", ...decisions[row], ...decision };
+  }
+  captionsOf = {};
+  for (const { rows, decision } of [...given, ...log].filter((entry) => entry.decision?.caption)) {
+    for (const row of rows) (captionsOf[row] ??= new Set()).add(decision.caption);
+  }
+
+  const own = changes.filter((change) => change.tab === tab && change.rows.length && change.time > (given[0]?.time ?? 0));
+  undoable = own.findLast(({ step }) => !undone.has(step));
+  redoable = own.find(({ step }) => undone.get(step) > own.at(-1).time);
 }
 
 // As formats/delimited.py writes a cell, so that a spreadsheet runs none as a formula.
@@ -58,9 +124,8 @@ function download() {
     const { action, caption } = decisions[pair.row];
     const target = (action === "move" && pair.moved_to) || "";
     lines.push([pair.row, pair.image, action, caption, pair.check, pair.occurrence, target].map(cell).join(","));
-    const entry = stored(`-${pair.row}`);
-    if (entry) store(`-${pair.row}`, { downloaded: Date.now(), ...entry });
   }
+  append({ downloaded: true });
   const file = new Blob(["\ufeff", lines.join("\r\n"), "\r\n"], { type: "text/csv" });
   const link = { href: URL.createObjectURL(file), download: "decisions.csv" };
   Object.assign(document.createElement("a"), link).click();

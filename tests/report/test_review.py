@@ -1,3 +1,6 @@
+import json
+import random
+
 import pandas as pd
 import pytest
 from PIL import Image
@@ -61,6 +64,30 @@ class Page:
     def press(self, *keys):
         ActionChains(self.browser).send_keys(*keys).perform()
 
+    def press_with(self, *keys):
+        """All but the last are held down."""
+        chain = ActionChains(self.browser, 0)
+        for key in keys[:-1]:
+            chain.key_down(key)
+        chain.send_keys(keys[-1])
+        for key in keys[:-1]:
+            chain.key_up(key)
+        chain.perform()
+
+    def new_tab(self):
+        self.browser.switch_to.new_window("tab")
+        self.browser.get((self.folder / "r.html").as_uri())
+        self.wait(lambda: self.one("#progress").text)
+        return self.browser.current_window_handle
+
+    def texts(self):
+        """For each row, the captions that its card shows or offers."""
+        script = """return [...document.querySelectorAll('article')].map((card) => [
+            card.dataset.row,
+            [...card.querySelectorAll('.caption, textarea, .earlier bdi')]
+                .map((own) => own.value ?? own.textContent).join(' ')])"""
+        return {int(row): text for row, text in self.browser.execute_script(script)}
+
     def wait(self, condition):
         WebDriverWait(self.browser, 60, 0.02).until(lambda _: condition())
 
@@ -78,7 +105,12 @@ def page(browser, tmp_path, monkeypatch):
     monkeypatch.setattr(review, "text_digest", lambda text: digest(f"{tmp_path}{text}"))
     for name in NAMES:
         Image.new("RGB", (90, 60), "red").save(tmp_path / name, "PNG")
-    return Page(browser, tmp_path)
+    first = browser.current_window_handle
+    yield Page(browser, tmp_path)
+    for handle in set(browser.window_handles) - {first}:
+        browser.switch_to.window(handle)
+        browser.close()
+    browser.switch_to.window(first)
 
 
 def test_it_shows_the_worst_first_with_photos_marks_and_text_as_text(page, browser):
@@ -119,7 +151,6 @@ def test_typing_goes_on_after_a_click_a_selection_or_a_reload(page, browser):
     page.press(" of a")
     page.one("img", 1).click()
     page.press(" d")
-    page.one("img", 2).click()
     page.press("og")
     page.reload()
     drag = ActionChains(browser, 0).click_and_hold(page.one("textarea"))
@@ -297,3 +328,180 @@ def test_a_correction_and_a_models_caption_are_used_only_by_a_decision(page):
     page.press("f", "s", "f", "s")  # the third has neither
     assert "with the model's caption" in page.one(".state", 6).text
     assert page.downloaded() == {5: Decision("keep", "Blue"), 6: Decision("keep", "<b>Of a.png")}
+
+
+def test_undo_and_redo_go_by_key_and_outlast_a_reload(page):
+    page.open()
+    page.press("k", "d", "d")
+    page.press_with(Keys.CONTROL, "z")
+    page.press("u")
+    page.reload()
+    page.press_with(Keys.CONTROL, Keys.SHIFT, "z")
+    assert page.downloaded() == {4: KEEP, 2: DROP}
+    page.press("r", "u", "k", "r")  # a new change leaves nothing to redo
+    assert page.downloaded() == {4: KEEP, 2: DROP, 3: KEEP}
+    assert not page.one("#redo").is_enabled()
+
+
+def test_typed_text_outlasts_its_tab(page, browser):
+    page.open()
+    first = browser.current_window_handle
+    page.new_tab()
+    page.one(".edit", 1).click()
+    page.press(" of a dog")
+    browser.close()
+    browser.switch_to.window(first)
+    page.new_tab()
+    assert page.downloaded() == {1: Decision("keep", "A copy of a dog")}
+
+
+def test_text_that_undo_takes_back_can_be_redone_or_used_again(page):
+    page.open()
+    page.press("d")
+    page.one(".edit", 1).click()
+    page.press(" of a dog")
+    page.one("#undo").click()
+    assert page.downloaded() == {4: DROP}
+    page.press("r")
+    assert page.one(".caption", 1).text == "A copy of a dog"
+    page.press("u", "d", "e", " of a cat", Keys.ENTER)
+    page.one(".edit", 1).click()
+    page.press(" twice")
+    page.press_with(Keys.CONTROL, "z")
+    page.press(Keys.ESCAPE)
+    offered = [own.text for own in page.all(".earlier bdi")]
+    assert offered == ["A copy of a dog", "A copy of a cat twice"]
+    page.one(".restore", 1).click()
+    assert page.downloaded()[1] == Decision("keep", "A copy of a dog")
+
+
+def test_an_older_tab_neither_undoes_nor_saves_over_a_newer_tabs_text(page, browser):
+    page.open()
+    older = browser.current_window_handle
+    page.one(".drop", 1).click()
+    page.press("e")
+    page.new_tab()
+    page.one(".edit", 1).click()
+    page.press(" of a dog", Keys.ENTER)
+    browser.switch_to.window(older)
+    page.press(Keys.ENTER, "u", "u")
+    assert page.downloaded() == {1: Decision("keep", "A copy of a dog")}
+
+
+def test_a_click_on_another_pair_closes_the_editor_and_chooses_that_pair(page):
+    page.open()
+    page.one(".edit", 1).click()
+    page.press("!")
+    page.one("img", 2).click()
+    page.press("d")
+    assert page.downloaded() == {1: Decision("keep", "A copy!"), 2: DROP}
+
+
+@pytest.mark.parametrize("edge", ["top - innerHeight + 40", "bottom - header.offsetHeight - 40"])
+def test_a_key_decides_the_clicked_pair_at_the_windows_edge(page, browser, edge):
+    page.open(findings(*weak(30)))
+    height = browser.execute_script(f"""
+        const header = document.querySelector('header');
+        const box = () => document.querySelector('[data-row="20"]').getBoundingClientRect();
+        scrollBy(0, box().{edge});
+        return box().top > header.offsetHeight ? box().top + 20 : box().bottom - 20""")
+    chain = ActionChains(browser, 0)
+    chain.w3c_actions.pointer_action.move_to_location(1000, int(height)).click()
+    chain.perform()
+    page.press("d")
+    assert page.downloaded() == {20: DROP}
+
+
+def test_changes_after_a_download_outlast_the_page_that_starts_from_it(page):
+    page.open()
+    page.one(".keep", 1).click()
+    saved = page.downloaded()
+    page.press("e", " of a dog", Keys.ENTER)
+    page.open(decisions=saved)
+    assert page.downloaded() == {1: Decision("keep", "A copy of a dog")}
+
+
+def test_what_the_pages_of_0_3_1_stored_still_opens(page, browser):
+    page.open()
+    kept = {
+        "": {"3": {"action": "drop", "caption": ""}, "4": {"action": "drop", "caption": ""}},
+        "-4": {"time": 5},  # cleared
+        "-2": {"downloaded": 7, "decision": {"action": "drop", "caption": ""}, "time": 6},
+        "-1": {"decision": {"action": "keep", "caption": "Mine"}, "time": 8},
+    }
+    for key, value in kept.items():
+        script = "localStorage.setItem(prefix + arguments[0], arguments[1])"
+        browser.execute_script(script, key, json.dumps(value))
+    page.reload()
+    assert page.outcomes() == {4: "drop", 2: "drop", 3: "drop", 1: "keep"}
+    assert "3 decided" in page.one("#progress").text
+    page.open(decisions={2: KEEP})
+    assert page.downloaded() == {1: Decision("keep", "Mine"), 2: KEEP}
+
+
+def test_one_key_decides_every_row_with_the_caption_and_one_undo_takes_it_back(page):
+    more = [pair(NAMES[0], "Replace this.", 2, "review", "shared")]
+    more += [pair(name, "replace  THIS", 0.001, "keep", "") for name in NAMES[1:]]
+    page.open(findings(*more, pair("absent.png", "Replace this.", 1, "drop", "missing")))
+    assert list(page.outcomes())[-2:] == [6, 7]
+    assert "6 of 9 pairs in doubt and 2 with the same" in page.one("#progress").text
+    page.press_with(Keys.SHIFT, "d")
+    assert page.downloaded() == dict.fromkeys([5, 6, 7], DROP)
+    page.press("u")
+    assert page.downloaded() == {}
+    page.one(".twins", 5).click()
+    page.reload()
+    page.one(".keep-all", 7).click()
+    assert page.outcomes() == page.outcomes() | dict.fromkeys([5, 6, 7], "keep")
+    assert page.downloaded() == dict.fromkeys(page.outcomes(), KEEP)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_typed_text_is_lost_whatever_two_tabs_do(page, browser, seed):
+    page.open(findings(pair(NAMES[1], "A copy", 0.0, "keep", "")))
+    spare, chance = browser.current_window_handle, random.Random(seed)
+    tabs, rows = [page.new_tab(), page.new_tab()], [1, 3, 5]
+    typed = {row: list[str]() for row in rows}
+
+    def click(selector):
+        if found := page.all(selector):
+            chance.choice(found).click()
+
+    def type_a_word():
+        if not page.all("textarea"):
+            click(f"[data-row='{chance.choice(rows)}'] .edit")
+        script = "return document.querySelector('textarea').closest('article').dataset.row"
+        word = f" w{sum(map(len, typed.values()))}x"
+        typed.setdefault(int(browser.execute_script(script)), []).append(word)
+        page.press(word)
+
+    def press_a_key():
+        keys = [[Keys.ENTER], [Keys.ESCAPE], [Keys.CONTROL, "z"]]
+        if not page.all("textarea"):
+            keys += [*"kdcure", [Keys.SHIFT, "d"], [Keys.CONTROL, Keys.SHIFT, "z"]]
+        page.press_with(*chance.choice(keys))
+
+    def change_tabs():
+        tabs.reverse()
+        browser.switch_to.window(tabs[-1])
+
+    def close_the_tab():
+        browser.close()
+        browser.switch_to.window(spare)
+        tabs[-1] = page.new_tab()
+
+    def lost():
+        texts = page.texts()
+        return [word for row, words in typed.items() for word in words if word not in texts[row]]
+
+    moves = {type_a_word: 6, press_a_key: 4, change_tabs: 3, page.reload: 1, close_the_tab: 1}
+    moves[lambda: click("article button:not(.twins), article img")] = 3
+    moves[lambda: click("#undo, #redo, #download")] = 3
+    for move in chance.choices(list(moves), list(moves.values()), k=50):
+        move()
+        if not page.all("textarea"):  # whose card shows another tab's text only once it closes
+            page.wait(lambda: not lost())
+    downloaded = page.downloaded()
+    page.new_tab()
+    assert sum(map(len, typed.values())) > 5 and not lost()
+    assert page.downloaded() == downloaded
