@@ -132,22 +132,35 @@ def _answer(
 ) -> dict[str, Any]:
     """`names` are those of photos in `folder`, or else captions."""
 
+    from ..retrieval.confidence import percent
+
     def named(target: int) -> dict[str, str]:
         return {"image": str(folder / names[target])} if folder else {"caption": names[target]}
 
     matches = [
-        {"rank": rank, **named(m.target), "confidence": m.confidence, "cosine": m.cosine}
-        | {"rival": m.rival}
+        {"rank": rank, **named(m.target), "confidence": m.confidence}
+        | {"percent": None if m.confidence is None else percent(m.confidence)}
+        | {"cosine": m.cosine, "rival": m.rival}
         for rank, m in enumerate(result.matches, start=1)
     ]
-    advice = "Try another photo." if by_photo else "Try rephrasing it with more specific detail."
-    warning = f"Unsure: the best match is more likely wrong than right. {advice}"
-    if rival := result.matches[0].rival:
-        warning = f'Unsure: even the best match fits "{rival}" better than the word that you gave.'
-    if result.no_match:
-        warning = "Nothing here matches. These are only the nearest."
+    warning = _warning(matches[0], result.no_match, by_photo) if result.unsure else None
     answer = {"query": query, "gallery": len(names)} | vars(result)
-    return answer | {"matches": matches, "warning": warning if result.unsure else None}
+    return answer | {"matches": matches, "warning": warning}
+
+
+def _warning(best: dict[str, Any], no_match: bool, by_photo: bool) -> str:
+    from ..retrieval.confidence import UNSURE_BELOW
+
+    if no_match:
+        return f"Nothing here matches: even the nearest has only {best['percent']}%."
+    advice = "Try another photo." if by_photo else "Try rephrasing it with more specific detail."
+    if best["rival"]:
+        advice = f'It fits "{best["rival"]}" better than the word that you gave.'
+    if best["percent"] >= UNSURE_BELOW:
+        return f"Check the best match. {advice}"
+    return (
+        f"Unsure: at {best['percent']}%, the best match is more likely wrong than right. {advice}"
+    )
 
 
 def _print(answers: Sequence[dict[str, Any]], as_json: bool) -> None:
@@ -161,8 +174,8 @@ def _print(answers: Sequence[dict[str, Any]], as_json: bool) -> None:
         if answers[1:] and not as_json:
             typer.echo("\n" * bool(number) + printable(answer["query"]))
         for match in [] if as_json else answer["matches"]:
-            chance, name = match["confidence"], match.get("image") or match["caption"]
-            figure = f"similarity {match['cosine']:.2f}" if chance is None else f"{chance:4.0%}"
+            chance, name = match["percent"], match.get("image") or match["caption"]
+            figure = f"similarity {match['cosine']:.2f}" if chance is None else f"{chance:3}%"
             rival = f'  (fits "{match["rival"]}" better)' if match["rival"] else ""
             typer.echo(f"{match['rank']:2}  {figure}  {printable(name)}{rival}")
         about = f"{answer['query']}: " if answers[1:] and as_json else ""

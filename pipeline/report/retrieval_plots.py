@@ -43,7 +43,7 @@ def extremes_figure(extremes: pd.DataFrame, photo_folder: Path) -> Figure:
     figure = Figure(figsize=(WIDTH, groups.ngroups), layout="constrained")
     rows = figure.subfigures(groups.ngroups, squeeze=False)[:, 0]
     for row, ((measure, end), queries) in zip(rows, groups, strict=True):
-        row.suptitle(f"{end} {measure}", size="medium")
+        row.suptitle(f"The {end} uncertain photos, by {measure}", size="medium")
         cells = row.subplots(1, len(queries), squeeze=False)[0]
         for axes, image in zip(cells, queries["image"], strict=True):
             axes.imshow(shrunk(photo_folder / image, THUMBNAIL_SIDE))

@@ -54,13 +54,14 @@ def _answer(tables: Tables, gallery: int, photos: int) -> str:
     recalls, chance = tables["table"].set_index(["model", "direction"])["R@1"], 1 / gallery
     by_text, by_photo = recalls[AVERAGED, BY_TEXT], recalls[AVERAGED, BY_PHOTO]
     answer = (
-        f"Among {gallery} test photos, a caption finds its own photo first in {by_text:.0f}% of "
-        f"searches, and a photo one of its own captions in {by_photo:.0f}%. "
+        f"Among {gallery} test photos, a caption finds its own photo first in {by_text:.1f}% of "
+        f"searches, and a photo one of its own captions in {by_photo:.1f}% "
+        f'(the row "{AVERAGED}" in the tables). '
         f"Guessing would give {100 * chance:.2g}%"
     )
     if (UNTRAINED, BY_TEXT) in recalls:
-        untrained = (f"{recalls[UNTRAINED, direction]:.0f}%" for direction in SEARCHES)
-        answer += f", and the encoder as it comes gives {' and '.join(untrained)}"
+        untrained = (f"{recalls[UNTRAINED, direction]:.1f}%" for direction in SEARCHES)
+        answer += f', and the row "{UNTRAINED}" has {" and ".join(untrained)}'
     error = sqrt(chance * (1 - chance) / photos)
     if _against_chance(max(by_text, by_photo) / 100 - chance, error) != BETTER:
         return f"{answer}, so the model is {CHANCE}."

@@ -16,8 +16,9 @@ from ..core.files import read_record, write_record
 from ..pairs.sentences import EMPTY_WORDS, WORD
 
 CALIBRATION_FILE = "calibration.json"
-UNSURE_BELOW = 0.5  # the best match is then more likely wrong than right
-NO_MATCH_BELOW, FITS_ABOVE = 0.25, 0.75
+# In percent, as shown, so that no word says other than the number beside it.
+UNSURE_BELOW, NO_MATCH_BELOW = 50, 10
+MISFITS_BELOW, FITS_ABOVE = 0.25, 0.75
 # In a larger gallery, a photo that is not the query's own often fits it too.
 GALLERY_FOR_FITTING = 100
 MATCHES = 5  # of each trial search
@@ -27,6 +28,11 @@ LARGEST_SHARE = 0.999
 USUAL_WORDS, MOST_WORDS = 6, 20
 WORDS_OF_A_THING = 3  # at most. A longer query describes one photo
 SHIPPED_FILE = Path(__file__).with_name("untrained.json")
+
+
+def percent(chance: float) -> int:
+    """As it is shown. It is rounded down, so 50% is never under a half, and 100% never a doubt."""
+    return int(100 * chance)
 
 
 def stating_words(query: str) -> int:
@@ -93,16 +99,20 @@ class Assessment(NamedTuple):
 
     @property
     def is_low(self) -> bool:
-        return bool(self.confidences[0] < UNSURE_BELOW)
+        return percent(self.confidences[0]) < UNSURE_BELOW
+
+    @property
+    def misfits(self) -> bool:
+        return self.is_low and self.fit < MISFITS_BELOW
 
     @property
     def no_match(self) -> bool:
-        return self.is_low and self.fit < NO_MATCH_BELOW
+        return self.misfits and percent(self.confidences[0]) < NO_MATCH_BELOW
 
     @property
     def is_one_of_many(self) -> bool:
         """The best match fits as a right one does, and only its rivals keep its confidence low."""
-        return self.is_low and self.fit > FITS_ABOVE
+        return self.is_low and self.fit > FITS_ABOVE and len(self.confidences) > 1
 
     @property
     def unsure(self) -> bool:

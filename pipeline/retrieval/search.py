@@ -173,6 +173,8 @@ def _calibrated(
     notes, unsure = [*notes], verdict.unsure or matches[0].rival is not None
     if verdict.is_one_of_many and not unsure:
         notes.append("Several matches fit well, and share the chance of being the one you mean.")
+    if verdict.misfits and not verdict.no_match:
+        notes.append("Even the best match fits poorly, so what you seek may not be here.")
     if evidence.gallery > calibration.largest_gallery:
         notes.append(
             f"The confidence is extrapolated to this gallery of {evidence.gallery} "

@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from typer.testing import CliRunner
@@ -12,7 +13,12 @@ from pipeline.formats.flickr import Flickr8k
 from pipeline.pairs.source import prepare_pairs
 from pipeline.pairs.table import Place
 from pipeline.retrieval.collection import Collection, photo_vectors
-from pipeline.retrieval.confidence import load_calibrations, save_calibrations
+from pipeline.retrieval.confidence import (
+    Assessment,
+    Calibration,
+    load_calibrations,
+    save_calibrations,
+)
 from pipeline.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
 from pipeline.retrieval.study import choose
 from pipeline.retrieval.training import fit, new_retriever
@@ -86,6 +92,34 @@ def test_a_folder_is_searched_outside_a_workspace_and_one_with_no_match_warns(
     page = (tmp_path / "found.html").read_text().partition("</style>")[2]
     assert all("similarity 1.00" in own and "%" not in own for own in (shown, page))
     assert "<bdi>deep/blue.jpg" in page and "mine/green" not in page
+
+
+@pytest.mark.parametrize(
+    ("chance", "fit", "shown", "said"),
+    [
+        (0.5, 0.1, 50, None),
+        (0.497, 0.5, 49, "Unsure: at 49%"),
+        (0.25, 0.01, 25, "Unsure: at 25%"),
+        (0.099, 0.01, 9, "Nothing here matches: even the nearest has only 9%"),
+        (0.999, 0.9, 99, None),
+    ],
+)
+def test_the_words_agree_with_the_number_everywhere(
+    search, monkeypatch, tmp_path, chance, fit, shown, said
+):
+    monkeypatch.setattr(Calibration, "verdict", lambda *_: Assessment(np.full(5, chance), fit))
+    printed = search("blue", "--page", tmp_path / "found.html")
+    page = (tmp_path / "found.html").read_text()
+    found = json.loads(search("blue", "--json").stdout)
+    assert f" {shown}% " in printed.stdout and f">{shown}%<" in page
+    assert found["matches"][0]["percent"] == shown
+    assert (found["unsure"], found["no_match"]) == (shown < 50, shown < 10)
+    assert (f"<b>{shown}%" in page) != found["no_match"]
+    assert ("may not be here" in printed.stderr) == (shown == 25)
+    if said:
+        assert all(said in own for own in (printed.stderr, page, found["warning"]))
+    else:
+        assert found["warning"] is None and 'class="warning"' not in page
 
 
 def test_a_photo_finds_captions(search, tmp_path):

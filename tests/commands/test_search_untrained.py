@@ -86,4 +86,7 @@ def test_siglip_finds_real_things_and_says_when_there_is_none(simicl, shared):
     for thing, answer in zip(("giraffe", "pizza"), answers, strict=False):
         assert all(thing in match["image"] for match in answer["matches"][:4])
         assert not answer["unsure"] and "Flickr8k" in answer["calibrated_on"]
-    assert all(answer["no_match"] and answer["unsure"] for answer in answers[2:])
+    for answer in answers[2:]:
+        assert answer["unsure"] and answer["no_match"] == (answer["matches"][0]["percent"] < 10)
+        assert answer["no_match"] or "may not be here" in answer["notes"][0]
+    assert answers[3]["no_match"]

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from pipeline.report.retrieval_tables import AVERAGED, SEARCHES, retrieval_summary
+from pipeline.report.retrieval_tables import AVERAGED, SEARCHES, UNTRAINED, retrieval_summary
 
 
 def tables(photos, right, gain, auroc=0.9):
@@ -36,3 +36,14 @@ def test_a_measure_that_misleads_is_called_so_and_no_column_has_a_codes_name():
     assert "0.07, points the wrong way" in text and "0.52, no better than chance" in text
     assert "No measure beats chance at telling shop" in text
     assert not any(code in text for code in ("medr", "absent_auroc", "R@1", "_to_"))
+
+
+def test_the_answer_names_the_rows_that_it_quotes_with_their_own_figures():
+    given = tables(500, 60.04, 10.0)
+    more = [
+        given["table"].assign(model=m, **{"R@1": r}) for m, r in (("MC", 70), (UNTRAINED, 54.46))
+    ]
+    summary = retrieval_summary(given | {"table": pd.concat([given["table"], *more])})
+    shown = {row["Model"]: row["Right first"] for row in summary.sections[0].rows}
+    assert f'{shown[AVERAGED]} (the row "{AVERAGED}"' in summary.answer
+    assert f'the row "{UNTRAINED}" has {shown[UNTRAINED]}' in summary.answer

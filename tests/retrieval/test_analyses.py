@@ -145,4 +145,4 @@ def test_the_confidence_bears_out_on_new_photos(trained, invent):
     np.testing.assert_allclose(checked["confidence"], checked["right"], atol=10)
     assert checked["confidence"][10] > checked["confidence"][400] + 20
     assert checked["absent_auroc"][10] > 0.75  # other photos often show the same two things
-    assert checked["no_match_if_absent"][3] > 40 > 5 > checked["no_match"][3]
+    assert checked["no_match_if_absent"][3] > 5 > 1 > checked["no_match"][3]
