@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -83,6 +84,8 @@ def find_in_pairs(
         is_destroyed = pair.image in inspection.destroyed
         faults[pair.row] = reasons.BROKEN if is_destroyed else reasons.UNREADABLE
     table = usable_pairs(source, inspection)
+    if groups := {pair.row: pair.group for pair in judged if pair.group}:
+        table = replace(table, pairs=table.pairs.assign(group=table.pairs["row"].map(groups)))
     if not any(table.captions()):
         faults |= dict.fromkeys(table.pairs["row"], reasons.EMPTY)
     rows = [(p.row, p.image, p.caption, *faults[p.row]) for p in pairs if p.row in faults]
@@ -123,7 +126,14 @@ def _pairs_of(data: OwnData) -> list[Pair]:
     splits = {own.split: own.split.casefold() for own in data.records}
     splits = {written: SPLIT_NAMES.get(name, name) for written, name in splits.items()}
     return [
-        Pair(own.image, own.caption, splits[own.split] or given.get(row, ""), own.origin, row)
+        Pair(
+            own.image,
+            own.caption,
+            splits[own.split] or given.get(row, ""),
+            own.origin,
+            row,
+            group=own.group,
+        )
         for row, own in enumerate(data.records)
     ]
 
@@ -139,6 +149,7 @@ def _known_pairs(reference: OwnData, folder: Path) -> list[Pair]:
             pair.given,
             pair.origin,
             first + pair.row,
+            group=reference.records[pair.row].group,
         )
         for pair in source.pairs
     ]

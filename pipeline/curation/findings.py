@@ -67,7 +67,7 @@ def with_findings(scores: pd.DataFrame, findings: pd.DataFrame, method: Method) 
 
 
 def find(table: PairTable, models: Models, other_cells: OtherCells | None = None) -> Findings:
-    """For pairs whose photos open. `split` is empty where the file gives none."""
+    """For pairs whose photos open. `split`, and any `group`, is empty where the file has none."""
     if models.second_opinion:
         SecondOpinion(models.second_opinion)  # a wrong name must not wait for the embedding
     pairs, judged = table.pairs, judge(table, models.encoder, models.fast)
@@ -89,9 +89,11 @@ def find(table: PairTable, models: Models, other_cells: OtherCells | None = None
     is_blank = has(reasons.PLACEHOLDER)
     suggestion[is_blank] = _best_captions(judged, is_blank, has(reasons.FINE))
     target = (pairs["row"] + judged.pairs["shift"]).map(pairs.set_index("row")["image"])
+    # The photos of one group vouch for their form's text, so its own doubt may be far too low.
+    doubt = doubted["doubt"].clip(lower=REVIEW_ABOVE * judged.pairs["form_text"])
     found = pairs[["row", "image", "caption"]].assign(
         score=judged.pairs["score"],
-        doubt=doubted["doubt"].mask(has(reasons.EMPTY, reasons.FILE_NAME, reasons.BOILERPLATE), 1),
+        doubt=doubt.mask(has(reasons.EMPTY, reasons.FILE_NAME, reasons.BOILERPLATE), 1),
         action=chosen["action"],
         reason=chosen["text"],
         code=chosen["code"],
@@ -133,7 +135,7 @@ def _causes(
         reasons.MISMATCH: seen["mismatch"] & is_read & ~is_vetoed,
         reasons.REPEATED: repeated["surplus"],
         reasons.FOREIGN: ~is_read & is_doubted,
-        reasons.SHARED: seen["shared"],
+        reasons.SHARED: seen["shared"] | seen["form_text"],
         reasons.VAGUE: seen["vague"],
         reasons.RIVAL: is_doubted & doubted["rival"],
         reasons.WEAK: seen["mismatch"] | (is_doubted & ~doubted["asked"] & ~doubted["long"]),

@@ -8,19 +8,21 @@ import pandas as pd
 from ..pairs.table import PairTable
 from .doubt import encoder_signals
 from .evidence import NEIGHBOURS, OFFSETS, Evidence
+from .form_texts import is_form_text
 from .forms import is_in_plain_words, wording
 from .mismatch import LEAST_SEPARATION, Mixture, fits_of
 from .shifts import shifted_by
 
 FEWEST_PHOTOS = 5  # to compare a caption with
 FEWEST_SHARERS = 3
+MOST_FORM_TEXT = 0.25  # of a file in which no caption fits. More is likely its own set of labels
 # In standard deviations of the cosines with other photos, as the fits of mismatch.py are.
 VAGUE_FIT = 1.0  # with the other photos
 HOME_GAIN = 1.5  # of the photo that a dropped caption would fit, over its own
 CLEAR_GAIN = 2.0  # of its own photo over the others, at which even a file name is a caption
 ALIKE = 2.0  # the `likeness` from which photos that share a caption are a class
 
-FLAGS = ["mismatch", "shared", "vague", "fits_clearly"]
+FLAGS = ["mismatch", "shared", "form_text", "vague", "fits_clearly"]
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ def apply_rules(table: PairTable, evidence: Evidence) -> Judgement:
     # The rest is judged as if those were moved back.
     moved_back = beside[np.arange(len(pairs)), np.searchsorted(OFFSETS, shift)]
     fits = np.where(shift == 0, found["fitted"], moved_back)
-    if not (mixture := Mixture.of(fits)).tells_apart:
+    mixture, form_text = Mixture.of(fits), is_form_text(table.pairs, evidence, own - usual)
+    pairs["form_text"] = form_text & (mixture.tells_apart or form_text.mean() <= MOST_FORM_TEXT)
+    if not mixture.tells_apart:
         return judgement(
             shift != 0,
             f"{evidence.encoder.name} finds these captions no better for their own photos than for "
