@@ -24,7 +24,7 @@ LONGEST_CELL = 1000
 SCRIPTS = ["review_decisions.js", "review_cards.js", "review.js"]
 COLUMNS = ["row", "image", "caption", "doubt", "action", "code", "reason", "words", "check"]
 COLUMNS += ["occurrence", "duplicate_of", "moved_to", "suggestion", "repeats", "twins"]
-SAME_CAPTION = {"code": "same-caption", "reason": "nothing was found, but its caption is above too"}
+SAME_CAPTION = {"code": "same-caption", "reason": "a doubted pair has the same caption"}
 
 
 def write_review(

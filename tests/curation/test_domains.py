@@ -10,12 +10,15 @@ from scipy.special import expit
 
 from pipeline.api import clean_pairs, score_pairs
 from pipeline.core.vectors import unit
+from pipeline.curation.cleaning import find_in_file
 from pipeline.curation.decisions import Decision
 from pipeline.curation.doubt import chances, wrong_share
-from pipeline.curation.findings import typed
+from pipeline.curation.findings import Models, typed
 from pipeline.curation.lessons import taught
 from pipeline.curation.word_groups import groups_of
 from pipeline.encoders import cached
+from pipeline.formats.own_data import read_own_data
+from pipeline.formats.records import Hints
 from pipeline.pairs.rival_words import LISTED, replaced
 from pipeline.scoring import fitted
 from pipeline.scoring.fitted import FittedJudge
@@ -66,6 +69,36 @@ def test_a_class_that_the_encoder_does_not_know_is_kept_and_scored_as_easy(shop)
     caps = plain.index % 4 == 1
     assert (own[0] - own[caps]).min() > 2 * (own[caps].mean() - own[~caps][1:].mean())
     assert plain[caps].mean() > (plain[0] + plain[~caps][1:].mean()) / 2
+
+
+@pytest.mark.parametrize(
+    ("groups", "is_named", "is_flagged"),
+    [
+        ([[n, n + 20, n + 40] for n in (0, 1, 2, 3, 4)], False, True),  # like photos in each
+        ([range(1, 60, 4), [0, 20], [2, 22]], True, True),  # one group has most of the rows
+        ([range(1, 60, 4), [0, 20], [2, 22]], False, False),  # so most photos are of one kind
+        ([[n, n + 20, n + 40] for n in (0, 2)], True, False),  # two are not many
+    ],
+)
+def test_a_text_that_many_groups_share_and_that_fits_none_goes_to_review(
+    shop, groups, is_named, is_flagged
+):
+    group_of = {row: f"p{number}" for number, rows in enumerate(groups) for row in rows}
+    rows = pd.DataFrame({"image": shop[0], "caption": shop[1]})
+    rows.loc[list(group_of), "caption"] = "Write your findings in this box"
+    if is_named:
+        rows["case"] = [group_of.get(row, f"q{row}") for row in rows.index]
+    rows.to_csv("mine.csv", index=False)
+    data = read_own_data(Path("mine.csv"), Path(), Hints(group_column="case" if is_named else None))
+    found = find_in_file(data, Models("shop")).table
+    planted = found.loc[list(group_of)]
+    assert planted["code"].isin(["shared", "mismatch"]).all() == is_flagged
+    assert (planted["doubt"] >= 0.5).all() == is_flagged
+    assert (found["action"].drop(planted.index) == "keep").all()
+
+
+def test_a_file_with_one_caption_for_all_is_not_sent_to_review(shop):
+    assert set(clean_pairs(shop[0], ["a photo of sks"] * 60)["action"]) == {"keep"}
 
 
 def test_a_wrong_colour_is_named_with_its_replacement_and_never_dropped(shop):

@@ -214,6 +214,28 @@ def test_the_file_comes_back_less_the_dropped_and_with_the_moves(simicl):
     assert (found[61]["reason"], found[40]["score"]) == (reasons.LEAKED.text, None)
 
 
+def test_the_twins_of_a_caption_that_the_user_drops_go_to_review(simicl):
+    Path("mine.csv").write_text("image,action\n50.png,drop\n")
+    rows = [f"{n}.png,This is the thing {n}" for n in range(42, 60)]
+    rows[8:10] = ["50.png,The thing 50 and the thing 51", "51.png,the thing 50 and the thing 51."]
+    Path("sheet.csv").write_text("\n".join(["image,caption", *rows]))
+    found = []
+    for more in ([], ["--decisions", "mine.csv"]):
+        simicl(
+            "clean",
+            "sheet.csv",
+            "--images",
+            "photos",
+            "-o",
+            "out.csv",
+            "--findings",
+            "found.jsonl",
+            *more,
+        )
+        found.append(json.loads(Path("found.jsonl").read_text().splitlines()[9]))
+    assert [(own["action"], own["code"]) for own in found] == [("keep", ""), ("review", "twin")]
+
+
 def test_score_and_filter_call_the_same_pairs_wrong(simicl):
     simicl(*CLEAN)
     Path("usable.csv").write_text(
