@@ -72,7 +72,7 @@ stages:
   features:
     desc: Each photo's pooled vector, and any patch grid or tokens that the captioner reads.
     cmd: python -m simicl.stages.features
-    params: [features, model.architecture]
+    params: [features, model]
     deps: [data/fingerprints/features.json, data/prepared]
     outs: [data/features]
 

@@ -177,13 +177,8 @@ def test_a_stage_that_runs_alone_reads_todays_parameters(study):
 
 def test_planted_captions_get_the_answer_that_they_should(study, capsys):
     train(study, {"train.max_steps": 5})
-    for method in ("vanilla", "random"):
-        plant(
-            method,
-            lambda image: (
-                f"a {COLOURS[int(image[:-4]) % 2]} square" + " too" * (method == "random")
-            ),
-        )
+    plant("vanilla", lambda image: f"a {COLOURS[int(image[:-4]) % 2]} square")
+    plant("random", lambda image: f"it is {COLOURS[int(image[:-4]) % 2]}")
     opening = report(study, capsys)[0]
     assert opening.lstrip().startswith("There is no winner") and "recipes/pretrained.txt" in opening
     assert "Copying the captions of similar photos scores higher" in opening
