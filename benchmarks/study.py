@@ -142,7 +142,7 @@ def cropped(data: Path, folder: Path) -> Workspace:
 
 
 def share_found(study: Workspace, runs: int, gain: float, methods: int) -> str:
-    """Two methods are drawn from the real runs of each fold. A gain raises all scores in proportion."""
+    """Two methods are drawn from the real runs of each fold. A gain scales all scores."""
     results = Results.load(study.folder / "data/evaluations")
     scores, groups, rng = results.scores()["vanilla"], results.groups(), np.random.default_rng(0)
     factor, each, outcomes = 1 + gain / scores.mean(axis=1).mean(), runs // FOLDS, []

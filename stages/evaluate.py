@@ -10,12 +10,12 @@ import pandas as pd
 
 from simicl.captioning.hyperparameters import EvaluateSettings, PretrainedSettings
 from simicl.core.files import read_record, read_table, write_record, write_table
-from simicl.core.plugins import METRIC, load_plugins
+from simicl.core.plugins import load_plugins
 from simicl.core.progress import tell
 from simicl.core.stored_folders import stored_folder
 from simicl.encoders.cached_vlm import CachedVlm
 from simicl.encoders.features import ImageFeatures
-from simicl.evaluation.caption_metrics import Metric, Scores, score_captions
+from simicl.evaluation.caption_metrics import Metric, Scores, metric_named, score_captions
 from simicl.evaluation.java_metrics import Meteor
 from simicl.evaluation.references import References
 from simicl.pairs.table import PairTable
@@ -114,10 +114,8 @@ def untuned_captions(record: Record, settings: EvaluateSettings) -> pd.DataFrame
 
 def main(record: Record) -> None:
     settings, folds = EvaluateSettings.model_validate(record["settings"]), Folds.load(PREPARED)
-    metric, seeds = Metric(record["metric"]), record["seeds"]
-    if "plugin" in record:
-        plugins = load_plugins([Path(record["plugin"]["file"])])
-        metric = Metric(metric.name, plugins[METRIC, metric.name])
+    files = [Path(record["plugin"]["file"])] if "plugin" in record else []
+    metric, seeds = metric_named(record["metric"], load_plugins(files)), record["seeds"]
     untuned = untuned_captions(record, settings) if "runs" in record else None
     write_record(UNTUNED_FOLDER / "untuned.json", {"is_scored": untuned is not None})
 

@@ -28,7 +28,7 @@ VERSIONS = {
     "noise": 1,
     "score": 2,
     "findings": 2,
-    "curriculum": 1,
+    "curriculum": 2,
     "features": 2,
     "test_sets": 2,
     "budget": 1,

@@ -136,11 +136,12 @@ def consensus_captions(
         return [[first, *others] for first, others in zip(greedy, drawn, strict=True)]
 
     reseed(samples)
-    captions, drawn = {}, _in_batches(draw, model, features, images, samples)
-    for image, candidates in zip(images, drawn, strict=True):
-        texts = [*map(vocabulary.decode, candidates)]
-        captions[image] = texts[CiderD().consensus(texts)]
-    return captions
+    drawn = [
+        [*map(vocabulary.decode, own)]
+        for own in _in_batches(draw, model, features, images, samples)
+    ]
+    cider = CiderD(drawn)  # so a phrase counts the less, the more photos it was drawn for
+    return {i: texts[cider.consensus(texts)] for i, texts in zip(images, drawn, strict=True)}
 
 
 def _in_batches(

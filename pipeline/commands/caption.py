@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ..core.errors import printable
+from ..core.errors import InputError, printable
 from . import options
 
 
@@ -50,6 +50,8 @@ def caption(
     from ..evaluation.caption_check import caption_faults
 
     captions = named_captioner(model).caption_photos(table, beam)
+    if not captions:
+        raise InputError("No photo got a caption.")
     if output:
         names = [_as_seen_from(output.parent, image) for image in captions]
         export_table(output, pd.DataFrame({"image": names, "caption": list(captions.values())}))

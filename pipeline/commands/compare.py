@@ -1,14 +1,20 @@
 """simicl compare."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..core.errors import InputError, printable, printable_lines
 from . import options
 from .evaluate import MatchBy, PredictionColumn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..formats.predictions import Matched
 
 
 def compare(
@@ -26,6 +32,13 @@ def compare(
     page: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the verdict as an HTML page.")
     ] = None,
+    metric: Annotated[
+        str, typer.Option(metavar="NAME", help="Or BLEU-4, ROUGE-L, overlap, or one in plugins/.")
+    ] = "CIDEr",
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Repeat the scores for each of its values.")
+    ] = None,
+    group_column: options.GroupColumn = None,
     only_predicted: options.OnlyPredicted = False,
     image_column: options.ImageColumn = None,
     caption_column: options.CaptionColumn = None,
@@ -46,20 +59,21 @@ def compare(
         raise InputError(f"{page} will be a page, so its name must end in .html.")
     options.check_outputs([page], [references, *(file for own in files.values() for file in own)])
 
-    import numpy as np
     import pandas as pd
 
+    from ..core.plugins import load_plugins, plugin_files
     from ..evaluation.caption_check import caption_faults
-    from ..evaluation.caption_metrics import score_captions
+    from ..evaluation.caption_metrics import DECIDING, metric_named, score_captions
     from ..evaluation.references import References
-    from ..evaluation.verdict import compare_methods, controls_among
     from ..formats.predictions import read_matched
     from ..formats.records import Hints
+    from ..report import verdicts
     from ..report.comparison import Comparison, Run
     from ..report.sections import Summary, warnings
-    from ..report.verdicts import Standings, answer, as_metrics, verdict_section
+    from ..study.verdict import compare_methods, controls_among
 
-    hints = Hints(image_column, caption_column)
+    chosen = metric_named(metric, {} if metric in DECIDING else load_plugins(plugin_files()))
+    hints = Hints(image_column, caption_column, group_column)
     matched = {
         file: read_matched(file, references, hints, only_predicted, prediction_column, match_by)
         for own in files.values()
@@ -75,6 +89,12 @@ def compare(
     notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
     seeds = {name: [captions[file] for file in own] for name, own in files.items()}
     notes += [fault.text for fault in caption_faults(seeds, true)]
+    count, groups = max(map(len, files.values())), _groups(matched[first])
+    notes += [
+        f"{name} has one file, so the intervals do not cover how it varies with the seed."
+        for name, own in files.items()
+        if len(own) < count
+    ]
     read = dict.fromkeys(line for own in matched.values() for line in own.read)
     for line in [*read, *(f"Warning: {note}" for note in notes)]:
         typer.echo(printable(line), err=True)
@@ -84,38 +104,73 @@ def compare(
                 f"Two runs of {name} have the very same captions, which would hide the seeds' "
                 "noise. Train each with a seed of its own."
             )
+    photos = _photos(matched[first], references.parent) if by or chosen.plugin else pd.DataFrame()
+    if by and by not in photos:
+        others = ", ".join(photos.columns.drop(["image", "path", "references"])) or "none"
+        raise InputError(f"--by: {references} has no column {by!r}. Its others: {others}.")
     tokenized = References(true)
-    scores = {file: score_captions(own, tokenized, None) for file, own in captions.items()}
+    scores = {
+        f: score_captions(own, tokenized, None, chosen, photos.copy) for f, own in captions.items()
+    }
     if cause := scores[first].left_out.get("CIDEr"):
         raise InputError(f"There is no verdict without CIDEr: {cause}.")
 
-    ciders = {
-        name: np.array([[*scores[file].cider_by_image.values()] for file in own])
+    values = {
+        name: pd.DataFrame(
+            [scores[f].by_image[metric] for f in own * (count // len(own))], columns=[*true]
+        )
         for name, own in files.items()
     }
-    verdicts = compare_methods(ciders, baseline)
-    standings = Standings(verdicts, controls_among(list(files), baseline))
-    comparison = Comparison(
-        [
-            Run(name, seed, scores[file].overall, pd.DataFrame())
-            for name, own in files.items()
-            for seed, file in enumerate(own)
-        ]
-    )
-    sections = [comparison.scores_section(), verdict_section(standings, len(true))]
-    if as_json:
-        means = {name: comparison.test_scores(name) for name in files}
-        found = {"scores": means, "verdicts": as_metrics(verdicts), "answer": answer(standings)}
-        typer.echo(json.dumps(found))
-    else:
-        typer.echo(printable_lines(Summary(answer(standings), sections).text()))
+    controls = controls_among(list(files), baseline)
+    standings = verdicts.Standings(compare_methods(values, groups, baseline), controls, metric)
+    runs_made = [
+        Run(n, seed, scores[f].overall) for n, own in files.items() for seed, f in enumerate(own)
+    ]
+    comparison, answer = Comparison(runs_made, metric), verdicts.answer(standings)
+    sections = [comparison.scores_section(), verdicts.verdict_section(standings)]
+    found = {
+        "scores": {name: comparison.test_scores(name) for name in files},
+        "verdicts": verdicts.as_metrics(standings.verdicts),
+        "answer": answer,
+    }
+    if by:
+        parts = verdicts.by_value(values, groups, photos.set_index("image")[by], baseline)
+        sections.append(verdicts.by_section(parts, by, metric, baseline))
+        found["by"] = verdicts.by_metrics(parts)
+    summary = Summary(answer, sections, f"The runs test {verdicts.photos_in(groups)}.")
+    typer.echo(json.dumps(found) if as_json else printable_lines(summary.text()))
     if page:
         from ..report.page import write_comparison
 
         shown = {name: own[0] for name, own in seeds.items()}
-        summary = Summary(answer(standings), [*sections, *warnings(notes)])
-        write_comparison(page, summary, shown, true)
+        write_comparison(
+            page, replace(summary, sections=[*sections, *warnings(notes)]), shown, true
+        )
         typer.echo(f"Wrote the page to {page}.", err=True)
+
+
+def _groups(matched: "Matched") -> "pd.Series":
+    import pandas as pd
+
+    from ..pairs.related import families
+
+    rows = [(i, text, matched.groups[i]) for i, own in matched.references.items() for text in own]
+    pairs = pd.DataFrame(rows, columns=["image", "caption", "group"]).assign(duplicate_of=None)
+    return families(pairs).groupby(pairs["image"]).first()
+
+
+def _photos(matched: "Matched", folder: Path) -> "pd.DataFrame":
+    """As a metric's plug-in gets them."""
+    import pandas as pd
+
+    cells, true = matched.cells(), matched.references
+    return (
+        pd.DataFrame([cells[image] for image in true], dtype="str")
+        .fillna("")
+        .assign(
+            image=[*true], path=[str(folder / image) for image in true], references=[*true.values()]
+        )
+    )
 
 
 def _files_by_name(runs: list[str]) -> dict[str, list[Path]]:
@@ -128,7 +183,9 @@ def _files_by_name(runs: list[str]) -> dict[str, list[Path]]:
     if len(files) < 2:
         raise InputError("A comparison needs two names, such as plain=a.json simi=b.json.")
     seeds = {name: len(own) for name, own in files.items()}
-    if len(set(seeds.values())) > 1:
+    if len(set(seeds.values()) - {1}) > 1:
         counts = ", ".join(f"{name} has {count}" for name, count in seeds.items())
-        raise InputError(f"Runs are paired by seed, so each name needs as many files: {counts}.")
+        raise InputError(
+            f"Runs are paired by seed, so each name needs one file or as many: {counts}."
+        )
     return files

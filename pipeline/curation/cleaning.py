@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..core.errors import InputError, bullet_list
 from ..formats import own_data, records
+from ..formats.labels import SPLIT_NAMES
 from ..formats.own_data import OwnData
-from ..formats.own_splits import SPLIT_NAMES
 from ..formats.records import OtherCells
 from ..pairs.source import Inspection, Pair, Source, inspect_photos, usable_pairs
 from ..pairs.table import Place

@@ -56,7 +56,7 @@ def on_cores(
     def compute(batch: Sequence[Item]) -> Arrays:
         return joined(halving.in_parts(steps.compute, steps.prepare(batch)))
 
-    with _pool(threads) as pool:
+    with single_threads(threads) as pool:
         yield from prefetched(compute, batches, pool, 2 * threads)
 
 
@@ -68,7 +68,7 @@ def on_a_gpu(
     More threads there would multiply its memory, and Apple's GPU serves only one at a time.
     """
     cores = min(own_cores(), MOST_FEEDERS)
-    with _pool(cores) as feeders, _pool(1) as device:
+    with single_threads(cores) as feeders, single_threads(1) as device:
         parts = (part for batch in batches for part in chunks(batch, few))
         ahead = max(2 * cores, len(batches[0]) // few)
         ready = chain.from_iterable(prefetched(steps.prepare, parts, feeders, ahead))
@@ -86,7 +86,7 @@ def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 @contextmanager
-def _pool(workers: int) -> Iterator[ThreadPoolExecutor]:
+def single_threads(workers: int) -> Iterator[ThreadPoolExecutor]:
     import torch
 
     threads = torch.get_num_threads()

@@ -10,8 +10,9 @@ import pandas as pd
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge
 
+from ..core.errors import InputError
 from ..core.plugin_numbers import numbers_from
-from ..core.plugins import Plugin
+from ..core.plugins import METRIC, Plugin, Plugins
 from .java_metrics import Meteor, MetricUnavailableError, spice_score
 from .references import References, Tokenised
 
@@ -24,6 +25,12 @@ class Metric(NamedTuple):
 
     name: str
     plugin: Plugin | None = None
+
+
+def metric_named(name: str, plugins: Plugins) -> Metric:
+    if name not in (valid := [*DECIDING, *(own for kind, own in plugins if kind == METRIC)]):
+        raise InputError(f"There is no metric {name!r}. Valid metrics: {', '.join(valid)}.")
+    return Metric(name, plugins.get((METRIC, name)))
 
 
 @dataclass(frozen=True)

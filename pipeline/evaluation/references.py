@@ -28,13 +28,12 @@ class Sentence(NamedTuple):
 class CiderD:
     """With the document frequencies of some images' references. Each text is tokenised."""
 
-    def __init__(self, references: Iterable[Sequence[str]] = ()) -> None:
-        """With none, all phrases weigh the same."""
+    def __init__(self, references: Iterable[Sequence[str]]) -> None:
         images_with, images = Counter[Gram](), 0
         for texts in references:
             images_with.update(set().union(*map(precook, texts)))
             images += 1
-        self._unseen_rarity = unseen = math.log(images) if images else 1.0
+        self._unseen_rarity = unseen = math.log(images)
         # Most grams occur once, which counts the same as never.
         self._rarity = {g: unseen - math.log(n) for g, n in images_with.items() if n > 1}
 

@@ -12,7 +12,8 @@ from ..core.errors import InputError, bullet_list
 from ..pairs.languages import mixture_notes
 from ..pairs.sentences import WORD
 from .echoes import model_words, without_frame
-from .own_splits import SPLIT_NAMES, with_folders_as_splits
+from .labels import SPLIT_NAMES
+from .own_splits import with_folders_as_splits
 from .photo_names import PHOTO_ENDING, Matches, NameIndex, match_across_files, stem_of
 from .records import ANSWER, Document, Hints, Record, flag_notes, no_pair_notes, on_one_line
 from .result_files import (
@@ -206,7 +207,7 @@ def _has_file_names(records: Sequence[Record]) -> bool:
 
 def _without_training_photos(true: Rows, predicted: Mapping[str, int]) -> tuple[Rows, list[str]]:
     """Unless nothing else was predicted, which is no oversight."""
-    placed = with_folders_as_splits(true)[0].values()
+    placed = with_folders_as_splits([*true.values()])[0]
     training = {r.image for r in placed if SPLIT_NAMES.get(r.split.casefold()) == "train"}
     if predicted.keys() <= training:
         is_said = (

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..pairs.sentences import WORD
 from ..pairs.shard_files import is_tar
-from .cells import items_of, text_of
+from .cells import items_of, plain, text_of
 from .chat import ANSWER_NAMES, QUESTION_NAMES, TURNS_NAMES
 from .json_file import load_json
 from .photo_names import PHOTO_ENDING, plain_number, stem_of
@@ -125,12 +125,12 @@ def _bare_captions(path: Path) -> dict[str, str]:
 def _prediction_hints(theirs: Hints, hints: Hints, names: Sequence[str]) -> Hints:
     given = Hints(theirs.image_column, theirs.caption_column)
     images = image_columns(names, given) if given.image_column else []
-    plain = [name for name in names if _plain(name) not in TURNS_NAMES]  # an answer beside its chat
-    usual = [*caption_columns(plain, given), *caption_columns(plain, Hints())]
+    others = [name for name in names if plain(name) not in TURNS_NAMES]  # an answer beside its chat
+    usual = [*caption_columns(others, given), *caption_columns(others, Hints())]
     captions = (
         _fitting(_PREDICTION, names)
         or [name for name in usual if not _fitting(_PROMPT, [name]) + _fitting(_TRUTH, [name])]
-        or [name for name in names if name not in plain]
+        or [name for name in names if name not in others]
         or [name for name in _fitting(_EITHER, names) if not _fitting(_TRUTH, [name])]
         or [name for name in names if _has_a_word_of_prediction(name)]
     )
@@ -141,8 +141,8 @@ def _reference_hints(holds_both: bool, hints: Hints, names: Sequence[str]) -> Hi
     usual = caption_columns(names, Hints())
     is_beside_predictions = holds_both or _fitting(_PREDICTION, names)
     truths = _fitting(_TRUTH, names) if is_beside_predictions or not usual else []
-    if usual and not _fitting(_PROMPT, usual) and _plain(usual[0]).startswith("caption"):
-        truths = [name for name in truths if not _plain(name).startswith("label")]  # a class
+    if usual and not _fitting(_PROMPT, usual) and plain(usual[0]).startswith("caption"):
+        truths = [name for name in truths if not plain(name).startswith("label")]  # a class
     return _with_columns(hints, names, [], truths)
 
 
@@ -152,7 +152,7 @@ def _with_columns(
     """Where nothing is found, the readers' own rules hold."""
     if not (images or image_columns(names, Hints())):
         ids = sorted(_fitting(_PHOTO, names), key=len, reverse=True)  # img_id before id
-        is_a_chat = any(_plain(name) in TURNS_NAMES for name in names)
+        is_a_chat = any(plain(name) in TURNS_NAMES for name in names)
         images = [] if is_a_chat else ids or _fitting(_TRUTH, names)
     return replace(
         hints,
@@ -161,12 +161,8 @@ def _with_columns(
     )
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def _fitting(pattern: re.Pattern[str], names: Collection[str]) -> list[str]:
-    return [name for name in names if pattern.fullmatch(_plain(name))]
+    return [name for name in names if pattern.fullmatch(plain(name))]
 
 
 def _has_a_word_of_prediction(name: str) -> bool:
@@ -191,7 +187,7 @@ def _is_the_truth(texts: Mapping[int, str], own: Document, references: Document)
 
     def keys(record: Record, text: str) -> set[tuple[str, str]]:
         names = filter(None, (record.id, stem_of(record.image)))
-        return {(plain_number(name) or name, _plain(text)) for name in names}
+        return {(plain_number(name) or name, plain(text)) for name in names}
 
     true = {key for record in references.records for key in keys(record, record.caption)}
     firsts = ((row, str((items_of(text) or [text])[0])) for row, text in texts.items())

@@ -9,7 +9,6 @@ from .languages import is_foreign
 from .table import original_of
 from .vocabulary import UNKNOWN, Vocabulary, VocabularySettings, split_words
 
-FEWEST_PAIRS_FROM_SCRATCH = 10_000
 CAPTIONS_SAMPLED, NOTABLE_SHARE = 2000, 0.01  # for their language
 
 
@@ -50,16 +49,6 @@ def vocabulary_notes(
             "times (vocabulary.min_count)."
         )
     return notes
-
-
-def scratch_notes(training_pairs: int) -> list[str]:
-    if training_pairs >= FEWEST_PAIRS_FROM_SCRATCH:
-        return []
-    return [
-        f"Warning: {training_pairs} training pairs are too few for a good captioner from nothing, "
-        f"which takes {FEWEST_PAIRS_FROM_SCRATCH:,} or more. To fine-tune a pretrained one, run: "
-        "dvc exp run $(cat recipes/pretrained.txt)"
-    ]
 
 
 def reference_notes(test_pairs: pd.DataFrame) -> list[str]:

@@ -12,7 +12,7 @@ from ..study.results import Results
 from ..study.verdict import is_ahead, judge
 from .comparison import Comparison
 from .sections import figure, listed
-from .verdicts import Standings, answer, gap_text
+from .verdicts import Standings, answer, gap_text, photos_in
 
 MUCH_LONGER = 1.25
 FINE_TUNING = "dvc exp run $(cat recipes/pretrained.txt)"
@@ -84,17 +84,18 @@ def stronger_baselines(comparison: Comparison, results: Results, baselines: Resu
 def design(seeds: int, folds: int, groups: pd.Series, recipe: Recipe, budget: Budget) -> str:
     """`groups` has each tested photo's."""
     runs = f"{seeds} runs" if seeds > 1 else "one run"
-    on = f"{min(seeds, folds)} of {folds} rotating folds" if folds > 1 else "one fixed split"
-    related = "none of which are related to each other"
-    if groups.nunique() < len(groups):
-        related = f"which count as {groups.nunique()} groups of related photos"
+    on = (
+        f"{f'{seeds} of ' * (seeds < folds)}{folds} rotating folds"
+        if folds > 1
+        else "one fixed split"
+    )
     pairs = f"{budget.steps} steps of {recipe.train.batch_pairs} pairs"
     if recipe.train.stop == "patience":
         steps = f"A run stops when validation stalls, or after {pairs}, and keeps its best weights."
     else:
         chosen = ", a budget chosen on plain training's validation" if budget.tried else ""
         steps = f"Every run takes {pairs}{chosen}, and its last weights are tested."
-    return f"Each method has {runs} on {on}. They test {len(groups)} photos, {related}. {steps}"
+    return f"Each method has {runs} on {on}. They test {photos_in(groups)}. {steps}"
 
 
 def unfinished_plans(comparison: Comparison) -> list[str]:

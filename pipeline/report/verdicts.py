@@ -143,6 +143,13 @@ def gap_text(verdict: Verdict, metric: str = "") -> str:
     return f"{text} ({figure(gap - margin, scale, '+')} to {figure(gap + margin, scale, '+')})"
 
 
+def photos_in(groups: pd.Series) -> str:
+    related = f", which count as {groups.nunique()} groups of related photos"
+    return (
+        f"{len(groups)} photos{related if groups.duplicated().any() else ', none of them related'}"
+    )
+
+
 def by_value(
     scores: Scores, groups: pd.Series, values: pd.Series, baseline: str | None
 ) -> dict[str, tuple[Scores, list[Verdict]]]:

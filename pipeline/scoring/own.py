@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, bullet_list, first_line
+from ..core.errors import InputError, bullet_list
+from ..core.plugin_numbers import numbers_from
 from ..core.plugins import Plugin
 from ..pairs.table import PairTable
 
@@ -11,30 +12,8 @@ from ..pairs.table import PairTable
 def plugin_scores(plugin: Plugin, table: PairTable) -> np.ndarray:
     pairs = table.pairs[["row", "image", "caption"]].reset_index(drop=True)
     folder = table.photo_folder.absolute()
-    returned = plugin(pairs.assign(path=[str(folder / image) for image in pairs["image"]]))
-    if returned is None:
-        raise InputError(f"{plugin} returned nothing. It must return a number for each pair.")
-    if isinstance(returned, pd.Series) and len(returned) == len(pairs):
-        # A Series that was sorted or grouped has the right length and the wrong order.
-        if set(returned.index) != set(pairs.index):
-            raise InputError(
-                f"{plugin} returned a Series whose index is not that of `pairs`. "
-                "Keep the index, or return a list in the order of the pairs."
-            )
-        returned = returned.sort_index()
-    try:
-        scores = np.asarray(returned, dtype=np.float64)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{plugin} must return numbers: {first_line(error)}") from error
-    if scores.shape != (len(pairs),):
-        got = f"{len(scores)} scores" if scores.ndim == 1 else f"the shape {scores.shape}"
-        raise InputError(f"{plugin} returned {got} for {len(pairs)} pairs.")
-    if len(bad := np.flatnonzero(~np.isfinite(scores))):
-        listed = [f"row {pairs['row'][at]}, {pairs['image'][at]}: {scores[at]}" for at in bad]
-        raise InputError(
-            f"{plugin} returned NaN or infinity for {len(bad)} pair(s):{bullet_list(listed)}"
-        )
-    return scores
+    paths = [str(folder / image) for image in pairs["image"]]
+    return numbers_from(plugin, pairs.assign(path=paths), "pair")
 
 
 def numbers_in(texts: pd.Series) -> np.ndarray:

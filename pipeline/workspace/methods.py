@@ -8,7 +8,7 @@ from ..core.methods import COLUMN, METHODS, Method
 from ..core.params import PARAMS_FILE
 from ..core.plugins import METRIC, PACING, SCORER, Plugins
 from ..curriculum.pacing import PACING_RULES
-from ..evaluation.caption_metrics import DECIDING, METRICS
+from ..evaluation.caption_metrics import DECIDING, METRICS, metric_named
 from ..scoring.scorers import SCORERS
 from ..study.verdict import GAIN_KEYS
 from .schema import Params
@@ -23,6 +23,7 @@ def study_methods(params: Params, plugins: Plugins) -> dict[str, Method]:
     for plugin in plugins.values():
         if plugin.name in OWN_NAMES[plugin.kind]:
             raise InputError(f"{plugin} has the name of one of simicl's own. Choose another.")
+    metric_named(params.report.metric, plugins)
     known = METHODS | params.define
     problems = [*_problems_of_definitions(params, plugins), *_problems_of_lists(params, known)]
     if problems:
@@ -39,9 +40,6 @@ def _problems_of_definitions(params: Params, plugins: Plugins) -> Iterator[str]:
     rules = [*PACING_RULES, *(name for kind, name in plugins if kind == PACING)]
     if params.curriculum.pacing not in rules:
         yield f"curriculum.pacing: {_unknown(PACING, params.curriculum.pacing, rules)}"
-    metrics = [*DECIDING, *(name for kind, name in plugins if kind == METRIC)]
-    if params.report.metric not in metrics:
-        yield f"report.metric: {_unknown(METRIC, params.report.metric, metrics)}"
     taken = {*METHODS, RESERVED}
     for name, method in params.define.items():
         if not NAME.fullmatch(name):

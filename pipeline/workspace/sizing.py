@@ -13,7 +13,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from ..core.processes import own_cores
-from ..encoders.feeding import _pool as single_threads
+from ..encoders.feeding import single_threads
 from ..pairs.sentences import pieces
 from ..pairs.table import PairTable
 from ..pairs.vocabulary import Vocabulary, VocabularySettings, split_words
@@ -105,6 +105,7 @@ def sizing_for(folds: Folds, minutes: int, pretrained: str | None = None) -> Siz
         "score.simi.encoder": encoder.name,
         "vocabulary.min_count": _least_count(pairs),
         "retrieval.model.architecture": "adapter",
+        "retrieval.train.baseline": False,
     }
     if pretrained:
         changes["model.pretrained"] = pretrained

@@ -33,9 +33,9 @@ def test_the_scores_of_photos_are_pycocoevalcaps_and_overlap_is_a_tf_idf_cosine(
     assert scores.by_image["overlap"] == pytest.approx(expected)
 
 
-@given(st.lists(sentences, min_size=2, max_size=7), st.booleans())
-def test_agreement_is_cider_against_the_other_texts(texts, is_weighed):
-    cider = CiderD([[text] for text in texts] if is_weighed else ())
+@given(st.lists(sentences, min_size=2, max_size=7))
+def test_agreement_is_cider_against_the_other_texts(texts):
+    cider = CiderD([[text] for text in texts])
 
     def plain(text):
         others = [*map(cider.weigh, texts)]

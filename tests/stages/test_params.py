@@ -77,7 +77,7 @@ def first_stage(stages):
         ("beam: 3", "beam: 100000", "evaluate.beam: Input should be less than or equal to 1000"),
         ("baseline: null", "baseline: anti", "report.baseline: 'anti' is not listed in methods"),
         ("max_steps: auto", "max_steps: many", "train.max_steps: must be auto or a whole number"),
-        ("metric: CIDEr", "metric: cider", "unknown metric 'cider'. Valid metrics: CIDEr, BLEU-4"),
+        ("metric: CIDEr", "metric: cider", "no metric 'cider'. Valid metrics: CIDEr, BLEU-4"),
         ("by: null", "by: kind", "report.by: a column needs a caption file"),
         ("L: 3", "L: [3", "params.yaml is not valid YAML"),
     ],

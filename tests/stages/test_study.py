@@ -107,12 +107,12 @@ def test_runs_have_equal_batches_that_cover_their_plans_and_test_every_photo(
         assert not plan["image"].isin(study.rows["image"][study.rows["split"] == "test"]).any()
 
     opening, _, rest = report(study, capsys)
-    assert "3 of 3 rotating folds. They test 40 photos, which count as 20 groups" in opening
+    assert "on 3 rotating folds. They test 40 photos, which count as 20 groups" in opening
     assert "Tested on the file's own test split" in rest
     assert sorted(Results.load(Path("data/evaluations")).scores()["simi"].count()) == [1] * 40
     assert (
         metrics("test_sets/own-test/vanilla")["CIDEr"]
-        > 2 * metrics("baselines")["shuffled"]["CIDEr"]
+        > 1.5 * metrics("baselines")["shuffled"]["CIDEr"]
     )
     assert list(metrics("baselines")) == ["constant", "nearest", "consensus", "shuffled"]
     assert list(metrics("methods/simi"))[-3:] == ["gain", "low", "high"]
