@@ -104,9 +104,10 @@ def _splits(
             return cells | known, []
         if is_usual and (len(splits) > 1 or splits == {"train"}):
             return cells | known, [f"The splits follow the column {name!r}."]
-        if re.search("split|partition", plain(name)) and cells and not is_usual:
+        others = {cell for labels, cell in cells.items() if labels not in known}
+        if _SPLIT.fullmatch(plain(name)) and 0 < len(others) < FEWEST_GROUPS:
             notes.append(
-                f"The column {name!r} gives no splits, since it says {min(cells.values())!r} "
+                f"The column {name!r} gives no splits, since it says {min(others)!r} "
                 "and not train, val or test."
             )
     return _flagged_splits(rows, counts, names) or ({}, notes)

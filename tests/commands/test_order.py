@@ -200,6 +200,18 @@ def test_the_entry_for_llama_factory_names_turns_with_one_tag(simicl, prompt):
     assert chat["messages"][0]["content"] == prompt
 
 
+def test_a_workbook_of_views_is_ordered_and_cleaned_into_csv(simicl, tiny_siglip):
+    views = [row | {"image": str([row["image"], "images/photo19.jpg"])} for row in rows()[:3]]
+    pd.DataFrame(views + rows()[3:]).to_excel("in.xlsx", index=False)
+    simicl("order", "in.xlsx", "-o", "out.csv", *BY_COLUMN)
+    assert sorted(load("out.csv")["n"]) == TRAINING
+    with pytest.raises(InputError, match="not written back"):
+        simicl("clean", "in.xlsx", "-o", "out.xlsx", "--model", tiny_siglip)
+    simicl("clean", "in.xlsx", "-o", "clean.csv", "--model", tiny_siglip)
+    kept, before = pd.read_csv("clean.csv"), pd.read_excel("in.xlsx")
+    assert len(kept) and kept.equals(before[before["n"].isin(kept["n"])].reset_index(drop=True))
+
+
 def test_filter_leaves_out_what_clean_drops(simicl, add_rows, tiny_siglip):
     add_rows("photo00.jpg,IMG_0042.jpg")
     said = simicl(

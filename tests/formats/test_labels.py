@@ -112,7 +112,7 @@ def test_splits_under_other_names(read, columns):
 @pytest.mark.parametrize(
     "columns",
     [
-        {"set": ["Star Wars", "Technic", "test"] * 8},
+        {"set": ["Star Wars", "Technic", "City", "Duplo", "Ideas", "test"] * 4},
         {"valid": [True, False, False] * 8},
         {"is_valid": [True, True, False] * 8},
         {"test": ["blood", "urine"] * 12},
@@ -127,6 +127,7 @@ def test_columns_that_only_look_like_splits(read, columns):
 
 def test_numbered_partitions_are_named_and_two_flags_conflict(read):
     assert "'partition' gives no splits" in said(read(partition=[0, 1, 2]))
+    assert "it says 'Prüfung'" in said(read(set=["Training", "Prüfung"]))
     assert "'test and train'" in read(train=[1, 1, 0], test=[0, 1, 1]).conflicts[0]
 
 
