@@ -21,7 +21,7 @@ def check(
     group_column: options.GroupColumn = None,
     seed: options.SplitSeed = 0,
     skip_broken: options.SkipBroken = False,
-    keep_copies_together: options.KeepCopiesTogether = False,
+    keep_copies_together: options.KeepCopiesTogether = True,
 ) -> None:
     """Say what was read from a caption file, and what is wrong with it. It needs no model.
 

@@ -68,7 +68,7 @@ SkipBroken = Annotated[
 ]
 KeepCopiesTogether = Annotated[
     bool,
-    typer.Option("--keep-copies-together", help="Copies of a photo share a split, as in a study."),
+    typer.Option(help="Copies and other related photos share a split, as in a study."),
 ]
 ServedModel = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which model, if the URL's server has several.")

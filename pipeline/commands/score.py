@@ -73,7 +73,9 @@ def score(
         shards = find_shards(file, folder, hints)
         is_packed = file.suffix.lower() in COMPRESSIONS
         ending = "" if shards or file.is_dir() else "".join(file.suffixes[-1 - is_packed :])
-        cleaned = cleaned or output.with_name(f"{output.stem}.cleaned{ending}")
+        cleaned = cleaned or output.with_name(
+            f"{output.stem}.cleaned{ending.replace('.xlsx', '.csv')}"
+        )
         into_a_folder = not is_written_as_a_file(file, cleaned) if shards else file.is_dir()
         options.check_copy(file, cleaned, into_a_folder, [output, gallery])
     data = read_own_data(file, folder, hints)

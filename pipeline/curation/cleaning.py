@@ -10,7 +10,6 @@ import pandas as pd
 
 from ..core.errors import InputError, bullet_list
 from ..formats import own_data, records
-from ..formats.labels import SPLIT_NAMES
 from ..formats.own_data import OwnData
 from ..formats.records import OtherCells
 from ..pairs.source import Inspection, Pair, Source, inspect_photos, usable_pairs
@@ -123,13 +122,11 @@ def _reason_of(kind: str) -> Reason:
 def _pairs_of(data: OwnData) -> list[Pair]:
     """Each with the split that its own row gives, since a photo may be in several."""
     given = {pair.row: pair.given for pair in data.usable.pairs}
-    splits = {own.split: own.split.casefold() for own in data.records}
-    splits = {written: SPLIT_NAMES.get(name, name) for written, name in splits.items()}
     return [
         Pair(
             own.image,
             own.caption,
-            splits[own.split] or given.get(row, ""),
+            own.split or given.get(row, ""),
             own.origin,
             row,
             group=own.group,

@@ -287,9 +287,15 @@ def test_a_comparison_is_paired_and_honest_about_seeds(simicl):
     gap = found["scores"]["a"]["CIDEr"] - found["scores"]["vanilla"]["CIDEr"]
     verdict = {"difference": pytest.approx(gap, abs=0.02), "verdict": "cannot tell"}
     assert found["verdicts"] == {"a": {"vs_vanilla": verdict | {"short_of": "seeds"}}}
+    found = json.loads(compare("b=plain0.json a=simi0.json a=simi1.json --metric ROUGE-L"))
+    verdict, scores = found["verdicts"]["a"]["vs_b"], found["scores"]
+    gap = scores["a"]["ROUGE-L"] - scores["b"]["ROUGE-L"]
+    assert verdict["difference"] == pytest.approx(gap, abs=0.02) and "low" in verdict
     write("few.json", json.loads(Path("simi0.json").read_text())[:9])
     for runs, message in {
-        "a=simi0.json a=simi1.json b=plain0.json": "a has 2, b has 1",
+        "a=simi0.json a=simi1.json b=plain0.json b=plain1.json b=few.json": "a has 2, b has 3",
+        "a=simi0.json b=plain0.json --by colour": "has no column 'colour'",
+        "a=simi0.json b=plain0.json --metric cider": "no metric 'cider'",
         "a=simi0.json a=simi0.json b=plain0.json b=plain1.json": "very same captions",
         "a=simi0.json b=few.json --only-predicted": "different photos",
         "simi0.json b=plain0.json": "not NAME=PREDICTIONS",
