@@ -11,11 +11,19 @@ from pathlib import Path
 import pandas as pd
 
 from simicl.core.errors import InputError
-from simicl.core.files import DigestCache, file_digest, text_digest, write_record, write_table
+from simicl.core.files import (
+    DigestCache,
+    file_digest,
+    read_table,
+    text_digest,
+    write_record,
+    write_table,
+)
 from simicl.core.methods import Method
 from simicl.core.params import read_params, section
 from simicl.core.plugins import PACING, Plugins, load_plugins, plugin_files
 from simicl.core.progress import tell
+from simicl.core.stored_folders import copy_out, stored_folder
 from simicl.curriculum.buckets import check_bucket_count
 from simicl.curriculum.pacing import shares_of
 from simicl.encoders.bottom_up import region_files
@@ -23,6 +31,7 @@ from simicl.encoders.checkpoints import BOTTOM_UP
 from simicl.formats.dataset import FileLayout
 from simicl.formats.own_data import CaptionFile
 from simicl.pairs.source import Source
+from simicl.study.run import key_of
 from simicl.workspace.methods import study_methods
 from simicl.workspace.pins import Pins
 from simicl.workspace.release import check_release
@@ -77,14 +86,21 @@ def list_test_sets(params: Params, digests: DigestCache) -> dict[str, str]:
     return regions
 
 
-def list_columns(params: Params, source: Source) -> pd.DataFrame:
+def list_columns(params: Params, source: Source, digests: DigestCache) -> pd.DataFrame:
     """Each pair's `row`, and its cells in the other columns of a caption file, as text."""
     entry, rows = params.datasets[params.dataset], [pair.row for pair in source.pairs]
-    cells = entry.other_cells(params.dataset, rows) if isinstance(entry, CaptionFile) else {}
-    columns = pd.DataFrame([cells.get(row, {}) for row in rows], dtype="str").fillna("")
-    columns = columns.rename(columns={"row": "row_"}).assign(row=rows)
-    write_table(LISTED / COLUMNS.name, columns)
-    return columns
+
+    def write(folder: Path) -> None:
+        cells = entry.other_cells(params.dataset, rows) if isinstance(entry, CaptionFile) else {}
+        columns = pd.DataFrame([cells.get(row, {}) for row in rows], dtype="str").fillna("")
+        write_table(folder / COLUMNS.name, columns.rename(columns={"row": "row_"}).assign(row=rows))
+
+    if source.inspection:  # of shards, which are too large to read on every run
+        key = key_of(stamp("prepare"), entry.model_dump(), rows, digests.of(source.files))
+        copy_out(stored_folder(key, write), LISTED)
+    else:
+        write(LISTED)
+    return read_table(LISTED / COLUMNS.name)
 
 
 def check_column(params: Params, columns: pd.DataFrame, column: str, key: str) -> None:
@@ -136,7 +152,7 @@ def main() -> None:
 
     source = params.datasets[params.dataset].read(params.dataset, DRAWN_PHOTOS)
     check_methods(params, methods, plugins, len(source.only("train").pairs) or len(source.pairs))
-    columns = list_columns(params, source)
+    columns = list_columns(params, source, digests)
     if params.report.by:
         check_column(params, columns, params.report.by, "report.by")
     regions = {
@@ -151,7 +167,8 @@ def main() -> None:
         if stage in regions:
             record = record | {"regions": regions[stage]}
         if "column" in record:
-            check_column(params, columns, column := record["column"], f"define.{method}.score")
+            column: str = record["column"]
+            check_column(params, columns, column, f"define.{method}.score")
             record = record | {"cells": list_scores(Source.load(LISTED), method, columns[column])}
         # With sorted keys, so that a release which only rearranges a record reruns nothing.
         in_order = json.loads(json.dumps(stamp(stage) | record, sort_keys=True))

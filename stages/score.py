@@ -41,8 +41,8 @@ def built_in(record: Record, method: str, tables: list[PairTable]) -> Scored:
     every = pd.concat([table.pairs for table in tables]).drop_duplicates(["row", "caption"])
     whole = replace(tables[0], pairs=every.reset_index(drop=True))
     if scorer in COSINE_SCORERS:  # all folds' at once, so that the model is loaded once
-        embed_with_grids(whole, *settings.models())
-        pair_cosines(CachedEncoder(*settings.models()), whole.photos(), whole.captions())
+        embed_with_grids(whole, encoder := settings.models()[0])
+        pair_cosines(CachedEncoder(encoder), whole.photos(), whole.captions())
     if kind := SCORERS[scorer].teacher:
         from .teachers import teachers
 
@@ -78,8 +78,8 @@ def main(record: Record, method: str) -> None:
     for note in notes:
         tell(note)
     scores_file(method, 1).parent.mkdir(parents=True, exist_ok=True)
-    for fold, own in enumerate(scores):
-        write_table(scores_file(method, fold), row_last(own))
+    for fold, scored in enumerate(scores):
+        write_table(scores_file(method, fold), row_last(scored))
     spent = {"seconds": time.perf_counter() - started, "models": record.get("models", [])}
     write_record(cost_file(method), spent | {"notes": notes})
 

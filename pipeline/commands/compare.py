@@ -168,7 +168,9 @@ def _photos(matched: "Matched", folder: Path) -> "pd.DataFrame":
         pd.DataFrame([cells[image] for image in true], dtype="str")
         .fillna("")
         .assign(
-            image=[*true], path=[str(folder / image) for image in true], references=[*true.values()]
+            image=[*true],
+            path=[str(folder / image) for image in true],
+            references=pd.Series([*true.values()]),
         )
     )
 

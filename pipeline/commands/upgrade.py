@@ -43,7 +43,7 @@ def upgrade(
         added = bullet_list(done.new_parameters, 999)
         typer.echo(f"New in params.yaml, with values that keep the old behaviour:{added}")
     typer.echo(
-        "`dvc repro` will rerun the stages whose results may differ, which after 0.1 or 0.2 are "
-        "all. What the store holds is not embedded again."
+        "`dvc repro` will rerun the stages whose results may differ, and trains the models "
+        "again. What the store holds is not embedded again."
     )
     typer.echo('Next, commit it: git add --all && git commit -m "Upgrade simicl"')

@@ -73,7 +73,7 @@ class CiderD:
         cosines = np.einsum("crg,cg,rg->cr", clipped, 1 / norms, weights / norms) + np.diag(alone)
         sizes = np.array([own.length for own in sentences])
         cosines *= np.exp(-np.square(sizes[:, None] - sizes) / (2 * LENGTH_DEVIATION**2))
-        return np.asarray(cosines @ [*counts.values()] - cosines.diagonal()) / LONGEST_GRAM
+        return np.asarray((cosines @ [*counts.values()] - cosines.diagonal()) / LONGEST_GRAM)
 
 
 def _similarity(caption: Sentence, reference: Sentence) -> float:

@@ -86,7 +86,7 @@ class PairTable:
         return [photos[digest] for digest in self.pairs["sha256"].tolist()]
 
     def images(self) -> list[str]:
-        return self.pairs["image"].unique().tolist()
+        return self.pairs["image"].drop_duplicates().tolist()
 
     def photos_with(self, columns: pd.DataFrame) -> pd.DataFrame:
         """A row for each `image`: its `path`, its `references`, and its first pair's `columns`."""
@@ -96,7 +96,7 @@ class PairTable:
         return others.assign(
             image=first["image"],
             path=[str(folder / image) for image in references],
-            references=[*references.values()],
+            references=pd.Series([*references.values()]),
         )
 
     def captions(self) -> list[str]:

@@ -52,7 +52,7 @@ class Comparison:
         return [run for run in self.runs if run.method == method]
 
     def score(self, method: str) -> float:
-        return fmean(run.test_scores[self.metric] for run in self.of(method))
+        return fmean(run.test_scores.get(self.metric, 0) for run in self.of(method))
 
     def test_scores(self, method: str) -> dict[str, float]:
         return {metric: rounded(fmean(own)) for metric, own in self._by_seed(method).items()}
@@ -80,7 +80,7 @@ class Comparison:
         rows = []
         for label, owner, name in sorted(named, key=lambda row: -row[1].score(row[2])):
             cells = {metric: _cell(own) for metric, own in owner._by_seed(name).items()}
-            row = {"Method": label, self.metric: cells.pop(self.metric)}
+            row = {"Method": label, self.metric: cells.pop(self.metric, "-")}
             rows.append(row | ({f"Against {control}": gaps.get(label, "")} if gaps else {}) | cells)
         return rows
 

@@ -155,7 +155,8 @@ def by_value(
 ) -> dict[str, tuple[Scores, list[Verdict]]]:
     """The scores and verdicts on the photos of each of `values`, which share the level."""
     values = values[next(iter(scores.values())).columns]
-    commonest, found = values.value_counts().index[:MOST_VALUES], {}
+    commonest = values.value_counts().index[:MOST_VALUES]
+    found: dict[str, tuple[Scores, list[Verdict]]] = {}
     for value in commonest:
         own = {method: runs.loc[:, values == value] for method, runs in scores.items()}
         found[value or "(empty)"] = own, compare_methods(own, groups, baseline, len(commonest))

@@ -41,7 +41,7 @@ def find_budget(study: Study, plain: Plan) -> Budget:
 
     def score_of(run: Run) -> float:
         """CIDEr alone is blind to long captions, where `overlap` then outweighs it."""
-        written = read_table(run.captioned()).set_index("image")["caption"].to_dict()
+        written = dict(read_table(run.captioned())[["image", "caption"]].to_numpy())
         return fmean(validation.cider_by_image(written)) + fmean(validation.overlaps(written))
 
     def score(steps: int) -> float:

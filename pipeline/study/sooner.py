@@ -16,7 +16,7 @@ Readings = pd.DataFrame
 def readings_of(curve: pd.DataFrame, images: Sequence[str]) -> Readings:
     """Self-critical steps do not count, since they may start from an earlier checkpoint."""
     curve = curve[~curve["self_critical"]] if "self_critical" in curve else curve
-    return pd.DataFrame(np.stack(curve["by_photo"].tolist()), curve["step"], images)
+    return pd.DataFrame(np.stack(curve["by_photo"].tolist()), curve["step"], list(images))
 
 
 def compare_speeds(

@@ -60,7 +60,7 @@ class _Noise:
     def of(cls, gaps: pd.DataFrame, groups: pd.Series) -> Self:
         means, runs = gaps.mean(axis=1), len(gaps)
         pulls = gaps.sub(means, axis=0).div(gaps.count(axis=1), axis=0).T.groupby(groups).sum()
-        shares = (gaps.notna() / gaps.count(axis=1).to_numpy()[:, None]).T.groupby(groups).sum()
+        shares = gaps.notna().div(gaps.count(axis=1), axis=0).T.groupby(groups).sum()
         # What a group adds to its run's mean, scaled for having been taken around that mean.
         own = (pulls / np.sqrt((1 - shares).clip(lower=1e-9))).to_numpy()  # (groups, runs)
         squares = float(np.square(own).sum())

@@ -29,7 +29,7 @@ SHARE_TO_FILL = 0.8  # of the time allowed, since the guess may be too low
 LONG_WORDS = 30  # from which CIDEr is blind, if a photo has one caption
 MOST_WORDS, MOST_TOKENS, BYTES_A_TOKEN = 400, 512, 3  # English has 4.5, and other languages fewer
 PAIRS_FOR_EACH_COUNT = 2500  # by which the vocabulary's least count rises
-USUAL_PASSES, USUAL_STEPS, FINE_TUNING_STEPS = 9, 150, 20  # the last two at least
+USUAL_PASSES, USUAL_STEPS, FINE_TUNING_STEPS = 6, 150, 20  # the last two at least
 
 
 class Encoder(NamedTuple):
@@ -193,7 +193,7 @@ def _training(data: Data, photos: int, batch: int, seeds: int, gigaflops: float)
     known = data.known_words * (photos / data.photos) ** 0.3
     word = (SMALL_WORD + SMALL_WORD_FOR_EACH_KNOWN * known) * own_cores() / gigaflops
     in_a_row = 3 + len(METHODS) * math.ceil(seeds / min(own_cores(), MOST_SIDE_BY_SIDE))
-    return in_a_row * steps * (SECONDS_A_STEP + batch * (data.words + 1) * word)
+    return float(in_a_row * steps * (SECONDS_A_STEP + batch * (data.words + 1) * word))
 
 
 def _fine_tuning(data: Data, photos: int, batch: int, seeds: int, gigaflops: float) -> float:

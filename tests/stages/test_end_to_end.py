@@ -192,7 +192,7 @@ def test_the_docs_lead_from_an_idea_to_a_verdict_and_an_edit_retrains_its_method
 
     file.write_text(plugin)
     shown = [study.run(*command.partition("#")[0].split()) for command in commands.splitlines()]
-    assert "by-length against vanilla" in shown[0] and "by-length.json" in shown[-1]
+    assert "by-length against vanilla" in shown[0] and "by-length.vs_vanilla" in shown[-1]
     assert "CIDEr" in study.json("metrics/methods/by-length.json")
     plan = study.table("data/plans/by-length/plan.parquet")
     assert plan["caption"].str.startswith("Photo").equals(plan["bucket"] == 1)

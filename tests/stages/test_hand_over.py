@@ -17,21 +17,55 @@ from tests.conftest import unavailable
 pytestmark = pytest.mark.slow
 
 PROJECT = Path(__file__).parents[2]
-FIRST_RELEASE = "a1e3962"
+FIRST_RELEASE, LAST_RELEASE = "a1e3962", "6b6904d"
 
 
 def stages_run(output):
     return set(re.findall(r"Running stage '(.+)'", output))
 
 
-def init_by_the_first_release(study):
-    archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=PROJECT, capture_output=True)
+def source_of(commit, study):
+    archive = subprocess.run(["git", "archive", commit], cwd=PROJECT, capture_output=True)
     if archive.returncode:
-        unavailable(f"needs the commit {FIRST_RELEASE}")
+        unavailable(f"needs the commit {commit}")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(release := study.folder.parent / "release", filter="data")
+    return release
+
+
+def init_by_the_first_release(study):
     init = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "init"]
+    release = source_of(FIRST_RELEASE, study)
     subprocess.run([*init, study.folder], cwd=release, env=study.environment, check=True)
+
+
+def init_by_the_last_release(study):
+    """Laid out as its wheel is, and ahead of today's on Python's path."""
+    release, site = source_of(LAST_RELEASE, study), study.folder.parent / "site"
+    shutil.copytree(release / "pipeline", site / "simicl")
+    shutil.copytree(release / "stages", site / "simicl/stages")
+    release.rename(site / "simicl/template")
+    study.environment["PYTHONPATH"] = str(site)
+    study.run("simicl", "init", ".")
+
+
+def test_a_workspace_of_the_last_release_keeps_its_rule_and_its_results(new_study):
+    study = new_study(init_by_the_last_release)
+    study.change(methods=["simi"], seeds=[1], report={"check_references": False})
+    study.run("dvc", "repro", "evaluate@simi-1")
+    assert study.json("simicl.json")["version"] == "0.3.1"
+
+    def run():
+        curve = study.table("data/curves/simi/seed1.parquet")[["step", "phase", "loss", "CIDEr"]]
+        tested = study.table("data/evaluations/simi/seed1/captions.parquet")[["image", "caption"]]
+        weights = study.folder / "data/models/simi/seed1/model.safetensors"
+        return curve.to_csv(), tested.to_csv(), weights.read_bytes()
+
+    before = run()
+    del study.environment["PYTHONPATH"]
+    assert "train.stop" in study.run("simicl", "upgrade")
+    assert "simi: 1 run(s) to make" in study.run("dvc", "repro", "evaluate")
+    assert run() == before
 
 
 def results(study):
