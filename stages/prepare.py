@@ -8,7 +8,7 @@ from simicl.formats.layouts import DatasetEntry
 from simicl.pairs.caveats import sets_of_copies
 from simicl.pairs.part import Part
 from simicl.pairs.source import Source, prepare_pairs, with_origins
-from simicl.study.folds import Folds
+from simicl.study.folds import Folds, for_folds
 
 from .workspace import COLUMNS, DRAWN_PHOTOS, LISTED, PREPARED, Record, run
 
@@ -17,7 +17,7 @@ def main(record: Record) -> None:
     name = record["dataset"]
     for entry in section(record, dict[str, DatasetEntry], "drawn").values():
         entry.draw_photos(DRAWN_PHOTOS)
-    source, part = Source.load(LISTED), section(record, Part, "part")
+    source, part = for_folds(Source.load(LISTED), record["folds"]), section(record, Part, "part")
     table = with_origins(prepare_pairs(source), source)
     folds = Folds.draw(table, record["folds"], part, record["seed"], f"datasets.{name}")
     folds.save(PREPARED)

@@ -200,7 +200,7 @@ def main(record: Record) -> None:
     notes += [*index["notes"], *reference_doubts(findings), *noise_notes(swapped)]
     notes += weaknesses(folds, recipe, settings)
 
-    collapsed = [method for fault in faults if fault.is_collapse for method in fault.methods]
+    collapsed = [method for fault in faults for method in fault.collapsed]
     failure = opening.failure(comparison, results, baselines, collapsed, recipe, budget)
     gaps = {verdict.method: gap_text(verdict) for verdict in better.ranked()}
     sections = [comparison.scores_section(gaps, controls[0])]

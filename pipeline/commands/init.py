@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
@@ -82,7 +83,7 @@ def init(
         from ..pairs.caveats import language_notes
         from ..pairs.part import Part
         from ..pairs.source import with_origins
-        from ..study.folds import Folds
+        from ..study.folds import Folds, for_folds
 
         if pretrained and Path(pretrained).expanduser().exists():
             pretrained = str(Path(pretrained).expanduser().resolve())
@@ -91,10 +92,12 @@ def init(
         root = options.photo_folder(captions, images)
         data = read_own_data(captions, root, Hints(*columns), seed, keep_copies_together=True)
         data.check_splits()
+        has_splits = any(pair.given in ("val", "test") for pair in data.usable.pairs)
+        count = folds or (1 if has_splits else FOLDS)
+        data = replace(data, usable=for_folds(data.usable, count))
         table = with_origins(data.prepare(skip_broken), data.usable)
         for note in [*table.notes, *language_notes(table.captions())]:
             typer.echo(printable(note), err=True)
-        count = folds or (1 if table.pairs["given"].isin(["val", "test"]).any() else FOLDS)
         drawn = Folds.draw(table, count, Part(), seed, str(captions))
         if (groups := drawn.groups()).nunique() < len(groups):
             counted = f"{len(groups)} photos form {groups.nunique()} groups"

@@ -205,19 +205,27 @@ class Server:
         Unlike an executor, this pool never waits for its threads, so Ctrl-C ends it at once.
         """
         waiting = dict(enumerate(items))
+
+        def attempt(failures: list[InputError], at: int) -> tuple[int, Result] | None:
+            try:
+                return None if failures else (at, work(items[at]))
+            except _BusyError as error:  # the requests under way end first, or they keep it busy
+                failures.append(error)
+                return None
+
         for at_once in (REQUESTS_AT_ONCE, 1):
+            failures: list[InputError] = []
             try:
                 with ThreadPool(at_once) as pool:
-                    done = pool.imap_unordered(lambda at: (at, work(items[at])), list(waiting))
-                    while waiting:
-                        at, result = done.next(SECONDS_TO_ANSWER)
-                        yield waiting.pop(at), result
-                return
+                    done = pool.imap_unordered(partial(attempt, failures), list(waiting))
+                    for _ in range(len(waiting)):
+                        if answered := done.next(SECONDS_TO_ANSWER):
+                            yield waiting.pop(answered[0]), answered[1]
             except multiprocessing.TimeoutError:
-                failure: InputError = InputError(f"{self._url} did not answer in time.")
-            except _BusyError as error:
-                failure = error
-        raise failure
+                failures.append(InputError(f"{self._url} did not answer in time."))
+            if not waiting:
+                return
+        raise failures[0]
 
 
 def _blank() -> Image.Image:

@@ -23,6 +23,7 @@ PREPROCESSING_VERSION = 1
 TRIES = 3  # a recomputed shard that is damaged again means a failing disk
 
 Item = TypeVar("Item")
+_announced: set[Path] = set()  # that there is nothing to do is said once
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,6 @@ class Stored(Generic[Item]):
         self.shards = Shards(folder, also_in)
         self._model, self._batching = model, batching
         self._key, self._load, self._order = key, load, order
-        self._announced = False
 
     def get(self, items: Sequence[Item], name: str) -> np.ndarray:
         """The array `name`, with a row for each item."""
@@ -91,8 +91,9 @@ class Stored(Generic[Item]):
         keys, batching = list(map(self._key, items)), self._batching
         take_lease(store_root())
         missing = self.shards.missing(keys)
-        if batching.verb and (missing or not self._announced):
-            self._announced, stored = True, len(set(keys)) - len(missing)
+        if batching.verb and (missing or self.shards.folder not in _announced):
+            _announced.add(self.shards.folder)
+            stored = len(set(keys)) - len(missing)
             work = f"{len(missing)} {batching.noun}s to {batching.verb}"
             tell(f"{self._model}: {work}, {stored} in the store.")
         if missing:

@@ -22,6 +22,7 @@ RUNAWAY_WORDS, RUNAWAY_FACTOR = 60, 5
 SHORTEST_OPENING = 3  # words
 LEAST_KEPT, LEAST_KEPT_OF_THE_BEST = 0.5, 0.7  # of CIDEr, after its penalty for length
 LONGEST_QUOTE = 80
+COLLAPSES = ("empty", "looping", "same")
 _WORD = re.compile(rf"[{IDEOGRAPHS}]|[^\s{IDEOGRAPHS}.,;:!?\u3001\u3002\uff0c]+")
 
 Words = tuple[str, ...]
@@ -31,11 +32,7 @@ class Fault(NamedTuple):
     kind: str  # a key of KINDS, or "length"
     methods: tuple[str, ...]
     text: str  # whole sentences, which name the methods
-
-    @property
-    def is_collapse(self) -> bool:
-        """The model has not learnt to describe photos."""
-        return self.kind in ("empty", "looping", "same")
+    collapsed: tuple[str, ...] = ()  # the methods of whose captions it spoils most
 
 
 class _Text:
@@ -86,7 +83,9 @@ def caption_faults(
             )
             quote = next(iter(found.values()))[0]
             example = f", such as {printable(quote)}" if quote else ""
-            faults.append(Fault(kind, (*found,), f"{counts} {what}{example}. {advice}"))
+            spoilt = [name for name in found if 2 * len(found[name]) > sum(map(len, methods[name]))]
+            collapsed = (*spoilt,) if kind in COLLAPSES else ()
+            faults.append(Fault(kind, (*found,), f"{counts} {what}{example}. {advice}", collapsed))
     return faults + _length_faults(methods)
 
 

@@ -77,9 +77,12 @@ class Comparison:
         """With the baselines in their places among the methods."""
         named = [(method, self, method) for method in self.methods]
         named += [(baseline_label(name), self.baselines, name) for name in self.baselines.methods]
-        rows = []
+        rows, every = [], [run.test_scores for run in (*self.runs, *self._baselines)]
         for label, owner, name in sorted(named, key=lambda row: -row[1].score(row[2])):
-            cells = {metric: _cell(own) for metric, own in owner._by_seed(name).items()}
+            cells = {
+                metric: _cell(own, max(abs(run.get(metric, 0)) for run in every))
+                for metric, own in owner._by_seed(name).items()
+            }
             row = {"Method": label, self.metric: cells.pop(self.metric, "-")}
             rows.append(row | ({f"Against {control}": gaps.get(label, "")} if gaps else {}) | cells)
         return rows
@@ -101,6 +104,6 @@ class Comparison:
         }
 
 
-def _cell(values: Sequence[float]) -> str:
-    mean = fmean(values)
-    return figure(mean) + (f" ± {figure(stdev(values), mean)}" if values[1:] else "")
+def _cell(values: Sequence[float], scale: float) -> str:
+    spread = f" ± {figure(stdev(values), scale)}" if values[1:] else ""
+    return figure(fmean(values), scale) + spread

@@ -12,6 +12,7 @@ from ..core.errors import InputError
 from ..core.files import read_table, write_table
 from ..pairs.part import Part
 from ..pairs.related import families
+from ..pairs.source import Source
 from ..pairs.splits import FEWEST_GROUPS, HELD_OUT_SHARE, dealt, position_of
 from ..pairs.table import PairTable
 
@@ -82,6 +83,11 @@ class Folds:
     @classmethod
     def load(cls, folder: Path) -> Self:
         return cls(PairTable.load(folder), read_table(folder / FOLDS_FILE))
+
+
+def for_folds(source: Source, count: int) -> Source:
+    """Folds that rotate keep related photos together themselves, whatever split was drawn."""
+    return source if count == 1 else replace(source, keep_copies_together=False)
 
 
 def _rotated(pairs: pd.DataFrame, count: int, seed: int, where: str) -> list[pd.Series]:

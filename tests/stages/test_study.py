@@ -15,6 +15,7 @@ from simicl.core.errors import InputError
 from simicl.core.files import read_table, write_table
 from simicl.study.results import Results, changes
 
+pytestmark = pytest.mark.slow
 COLOURS = ["red", "green", "blue", "yellow"]
 METRIC = "from simicl.api import metric\n@metric({!r})\ndef own(photos):\n    return {}\n"
 SEEDS = [0, 1, 2]

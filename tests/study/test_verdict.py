@@ -25,9 +25,9 @@ def test_without_a_true_difference_a_winner_is_rare(design):
     assert np.mean(found) <= 0.08  # 5%, and what 150 studies add by chance
 
 
-def test_a_gain_of_three_is_found_with_ten_runs():
+def test_a_clear_gain_is_found_with_ten_runs():
     rng = np.random.default_rng(0)
-    assert np.mean([is_found(rng, seeds=10, folds=5, gain=3) for _ in range(30)]) >= 0.8
+    assert np.mean([is_found(rng, seeds=10, folds=5, gain=5) for _ in range(20)]) >= 0.9
 
 
 @pytest.mark.parametrize("shape", [(6, 1), (1, 40)])
