@@ -1,7 +1,8 @@
 """Judge the methods, write the metrics files and the HTML report, and print the answer."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from simicl.captioning.hyperparameters import Recipe
@@ -11,6 +12,7 @@ from simicl.core.progress import tell
 from simicl.curriculum.curriculum import Curriculum
 from simicl.evaluation.caption_check import caption_faults
 from simicl.pairs.caveats import language_notes, reference_notes, vocabulary_notes
+from simicl.pairs.table import PairTable
 from simicl.report import opening
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
@@ -35,7 +37,7 @@ from simicl.study.baselines import UNTUNED
 from simicl.study.budget import Budget
 from simicl.study.folds import OWN_TEST, Folds
 from simicl.study.results import Results
-from simicl.study.sooner import compare_speeds, readings_of
+from simicl.study.sooner import Readings, compare_speeds, readings_of
 from simicl.study.verdict import GAIN_KEYS, compare_methods, controls_among
 
 from .workspace import (
@@ -60,7 +62,6 @@ from .workspace import (
     evaluation_folder,
     record_file,
     run,
-    training_tables,
     writing_cost_file,
 )
 
@@ -147,97 +148,137 @@ def write_metrics(
         tell(f"metrics/result.json is empty: report.method ({chosen}) is not in methods.")
 
 
-def weaknesses(folds: Folds, recipe: Recipe, settings: ReportSettings) -> Iterable[str]:
-    yield from folds.table.notes
-    if recipe.vocabulary:
-        training = folds.only(0, "train").captions()
-        yield from vocabulary_notes(training, recipe.vocabulary, settings.unknown_share)
-    yield from language_notes(folds.table.captions())
-    yield from reference_notes(folds.ever("test").pairs)
+class Report:
+    """What the earlier stages wrote, and the verdicts that follow from it."""
+
+    def __init__(self, record: Record) -> None:
+        self.record, self.folds = record, Folds.load(PREPARED)
+        self.settings = ReportSettings.model_validate(record["settings"])
+        self.recipe = Recipe.model_validate(record["recipe"])
+        self.budget, names, seeds = (
+            Budget(**read_record(BUDGET)),
+            record["methods"],
+            record["seeds"],
+        )
+        self.methods = {name: Method.model_validate(record["definitions"][name]) for name in names}
+        self.curricula = {name: Curriculum.load(curriculum_folder(name)).pairs for name in names}
+        self.swapped = PairTable.load(TRAINING).pairs["swapped"].to_numpy()
+        self.found = read_record(FINDINGS / "findings.json")
+        self.findings = {n: read_table(FINDINGS / f"{n}.parquet") for n in self.found["tables"]}
+
+        untrained = [n for n in BASELINE_NAMES if self.recipe.model.is_pretrained or n != UNTUNED]
+        self.results = Results.load(EVALUATIONS)
+        self.baselines = Results.load(BASELINES, untrained, seeds)
+        runs = [
+            Run(
+                name,
+                seed,
+                scores_in(evaluation_folder(name, seed)),
+                read_table(curve_file(name, seed)),
+            )
+            for name, seed in product(names, seeds)
+        ]
+        others = [
+            Run(n, s, scores_in(BASELINES / n / f"seed{s}")) for n, s in product(untrained, seeds)
+        ]
+        self.comparison = Comparison(runs, self.results.metric, others)
+        self.tested = self.folds.ever("test")
+        self.faults = caption_faults(self.results.captions(), self.tested.captions_by_image())
+        self.better, self.sooner = self._judged()
+
+    def _judged(self) -> tuple[Standings, Standings]:
+        results, folds, baseline = self.results, self.folds, self.settings.baseline
+        readings: dict[str, list[Readings]] = {name: [] for name in self.methods}
+        for own in self.comparison.runs:
+            validated = folds.only(folds.of_seed(own.seed), "val").images()
+            readings[own.method].append(readings_of(own.curve, validated))
+        better = compare_methods(results.scores(), results.groups(), baseline)
+        sooner = compare_speeds(readings, folds.groups(), baseline)
+        controls = controls_among(list(self.methods), baseline)
+        return Standings(better, controls, results.metric), Standings(sooner, controls)
+
+    def notes(self) -> Iterator[str]:
+        """All that weakens the result."""
+        yield from (fault.text for fault in self.faults)
+        yield from opening.unfinished_plans(self.comparison)
+        for name in self.methods:
+            yield from read_record(cost_file(name))["notes"]
+        yield from (*self.found["notes"], *reference_doubts(self.findings))
+        yield from (*noise_notes(self.swapped), *self.folds.table.notes)
+        if vocabulary := self.recipe.vocabulary:
+            training = self.folds.only(0, "train").captions()
+            yield from vocabulary_notes(training, vocabulary, self.settings.unknown_share)
+        yield from language_notes(self.folds.table.captions())
+        yield from reference_notes(self.tested.pairs)
+
+    def by_column(self) -> list[Section]:
+        """Also writes its metrics."""
+        column, baseline, results = self.settings.by, self.settings.baseline, self.results
+        if not column:
+            write_json(METRICS / "by.json", {})
+            return []
+        values = self.tested.photos_with(read_table(COLUMNS)).set_index("image")[column]
+        parts = by_value(results.scores(), results.groups(), values, baseline)
+        write_json(METRICS / "by.json", by_metrics(parts))
+        return [by_section(parts, column, results.metric, baseline)]
+
+    def summary(self) -> Summary:
+        """Also writes the metrics of its sections. A failed study shows no verdicts."""
+        comparison, better, scores = self.comparison, self.better, (self.results, self.baselines)
+        collapsed = [method for fault in self.faults for method in fault.collapsed]
+        failure = opening.failure(comparison, *scores, collapsed, self.recipe, self.budget)
+        gaps = {v.method: "the same" if v.is_identical else gap_text(v) for v in better.ranked()}
+        write_json(METRICS / "cost.json", spent := costs(comparison, scoring_seconds(self.methods)))
+        write_json(METRICS / "noise.json", found := detection(self.curricula, self.swapped))
+        further, notes = further_tests(self.record, self.folds, self.recipe.model.is_pretrained)
+        sections = [
+            comparison.scores_section(gaps, better.controls[0]),
+            *([verdict_section(better)] if better.verdicts and not failure else []),
+            *self.by_column(),
+            *warnings([*dict.fromkeys([*self.notes(), *notes])]),
+            methods_section(comparison, self.methods, self.curricula),
+            *([] if failure else [sooner_section(comparison, self.sooner)]),
+            cost_section(comparison, spent),
+            *([detection_section(found)] if found else []),
+            *further,
+        ]
+        answer = failure or opening.fair_answer(better, comparison)
+        runs = len(self.record["seeds"]), len(self.folds), self.results.groups()
+        design = opening.design(*runs, self.recipe, self.budget)
+        return Summary(
+            "\n".join([answer, *opening.stronger_baselines(comparison, *scores)]), sections, design
+        )
+
+    def evidence(self) -> Evidence:
+        captions, references = self.results.captions(), self.tested.captions_by_image()
+        shown = {name: captions[name][0] for name in self.comparison.ranked()}
+        shown |= {
+            name: own[0] for name, own in self.baselines.captions().items() if name == UNTUNED
+        }
+        return Evidence(
+            self.comparison,
+            self.better,
+            self.methods,
+            self.curricula,
+            shown,
+            {image: references[image] for image in shown[self.better.controls[0]]},
+            {file.stem: read_table(file) for file in RETRIEVAL_EVALUATION.glob("*.parquet")},
+            self.findings,
+            study_review_command(TRAINING, read_record(record_file("findings"))["encoder"]),
+        )
 
 
 def main(record: Record) -> None:
-    settings, folds = ReportSettings.model_validate(record["settings"]), Folds.load(PREPARED)
-    recipe, budget = Recipe.model_validate(record["recipe"]), Budget(**read_record(BUDGET))
-    methods = {
-        name: Method.model_validate(record["definitions"][name]) for name in record["methods"]
-    }
-    seeds, has_untuned = record["seeds"], recipe.model.is_pretrained
-    untrained = [name for name in BASELINE_NAMES if has_untuned or name != UNTUNED]
-    results, baselines = Results.load(EVALUATIONS), Results.load(BASELINES, untrained, seeds)
-    comparison = Comparison(
-        [
-            Run(m, s, scores_in(evaluation_folder(m, s)), read_table(curve_file(m, s)))
-            for m in methods
-            for s in seeds
-        ],
-        results.metric,
-        [Run(n, s, scores_in(BASELINES / n / f"seed{s}")) for n in untrained for s in seeds],
-    )
-
-    scores, groups, baseline = results.scores(), results.groups(), settings.baseline
-    controls = controls_among(list(methods), baseline)
-    better = Standings(compare_methods(scores, groups, baseline), controls, results.metric)
-    validated = {seed: folds.only(folds.of_seed(seed), "val").images() for seed in seeds}
-    readings = {
-        m: [readings_of(r.curve, validated[r.seed]) for r in comparison.of(m)] for m in methods
-    }
-    sooner = Standings(compare_speeds(readings, folds.groups(), baseline), controls)
-    write_metrics(comparison, better, sooner, settings.method)
-
-    curricula = {m: Curriculum.load(curriculum_folder(m)).pairs for m in methods}
-    swapped = training_tables()[0].pairs["swapped"].to_numpy()
-    write_json(METRICS / "cost.json", spent := costs(comparison, scoring_seconds(methods)))
-    write_json(METRICS / "noise.json", found := detection(curricula, swapped))
-    index = read_record(FINDINGS / "findings.json")
-    findings = {name: read_table(FINDINGS / f"{name}.parquet") for name in index["tables"]}
-    tested = folds.ever("test")
-    references, captions = tested.captions_by_image(), results.captions()
-    faults = caption_faults(captions, references)
-    further, of_further = further_tests(record, folds, has_untuned)
-    notes = [*(fault.text for fault in faults), *opening.unfinished_plans(comparison), *of_further]
-    notes += [note for m in methods for note in read_record(cost_file(m))["notes"]]
-    notes += [*index["notes"], *reference_doubts(findings), *noise_notes(swapped)]
-    notes += weaknesses(folds, recipe, settings)
-
-    collapsed = [method for fault in faults for method in fault.collapsed]
-    failure = opening.failure(comparison, results, baselines, collapsed, recipe, budget)
-    gaps = {verdict.method: gap_text(verdict) for verdict in better.ranked()}
-    sections = [comparison.scores_section(gaps, controls[0])]
-    sections += [verdict_section(better)] if better.verdicts and not failure else []
-    if settings.by:
-        values = tested.photos_with(read_table(COLUMNS)).set_index("image")[settings.by]
-        parts = by_value(scores, groups, values, baseline)
-        sections.append(by_section(parts, settings.by, results.metric, baseline))
-    write_json(METRICS / "by.json", by_metrics(parts) if settings.by else {})
-    sections += [
-        *warnings([*dict.fromkeys(notes)]),
-        methods_section(comparison, methods, curricula),
-    ]
-    sections += [] if failure else [sooner_section(comparison, sooner)]
-    sections += [cost_section(comparison, spent), *([detection_section(found)] if found else [])]
-    said = [*opening.stronger_baselines(comparison, results, baselines)]
-    summary = Summary(
-        "\n".join([failure or opening.fair_answer(better, comparison), *said]),
-        [*sections, *further],
-        opening.design(len(seeds), len(folds), groups, recipe, budget),
-    )
-
-    retrieval = {file.stem: read_table(file) for file in RETRIEVAL_EVALUATION.glob("*.parquet")}
-    shown = {name: captions[name][0] for name in comparison.ranked()}
-    shown |= {UNTUNED: baselines.captions()[UNTUNED][0]} if has_untuned else {}
-    references = {image: references[image] for image in shown[controls[0]]}
-    command = study_review_command(TRAINING, read_record(record_file("findings"))["encoder"])
-    evidence = Evidence(
-        comparison, better, methods, curricula, shown, references, retrieval, findings, command
-    )
-    write_report(REPORT, record["dataset"], summary, evidence, folds.table.photo_folder)
+    report = Report(record)
+    write_metrics(report.comparison, report.better, report.sooner, report.settings.method)
+    summary, evidence = report.summary(), report.evidence()
+    write_report(REPORT, record["dataset"], summary, evidence, report.folds.table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)
 
     print(f"\n{summary.text()}\n")
-    if retrieval:
-        print(Section("Retrieval", retrieval_summary(retrieval).answer).text(), end="\n\n")
-    print(f"The report is {REPORT}.\n")
+    if evidence.retrieval:
+        print(Section("Retrieval", retrieval_summary(evidence.retrieval).answer).text(), end="\n\n")
+    print(f"{summary.answer}\nThe report is {REPORT}.\n")
 
 
 if __name__ == "__main__":

@@ -63,13 +63,15 @@ def _results(revision: str) -> "Results":
 
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
+    from scmrepo.exceptions import SCMError
 
     with tempfile.TemporaryDirectory() as scratch:
         try:
             files = DVCFileSystem(rev=revision)
+            files.repo.scm.resolve_rev(revision)  # or a wrong name would pass for an empty commit
             if files.exists(EVALUATIONS):
                 files.get(EVALUATIONS, f"{scratch}/results", recursive=True)
-        except (DvcException, FileNotFoundError) as error:
+        except (DvcException, SCMError, FileNotFoundError) as error:
             raise InputError(
                 f"The results of {revision} cannot be read: {first_line(error)}. `dvc exp list` "
                 "names the experiments, and `dvc fetch --all-commits` gets results from a remote."

@@ -122,7 +122,7 @@ def init(
     create_workspace(folder, entry, sizing.changes if sizing else {})
 
     if around:
-        typer.echo(f"The workspace is a git repository of its own, inside that of {around}.")
+        typer.echo(f"The workspace has its own git repository, and is no part of that in {around}.")
     if sizing:
         typer.echo(sizing.summary)
     typer.echo(f"The workspace is ready. Its parameters are in {folder / 'params.yaml'}. Next:")

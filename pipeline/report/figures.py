@@ -14,14 +14,14 @@ from matplotlib.figure import Figure as Figure
 
 from ..core.errors import printable
 from ..curriculum.buckets import LEFT_OUT
-from .comparison import Comparison, baseline_label
+from .comparison import Comparison
 from .sections import figure as shown
 from .verdicts import Standings
 
 WIDTH, HEIGHT = 3.6, 2.6  # inches, so that 10-point text is some 13 pixels high on a phone
 DOTS_PER_INCH = 160
-LONGEST_LABEL = 22
-BLUE, GREY, BARS = "#0072b2", "#777777", "#7a9cc6"
+LONGEST_LABEL = 18
+BLUE, GREY, DARK_GREY, BARS = "#0072b2", "#777777", "#525c6b", "#7a9cc6"
 CLOCKS = {"step": "Training steps", "seconds": "Seconds of training"}
 
 Chart = Callable[[Axes], None]
@@ -51,7 +51,7 @@ def interval_figure(comparison: Comparison, standings: Standings) -> Figure:
     margins = {verdict.method: verdict.margin or 0 for verdict in standings.ranked()}
     rows = [(m, comparison.score(m), margins.get(m, 0), True) for m in comparison.methods]
     low, high = min(s - m for _, s, m, _ in rows), max(s + m for _, s, m, _ in rows)
-    rows += [(baseline_label(name), baselines.score(name), 0, False) for name in baselines.methods]
+    rows += [(name, baselines.score(name), 0, False) for name in baselines.methods]
     rows.sort(key=lambda row: row[1])
     # A baseline that is far off stands at the edge, or it would shrink the intervals to nothing.
     reach = 1.5 * (high - low) or np.inf
@@ -67,12 +67,14 @@ def interval_figure(comparison: Comparison, standings: Standings) -> Figure:
             colour = BLUE if is_method else GREY
             axes.errorbar(at, place, xerr=margin or None, fmt=marker, color=colour, ms=5, capsize=3)
         axes.set_yticks(range(len(rows)), [_cut(row[0]) for row in rows], parse_math=False)
+        for label, (*_, is_method) in zip(axes.get_yticklabels(), rows, strict=True):
+            label.set_color("black" if is_method else DARK_GREY)
         values = axes.secondary_yaxis("right")
-        values.set_yticks(range(len(rows)), [shown(row[1]) for row in rows])
+        values.set_yticks(range(len(rows)), [shown(row[1], rows[-1][1]) for row in rows])
         values.tick_params(length=0)
         values.spines["right"].set_visible(False)
-        axes.locator_params("x", nbins=3)
-        axes.set_xlabel(_cut(comparison.metric), parse_math=False)
+        axes.locator_params("x", nbins=4)
+        axes.set_xlabel(printable(comparison.metric), parse_math=False)
         axes.set(xlim=(low - 1.4 * edge, high + 1.4 * edge), ylim=(-0.6, len(rows) - 0.4))
 
     return figure_of({"": draw}, 0.6 + 0.24 * len(rows))

@@ -15,6 +15,7 @@ from .sections import figure, listed
 from .verdicts import Standings, answer, gap_text, photos_in
 
 MUCH_LONGER = 1.25
+FEWEST_GROUPS = 10  # on fewer, even a good captioner is not clearly ahead of anything
 FINE_TUNING = "dvc exp run $(cat recipes/pretrained.txt)"
 
 
@@ -29,9 +30,11 @@ def failure(
     """Empty unless even the best method ignores the photos. Then no gap between methods counts."""
     leader, blind = comparison.ranked()[0], baselines.scores()
     own, score = results.scores()[leader], comparison.baselines.score
+    if (groups := results.groups()).nunique() < FEWEST_GROUPS:
+        groups = groups.index.to_series()
     if leader in collapsed:
         evidence = f"Even the captions of the best method, {leader}, have collapsed."
-    elif all(is_ahead(own - blind[name], results.groups()) for name in (SHUFFLED, CONSTANT)):
+    elif all(is_ahead(own - blind[name], groups) for name in (SHUFFLED, CONSTANT)):
         return ""
     else:
         evidence = (
@@ -71,7 +74,7 @@ def fair_answer(standings: Standings, comparison: Comparison) -> str:
 def stronger_baselines(comparison: Comparison, results: Results, baselines: Results) -> list[str]:
     leader, others = comparison.ranked()[0], comparison.baselines
     copying = max((NEAREST, CONSENSUS), key=others.score)
-    deeds = {copying: "Copying the captions of similar photos", UNTUNED: "The untuned model"}
+    deeds = {copying: "Copying captions from the nearest photos", UNTUNED: "The untuned model"}
     sentences = []
     for name, deed in deeds.items():
         if name in others.methods and others.score(name) > comparison.score(leader):

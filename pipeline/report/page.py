@@ -9,7 +9,7 @@ import jinja2
 import pandas as pd
 
 from ..core.files import write_text
-from ..core.methods import Method
+from ..core.methods import Method, describe
 from .comparison import Comparison
 from .figures import HEIGHT, Charts, curve_charts, figure_of, histogram_charts, interval_figure, png
 from .for_papers import write_for_papers
@@ -51,6 +51,7 @@ def write_report(
         default=None,
     )
     curves, ranked = results.comparison.curves(), results.comparison.ranked()
+    leader = [verdict.method for verdict in results.standings.ranked()[:1]]
     intervals = interval_figure(results.comparison, results.standings)
     by_step = curve_charts(curves, ranked, control, "step")
     figures = {"intervals": intervals, "curves": figure_of(by_step)}
@@ -60,6 +61,7 @@ def write_report(
         title=title,
         summary=summary,
         control=control,
+        leading={name: describe(methods[name]) for name in (*leader, control)},
         intervals=data_url(png(intervals), "png"),
         by_step=_pictures(by_step),
         by_time=_pictures(curve_charts(curves, ranked, control, "seconds")),

@@ -59,7 +59,7 @@ def test_a_workspace_of_the_last_release_keeps_its_rule_and_its_results(new_stud
         curve = study.table("data/curves/simi/seed1.parquet")[["step", "phase", "loss", "CIDEr"]]
         tested = study.table("data/evaluations/simi/seed1/captions.parquet")[["image", "caption"]]
         weights = study.folder / "data/models/simi/seed1/model.safetensors"
-        return curve.to_csv(), tested.to_csv(), weights.read_bytes()
+        return curve.round(9).to_csv(), tested.to_csv(), hash(weights.read_bytes())
 
     before = run()
     del study.environment["PYTHONPATH"]

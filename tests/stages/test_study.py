@@ -182,7 +182,7 @@ def test_planted_captions_get_the_answer_that_they_should(study, capsys):
     plant("random", lambda image: f"it is {COLOURS[int(image[:-4]) % 2]}")
     opening = report(study, capsys)[0]
     assert opening.lstrip().startswith("There is no winner") and "recipes/pretrained.txt" in opening
-    assert "Copying the captions of similar photos scores higher" in opening
+    assert "Copying captions from the nearest photos scores higher" in opening
 
     plant("vanilla", lambda image: f"a {colour_of(image)} square".replace("red", "pink"))
     plant("random", lambda image: f"a {colour_of(image)} square")
