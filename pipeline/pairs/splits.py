@@ -29,7 +29,8 @@ def dealt(sizes: pd.Series, shares: np.ndarray, seed: int) -> np.ndarray:
     """Each group's part, where chance would leave them uneven. The largest groups go first, each
     to the part that is furthest from its share, and every part gets FEWEST_GROUPS if it can."""
     parts, filled, counts = np.empty(len(sizes), int), np.zeros(len(shares)), np.zeros(len(shares))
-    for group in np.lexsort(([position_of(name, seed) for name in sizes.index], -sizes.to_numpy())):
+    positions = np.array([position_of(name, seed) for name in sizes.index])
+    for group in np.lexsort((positions, -sizes.to_numpy())):
         owed = np.maximum(FEWEST_GROUPS - counts, 0)
         lacking = shares * sizes.sum() - filled
         is_urgent = owed.sum() >= len(sizes) - counts.sum()

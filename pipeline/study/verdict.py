@@ -62,7 +62,7 @@ class _Noise:
         pulls = gaps.sub(means, axis=0).div(gaps.count(axis=1), axis=0).T.groupby(groups).sum()
         shares = gaps.notna().div(gaps.count(axis=1), axis=0).T.groupby(groups).sum()
         # What a group adds to its run's mean, scaled for having been taken around that mean.
-        own = (pulls / np.sqrt((1 - shares).clip(lower=1e-9))).to_numpy()  # (groups, runs)
+        own = (pulls / (1 - shares).clip(lower=1e-9) ** 0.5).to_numpy()  # (groups, runs)
         squares = float(np.square(own).sum())
         products = float(np.square(own.sum(1)).sum()) - squares
         count = 1 / float(np.square(shares.mean(axis=1)).sum())
