@@ -105,5 +105,5 @@ class Comparison:
 
 
 def _cell(values: Sequence[float], scale: float) -> str:
-    spread = f" ± {figure(stdev(values), scale)}" if values[1:] else ""
+    spread = f" ± {figure(stdev(values), scale)}" if len(set(values)) > 1 else ""
     return figure(fmean(values), scale) + spread

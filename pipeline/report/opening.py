@@ -79,8 +79,10 @@ def stronger_baselines(comparison: Comparison, results: Results, baselines: Resu
     for name, deed in deeds.items():
         if name in others.methods and others.score(name) > comparison.score(leader):
             gaps = baselines.scores()[name] - results.scores()[leader]
-            gap = gap_text(judge(name, leader, gaps, results.groups()), results.metric)
-            sentences.append(f"{deed} scores higher than every trained model, by {gap}.")
+            verdict = judge(name, leader, gaps, results.groups())
+            doubt = "" if verdict.outcome == "better" else ", which may be noise"
+            gap = gap_text(verdict, results.metric)
+            sentences.append(f"{deed} scores higher than every trained model, by {gap}{doubt}.")
     return sentences
 
 

@@ -226,5 +226,6 @@ def _gigaflops() -> float:
         return done / taken
 
     with single_threads(threads) as pool:
-        pool.submit(products_a_second, 0.05).result()  # the first is slow
-        return 2e-9 * side**3 * sum(pool.map(products_a_second, [0.5] * threads))
+        # The best of several, since the first is slow and a short disturbance would halve one.
+        rates = [sum(pool.map(products_a_second, [0.2] * threads)) for _ in range(5)]
+    return 2e-9 * side**3 * max(rates)

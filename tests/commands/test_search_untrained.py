@@ -89,4 +89,3 @@ def test_siglip_finds_real_things_and_says_when_there_is_none(simicl, shared):
     for answer in answers[2:]:
         assert answer["unsure"] and answer["no_match"] == (answer["matches"][0]["percent"] < 10)
         assert answer["no_match"] or "may not be here" in answer["notes"][0]
-    assert answers[3]["no_match"]

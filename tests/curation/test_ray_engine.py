@@ -1,7 +1,6 @@
 """A local Ray cluster, on the loopback address."""
 
 import os
-import re
 import subprocess
 import sys
 import time
@@ -110,7 +109,7 @@ def test_ray_fills_the_store_though_a_worker_is_killed(table, tiny_siglip, tmp_p
         time.sleep(0.1)
     said = (tmp_path / "ray.log").read_text()
     assert job.returncode == 0 and killed, said
-    assert not re.search(r"[1-9]\d* \w+ to embed", said)
+    assert "0 photos to embed, 20 in the store" in said and " 0 captions to embed" in said
     assert said.count("a worker computes on the CPU") == 1
     assert any("--node-ip-address=127.0.0.1" in title for title in seen)
     assert not any("dashboard/dashboard.py" in title for title in seen)
