@@ -51,7 +51,7 @@ def write_report(
         default=None,
     )
     curves, ranked = results.comparison.curves(), results.comparison.ranked()
-    leader = [verdict.method for verdict in results.standings.ranked()[:1]]
+    leader = [results.standings.leader.method] if results.standings.verdicts else []
     intervals = interval_figure(results.comparison, results.standings)
     by_step = curve_charts(curves, ranked, control, "step")
     figures = {"intervals": intervals, "curves": figure_of(by_step)}

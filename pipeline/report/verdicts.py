@@ -82,8 +82,9 @@ def answer(standings: Standings) -> str:
         if others := [verdict.method for verdict in winners[1:]]:
             sentences.append(f"So {'do' if others[1:] else 'does'} {listed(others)}.")
         if second := standings.of_the_leaders():
-            beats = "also beats" if second.outcome == "better" else "cannot be told apart from"
-            sentences.append(f"{leader.method} {beats} the next best, {second.control}.")
+            is_ahead = second.outcome == "better"
+            beats = "also beats the next best," if is_ahead else "cannot be told apart from"
+            sentences.append(f"{leader.method} {beats} {second.control}.")
     elif all(verdict.is_identical for verdict in standings.verdicts):
         sentences = ["All methods got the very same scores."]
     else:

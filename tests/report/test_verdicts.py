@@ -20,7 +20,7 @@ def standings(margin=2.0, **means):
         (
             {"random": -1, "filter": 9, "simi": 10},
             "simi beats plain training, by +10.0 CIDEr (+8.0 to +12.0). So does filter. "
-            "simi cannot be told apart from the next best, filter.",
+            "simi cannot be told apart from filter.",
         ),
         ({"a": 3}, "a beats plain training, by +3.0 CIDEr (+1.0 to +5.0)."),
         (
