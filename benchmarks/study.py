@@ -32,7 +32,7 @@ from pipeline.workspace.sizing import CLIP
 FILES = {"aerial": "captions.csv", "products": "titles.csv", "coco": "captions.json"}
 FILES |= {"birds": "captions.csv", "flickr8k": "captions.txt"}
 TIMED = [("products", 5), ("aerial", 15), ("products", 15), ("coco", 15), ("birds", 15)]
-FOLDS, RUNS_A_FOLD, DRAWS, GAIN, CROPPED_PHOTOS = 5, 6, 1000, 3, 250
+FOLDS, RUNS_A_FOLD, DRAWS, GAIN, CROPPED_PHOTOS = 5, 4, 1000, 3, 250
 PLAIN: dict[str, Any] = {"methods": ["vanilla"], "seeds": [*range(FOLDS * RUNS_A_FOLD)]}
 PLAIN |= {"features.encoder": CLIP.name, "datasets.own.total_photos": None}
 
@@ -113,10 +113,11 @@ def flickr(data: Path, folder: Path) -> Workspace:
 def quality(data: Path, folder: Path) -> None:
     """Of the studies of `times`."""
     clean = {name: Workspace(folder / f"{name}-15") for name in ("aerial", "birds", "coco")}
-    noisy = Workspace(folder / "aerial-noisy", clean["aerial"].store)
-    noisy.init(data / "aerial" / FILES["aerial"])
-    noisy.repro({"noise.rate": 0.4, "retrieval.enabled": False})
-    show([{"data": "aerial, 40% swapped"} | noisy.against_neighbours() | noisy.gaps()])
+    for name, options in {"aerial-noisy": [], "aerial-noisy-folds": ["--folds", FOLDS]}.items():
+        noisy = Workspace(folder / name, clean["aerial"].store)
+        noisy.init(data / "aerial" / FILES["aerial"], *options)
+        noisy.repro({"noise.rate": 0.4, "retrieval.enabled": False})
+        show([{"data": name} | noisy.against_neighbours() | noisy.gaps()])
     clean["flickr8k"] = flickr(data, folder)
     show([{"data": name} | study.against_neighbours() for name, study in clean.items()])
 
