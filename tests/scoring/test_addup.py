@@ -59,9 +59,9 @@ def test_with_real_weights_shuffled_words_are_harder(score, shared, read_flickr)
 
 def test_only_another_size_runs_the_detector_again(score, section, capsys):
     first = score("addup", section)
-    capsys.readouterr()
+    assert capsys.readouterr().err.count(", 0 in the store") == 2
     assert (score("addup", section | {"K": 4, "lambda": 1})["score"] > first["visual"]).all()
-    assert capsys.readouterr().err.count(": 0 ") == 2
+    assert "in the store" not in capsys.readouterr().err  # which any work would announce
     assert (score("addup", section | {"detector_size": 32})["visual"] != first["visual"]).all()
     with pytest.raises(InputError, match=r"K is 13, but .* only 12 boxes"):
         score("addup", section | {"K": 13})

@@ -86,9 +86,9 @@ def test_with_real_weights_the_wrong_colour_is_found(shared):
 def test_as_a_method_it_reads_any_text_and_pays_once(score, tiny_vlm, capsys):
     first = score("simi-vlm", {"model": tiny_vlm})
     assert first["difficulty"].nunique() > 10 and first["score"].between(0, 1).all()
-    capsys.readouterr()
+    assert "sentences to judge" in capsys.readouterr().err
     assert score("simi-vlm", {"model": tiny_vlm}).equals(first)
-    assert "0 sentences to judge" in (said := capsys.readouterr().err) and "photos" not in said
+    assert "in the store" not in capsys.readouterr().err  # which any work would announce
 
 
 def test_a_caption_that_spells_the_models_own_tokens_stays_text(tiny_vlm, table):
