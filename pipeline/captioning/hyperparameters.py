@@ -93,6 +93,11 @@ class TrainSettings(Settings):
         assert self.max_steps != "auto"
         return self.max_steps
 
+    @property
+    def keeps_best(self) -> bool:
+        """The weights of the best validation, or else the last ones."""
+        return self.stop == "patience"
+
     def in_effect(self) -> dict[str, Any]:
         """Without the details of what is switched off."""
         decays = self.stop == "patience" and self.schedule == "step-decay"

@@ -97,7 +97,7 @@ class SelfCritical(Task[Captioner, np.ndarray]):
         seed: int,
     ) -> None:
         self.model, self.optimisation = trained.model, optimisation_of(settings)
-        self.most_steps, self.keeps_best = settings.self_critical_steps, settings.stop == "patience"
+        self.most_steps, self.keeps_best = settings.self_critical_steps, settings.keeps_best
         references = pairs.groupby("image", sort=False)["caption"].agg(list)
         self._reward = Reward(references.tolist(), trained.vocabulary)
         self._features, self._rows = features, features.rows_of(references.index)

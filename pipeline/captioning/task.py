@@ -62,7 +62,7 @@ class Captioning(Task[Model, Batch]):
         seed: int,
     ) -> None:
         self.model, self.optimisation = model, optimisation_of(settings)
-        self.most_steps, self.keeps_best = settings.steps, settings.stop == "patience"
+        self.most_steps, self.keeps_best = settings.steps, settings.keeps_best
         self._rounds, self._validate = rounds, validate
         self._settings, self._seed = settings, seed
 

@@ -68,9 +68,8 @@ def _read(path: Path, hints: Hints) -> Document:
     if not document.records:
         raise InputError(f"{path} holds no captions.")
     sample = document.records[:: len(document.records) // 200 + 1]
-    if 2 * len(named := [r for r in sample if _NAMES_A_TEXT_FILE.fullmatch(r.caption)]) > len(
-        sample
-    ):
+    named = [record for record in sample if _NAMES_A_TEXT_FILE.fullmatch(record.caption)]
+    if 2 * len(named) > len(sample):
         raise InputError(
             f"{named[0].origin}: the captions are names of text files, such as {named[0].caption}. "
             "Put their text into the column, name another with --caption-column, or give a folder "

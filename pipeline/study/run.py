@@ -96,7 +96,7 @@ class Run:
                         trained, curve, plan, features, validation, settings, seed, checkpoint()
                     )
             trained.save(folder)
-            kept = curve["CIDEr"].idxmax() if settings.stop == "patience" else curve.index[-1]
+            kept = curve["CIDEr"].idxmax() if settings.keeps_best else curve.index[-1]
             write_table(folder / CURVE_FILE, curve.assign(kept=curve.index == kept))
 
     def _caption(self, folder: Path) -> None:
