@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.hyperparameters import ModelSettings
-from pipeline.pairs.vocabulary import END, START, UNKNOWN
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.hyperparameters import ModelSettings
+from simicl.pairs.vocabulary import END, START, UNKNOWN
 
 PADDING = -1
 

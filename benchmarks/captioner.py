@@ -16,17 +16,17 @@ import typer
 from tabulate import tabulate
 from torch import Tensor
 
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Captioner, Sizes
-from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.hyperparameters import ModelSettings, TrainSettings
-from pipeline.captioning.task import optimisation_of
-from pipeline.captioning.training import cross_entropy
-from pipeline.captioning.transformer import TransformerCaptioner
-from pipeline.core import hardware
-from pipeline.core.progress import tell
-from pipeline.pairs.vocabulary import END, SPECIAL_WORDS
-from pipeline.training.learner import Learner
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Captioner, Sizes
+from simicl.captioning.decoding import beam_search
+from simicl.captioning.hyperparameters import ModelSettings, TrainSettings
+from simicl.captioning.task import optimisation_of
+from simicl.captioning.training import cross_entropy
+from simicl.captioning.transformer import TransformerCaptioner
+from simicl.core import hardware
+from simicl.core.progress import tell
+from simicl.pairs.vocabulary import END, SPECIAL_WORDS
+from simicl.training.learner import Learner
 
 from .baseline import Baseline
 

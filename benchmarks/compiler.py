@@ -8,11 +8,11 @@ import time
 import numpy as np
 import typer
 
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Captioner, Sizes
-from pipeline.captioning.transformer import TransformerCaptioner
-from pipeline.core.hardware import best_device, keep_freed_memory
-from pipeline.training.learner import Learner
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Captioner, Sizes
+from simicl.captioning.transformer import TransformerCaptioner
+from simicl.core.hardware import best_device, keep_freed_memory
+from simicl.training.learner import Learner
 
 from .captioner import MODEL, learner_for, take_step
 

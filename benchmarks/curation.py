@@ -24,9 +24,9 @@ from sklearn.metrics import precision_recall_curve, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from tabulate import tabulate
 
-from pipeline.api import clean_pairs, score_pairs
-from pipeline.curation.findings import is_wrong
-from pipeline.pairs.source import prepare_photos
+from simicl.api import clean_pairs, score_pairs
+from simicl.curation.findings import is_wrong
+from simicl.pairs.source import prepare_photos
 
 from .curation_data import DEFAULT_FOLDER, TEST_SETS, CurationData
 from .curation_domains import Domains, Rows

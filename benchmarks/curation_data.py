@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.curation.details import with_wrong_detail, words_of
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.curation.details import with_wrong_detail, words_of
+from simicl.encoders.cached import CachedEncoder
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .mixed_file import mixed_file
 

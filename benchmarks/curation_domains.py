@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score, roc_auc_score
 
-from pipeline.curation.decisions import Decision
-from pipeline.curation.doubt import wrong_share
-from pipeline.curation.findings import is_wrong
-from pipeline.curation.lessons import taught
-from pipeline.scoring.second_opinion import DEFAULT_VLM
+from simicl.curation.decisions import Decision
+from simicl.curation.doubt import wrong_share
+from simicl.curation.findings import is_wrong
+from simicl.curation.lessons import taught
+from simicl.scoring.second_opinion import DEFAULT_VLM
 
 from .curation_data import CurationData
 from .domain_data import (

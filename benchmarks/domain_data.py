@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pipeline.curation.findings import Models, find
-from pipeline.pairs.source import prepare_photos
-from pipeline.pairs.table import PairTable
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.curation.findings import Models, find
+from simicl.pairs.source import prepare_photos
+from simicl.pairs.table import PairTable
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 # A colour gives way to one of another line.
 COLOURS = ["Black", "White", "Red Pink Orange", "Blue Purple", "Green", "Yellow", "Brown", "Grey"]

@@ -15,12 +15,12 @@ import typer
 from PIL import Image
 from transformers import SiglipModel
 
-from pipeline.core.files import file_digest
-from pipeline.core.hardware import best_device, fastest_dtype, keep_freed_memory
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.pairs.photos import Photo
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.files import file_digest
+from simicl.core.hardware import best_device, fastest_dtype, keep_freed_memory
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.checkpoints import checkpoint_folder
+from simicl.pairs.photos import Photo
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 COCO_PHOTO = (640, 480)
 CAPTIONS_PER_PHOTO = 4

@@ -15,14 +15,14 @@ import numpy as np
 import torch
 import transformers
 
-from pipeline.core.files import text_digest
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.cached_vlm import PHOTOS
-from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.encoders.store import Stored
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.files import text_digest
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.cached_vlm import PHOTOS
+from simicl.encoders.checkpoints import checkpoint_folder
+from simicl.encoders.store import Stored
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER
 from .shard_data import ORDINARY, PHONE, enlarged
@@ -100,7 +100,7 @@ def lookup(folder: Path, count: int) -> dict[str, float]:
     stored = Stored[str]("judge", folder / "lookup", PHOTOS, str, lambda: sys.exit("Not stored."))
     keys = [text_digest(str(number)) for number in range(count)]
     (folder / "lookup").mkdir()
-    with patch("pipeline.encoders.store_shards.write_bytes", Path.write_bytes):  # for speed
+    with patch("simicl.encoders.store_shards.write_bytes", Path.write_bytes):  # for speed
         for start in range(0, count, PHOTOS.shard):
             own = keys[start : start + PHOTOS.shard]
             stored.shards.add(own, {"tokens": np.ones(len(own))})

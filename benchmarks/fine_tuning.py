@@ -20,18 +20,18 @@ from PIL import Image
 from tabulate import tabulate
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from pipeline.captioning.caption_trees import CaptionTrees
-from pipeline.captioning.fine_tuning import FineTuning
-from pipeline.captioning.hyperparameters import PretrainedSettings
-from pipeline.captioning.rounds import rounds_of
-from pipeline.captioning.tree_captioner import TreeCaptioner
-from pipeline.core.hardware import best_device, fastest_dtype, keep_freed_memory
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.pairs.source import prepare_photos
-from pipeline.training.learner import Learner
+from simicl.captioning.caption_trees import CaptionTrees
+from simicl.captioning.fine_tuning import FineTuning
+from simicl.captioning.hyperparameters import PretrainedSettings
+from simicl.captioning.rounds import rounds_of
+from simicl.captioning.tree_captioner import TreeCaptioner
+from simicl.core.hardware import best_device, fastest_dtype, keep_freed_memory
+from simicl.curriculum.plan import Plan
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.checkpoints import checkpoint_folder
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.pairs.source import prepare_photos
+from simicl.training.learner import Learner
 
 from .captioner import TRAIN
 

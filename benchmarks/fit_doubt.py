@@ -12,14 +12,14 @@ import typer
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
-from pipeline.core.files import write_json
-from pipeline.curation.doubt import WEIGHTS_FILE, weights
-from pipeline.curation.judgement import judge
-from pipeline.curation.opinion import OF_A_WORD, OF_THE_ENCODER, against_the_right, opinion_signals
-from pipeline.curation.rivals import SIGNALS, rival_signals, trusted_groups
-from pipeline.curation.suspicion import asked_pieces
-from pipeline.pairs.rival_words import LISTED_WORDS
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.files import write_json
+from simicl.curation.doubt import WEIGHTS_FILE, weights
+from simicl.curation.judgement import judge
+from simicl.curation.opinion import OF_A_WORD, OF_THE_ENCODER, against_the_right, opinion_signals
+from simicl.curation.rivals import SIGNALS, rival_signals, trusted_groups
+from simicl.curation.suspicion import asked_pieces
+from simicl.pairs.rival_words import LISTED_WORDS
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER, CurationData
 from .domain_data import Finder, domain, with_far_colours, written_captions

@@ -7,13 +7,13 @@ Flickr8k is left out, since `benchmarks.shards` measures the result on it.
 
 import typer
 
-from pipeline.core.hardware import keep_freed_memory
-from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.encoders.int8 import write_ranges
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints
-from pipeline.pairs.photos import open_photo
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.hardware import keep_freed_memory
+from simicl.encoders.checkpoints import checkpoint_folder
+from simicl.encoders.int8 import write_ranges
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints
+from simicl.pairs.photos import open_photo
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER
 

@@ -10,21 +10,21 @@ from itertools import product
 import numpy as np
 import typer
 
-from pipeline.core.files import write_record
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.sentences import WORD
-from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT, TEXT_TO_IMAGE, Collection
-from pipeline.retrieval.confidence import (
+from simicl.core.files import write_record
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.sentences import WORD
+from simicl.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT, TEXT_TO_IMAGE, Collection
+from simicl.retrieval.confidence import (
     MATCHES,
     SHIPPED_FILE,
     Scale,
     stating_words,
     thing_features,
 )
-from pipeline.retrieval.retriever import PlainRetriever
-from pipeline.retrieval.search import UNCALIBRATED
-from pipeline.retrieval.trials import calibrate, fit_scale, gallery_sizes
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.retrieval.retriever import PlainRetriever
+from simicl.retrieval.search import UNCALIBRATED
+from simicl.retrieval.trials import calibrate, fit_scale, gallery_sizes
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .search_data import collection_of
 from .search_things import ABSENT, SCENES, SUBJECTS, THINGS

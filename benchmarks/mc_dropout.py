@@ -10,11 +10,11 @@ import time
 import numpy as np
 import typer
 
-from pipeline.core.hardware import keep_freed_memory, make_repeatable
-from pipeline.retrieval.collection import DIRECTIONS, Collection
-from pipeline.retrieval.hyperparameters import PAPER_TEMPERATURE, VseSettings
-from pipeline.retrieval.mc_dropout import sampled_queries
-from pipeline.retrieval.training import new_retriever
+from simicl.core.hardware import keep_freed_memory, make_repeatable
+from simicl.retrieval.collection import DIRECTIONS, Collection
+from simicl.retrieval.hyperparameters import PAPER_TEMPERATURE, VseSettings
+from simicl.retrieval.mc_dropout import sampled_queries
+from simicl.retrieval.training import new_retriever
 
 CAPTIONS_PER_PHOTO = 5
 

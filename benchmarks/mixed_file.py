@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from pipeline.curation.details import with_wrong_detail, words_of
+from simicl.curation.details import with_wrong_detail, words_of
 
 # Of every 325 rows.
 FAULTS = {"detail": 20, "similar": 15, "swapped": 10, "copy": 10, "shifted": 8, "junk": 6}

@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 import typer
 from PIL import Image
 
-from pipeline.core.files import file_digest, text_digest
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.store_shards import Shards
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.files import file_digest, text_digest
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.store_shards import Shards
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 CAPTIONS_A_PHOTO, WIDTH = 5, 768
 

@@ -23,11 +23,11 @@ from PIL import Image
 from ruamel.yaml import YAML
 from tabulate import tabulate
 
-from pipeline.core.files import file_digest, text_digest
-from pipeline.encoders.cached import CAPTIONS, PHOTOS, CachedEncoder
-from pipeline.encoders.store_shards import Shards
-from pipeline.workspace.creation import change
-from pipeline.workspace.sizing import read_recipe
+from simicl.core.files import file_digest, text_digest
+from simicl.encoders.cached import CAPTIONS, PHOTOS, CachedEncoder
+from simicl.encoders.store_shards import Shards
+from simicl.workspace.creation import change
+from simicl.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[1]
 COCO_PHOTOS, COCO_CAPTIONS, HELD_OUT_SHARE = 123_000, 617_000, 5000 / 123_000

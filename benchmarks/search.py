@@ -18,19 +18,19 @@ import pandas as pd
 import typer
 from PIL import Image
 
-from pipeline.core.files import file_digest
-from pipeline.encoders.cached import PHOTOS, CachedEncoder
-from pipeline.pairs.photos import as_jpeg
-from pipeline.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
-from pipeline.retrieval.confidence import shipped_calibrations
-from pipeline.retrieval.retriever import PlainRetriever
-from pipeline.retrieval.search import Searcher
-from pipeline.retrieval.trials import reliability, trial_searches
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.files import file_digest
+from simicl.encoders.cached import PHOTOS, CachedEncoder
+from simicl.pairs.photos import as_jpeg
+from simicl.retrieval.collection import DIRECTIONS, IMAGE_TO_TEXT
+from simicl.retrieval.confidence import shipped_calibrations
+from simicl.retrieval.retriever import PlainRetriever
+from simicl.retrieval.search import Searcher
+from simicl.retrieval.trials import reliability, trial_searches
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .search_data import collection_of
 
-SEARCH = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "search"]
+SEARCH = [sys.executable, "-c", "from simicl.commands.main import main; main()", "search"]
 QUERIES = [f"a dog jumps over {count} logs" for count in range(21)]
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.source import prepare_photos
-from pipeline.retrieval.collection import Collection, embed_table
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.source import prepare_photos
+from simicl.retrieval.collection import Collection, embed_table
 
 from .curation_data import DEFAULT_FOLDER, CurationData
 

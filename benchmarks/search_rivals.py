@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import typer
 
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.rival_words import LISTED, LISTED_WORDS, words_of
-from pipeline.pairs.source import prepare_photos
-from pipeline.retrieval.collection import Collection, embed_table
-from pipeline.retrieval.search import Searcher
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.rival_words import LISTED, LISTED_WORDS, words_of
+from simicl.pairs.source import prepare_photos
+from simicl.retrieval.collection import Collection, embed_table
+from simicl.retrieval.search import Searcher
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER
 from .search_data import collection_of

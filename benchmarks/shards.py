@@ -26,17 +26,17 @@ import psutil
 import typer
 from PIL import Image
 
-from pipeline.core.hardware import best_device, fastest_dtype
-from pipeline.core.progress import tell
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.checkpoints import checkpoint_folder
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.core.hardware import best_device, fastest_dtype
+from simicl.core.progress import tell
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.checkpoints import checkpoint_folder
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 from .curation_data import DEFAULT_FOLDER, CurationData
 from .feeding import write_tiny_encoder
 from .shard_data import PHONE, Pair, enlarged, write_parquet, write_shards
 
-CLEAN = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "clean"]
+CLEAN = [sys.executable, "-c", "from simicl.commands.main import main; main()", "clean"]
 SHARD = 10_000  # pairs, as img2dataset's
 THINGS = ["dog", "child", "woman", "bird", "horse", "cyclist", "surfer", "cat", "musician", "man"]
 

@@ -24,10 +24,10 @@ from PIL import Image
 from ruamel.yaml import YAML
 from tabulate import tabulate
 
-from pipeline.study.results import Results
-from pipeline.study.verdict import error_rate_among, judge
-from pipeline.workspace.creation import change
-from pipeline.workspace.sizing import CLIP
+from simicl.study.results import Results
+from simicl.study.verdict import error_rate_among, judge
+from simicl.workspace.creation import change
+from simicl.workspace.sizing import CLIP
 
 FILES = {"aerial": "captions.csv", "products": "titles.csv", "coco": "captions.json"}
 FILES |= {"birds": "captions.csv", "flickr8k": "captions.txt"}

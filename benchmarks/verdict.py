@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
-from pipeline.report.verdicts import Standings
-from pipeline.study.verdict import compare_methods
+from simicl.report.verdicts import Standings
+from simicl.study.verdict import compare_methods
 
 METHODS = ("vanilla", "random", "simi", "filter")  # a gain is the last one's
 STUDIES, PHOTOS, LEVEL = 1000, 2500, 55.0

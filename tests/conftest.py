@@ -82,14 +82,14 @@ def flickr(make_flickr, tmp_path):
 
 @pytest.fixture
 def read_flickr(flickr, tmp_path):
-    from pipeline.formats.flickr import Flickr8k
+    from simicl.formats.flickr import Flickr8k
 
     return lambda root=flickr: Flickr8k(layout="flickr8k", root=str(root)).read("mine", tmp_path)
 
 
 @pytest.fixture
 def table(read_flickr):
-    from pipeline.pairs.source import prepare_pairs
+    from simicl.pairs.source import prepare_pairs
 
     return prepare_pairs(read_flickr())
 
@@ -118,4 +118,4 @@ def plain_siglip():
 @pytest.fixture
 def in_fp32(monkeypatch):
     """For exact comparisons, whatever the hardware."""
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: False)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: False)

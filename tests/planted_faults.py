@@ -4,7 +4,7 @@ import pytest
 import simulated_cuda
 import torch
 
-from pipeline.training.learner import Learner
+from simicl.training.learner import Learner
 from tests import test_cuda
 
 
@@ -22,7 +22,7 @@ def model():
     ],
 )
 def test_a_batch_that_is_moved_wrongly(model, monkeypatch, to_device, message):
-    monkeypatch.setattr("pipeline.captioning.batch.to_device", to_device)
+    monkeypatch.setattr("simicl.captioning.batch.to_device", to_device)
     with pytest.raises((RuntimeError, TypeError), match=message):
         test_cuda.test_training_learns_and_no_step_waits_for_the_gpu(model)
 

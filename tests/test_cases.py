@@ -19,8 +19,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
+from simicl.commands.main import app
+from simicl.core.errors import InputError
 from tests.conftest import SHARED_DATA, unavailable
 
 pytestmark = pytest.mark.slow

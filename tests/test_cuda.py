@@ -7,18 +7,18 @@ import pytest
 import torch
 
 from benchmarks.captioner import MODEL, TRAIN, learner_for, take_step
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.fine_tuning import fine_tune
-from pipeline.captioning.hyperparameters import PretrainedSettings
-from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
-from pipeline.core.hardware import best_device
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.table import Place
-from pipeline.scoring.scorers import score_pairs, standalone_settings
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.decoding import beam_search
+from simicl.captioning.fine_tuning import fine_tune
+from simicl.captioning.hyperparameters import PretrainedSettings
+from simicl.captioning.model_folder import ARCHITECTURES, build_captioner
+from simicl.core.hardware import best_device
+from simicl.curriculum.plan import Plan
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.table import Place
+from simicl.scoring.scorers import score_pairs, standalone_settings
 from tests.tiny_chat_models import FAMILIES
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow]

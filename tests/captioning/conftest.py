@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.hyperparameters import ModelSettings
-from pipeline.captioning.model_folder import ARCHITECTURES, build_captioner
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.hyperparameters import ModelSettings
+from simicl.captioning.model_folder import ARCHITECTURES, build_captioner
 
 
 @pytest.fixture(scope="session")

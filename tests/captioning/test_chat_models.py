@@ -10,18 +10,18 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from pipeline.captioning.chat_captioner import ChatCaptioner
-from pipeline.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
-from pipeline.captioning.hyperparameters import PretrainedSettings
-from pipeline.captioning.model_folder import load_captioner, pretrained_captioner
-from pipeline.captioning.tree_captioner import TreeCaptioner
-from pipeline.core.errors import InputError
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.second_opinion import SecondOpinion
+from simicl.captioning.chat_captioner import ChatCaptioner
+from simicl.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
+from simicl.captioning.hyperparameters import PretrainedSettings
+from simicl.captioning.model_folder import load_captioner, pretrained_captioner
+from simicl.captioning.tree_captioner import TreeCaptioner
+from simicl.core.errors import InputError
+from simicl.curriculum.plan import Plan
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.second_opinion import SecondOpinion
 from tests.captioning.test_pretrained import TRAIN, by_the_docs
 from tests.tiny_chat_models import FAMILIES
 
@@ -56,7 +56,7 @@ def features_for(table, tiny_siglip, tmp_path_factory):
 
 @pytest.fixture
 def no_fast_path(monkeypatch):
-    return lambda: monkeypatch.setattr("pipeline.encoders.cached_vlm.FAMILY", ())
+    return lambda: monkeypatch.setattr("simicl.encoders.cached_vlm.FAMILY", ())
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from itertools import product
 import pytest
 import torch
 
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.decoding import beam_search
-from pipeline.pairs.vocabulary import END, SPECIAL_WORDS
+from simicl.captioning.batch import Batch
+from simicl.captioning.decoding import beam_search
+from simicl.pairs.vocabulary import END, SPECIAL_WORDS
 
 
 @torch.no_grad()

@@ -7,10 +7,10 @@ from torch.nn import functional
 
 from benchmarks.baseline import Baseline
 from benchmarks.captioner import TRAIN, learner_for, take_step
-from pipeline.captioning.attention import attend, by_head
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.decoding import beam_search
+from simicl.captioning.attention import attend, by_head
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.decoding import beam_search
 
 CPU = torch.device("cpu")
 CAPTIONS = [[[4, 5, 6], [7]], [[8, 3, 3, 5]]]

@@ -3,8 +3,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.decoding import beam_search
+from simicl.captioning.batch import Batch
+from simicl.captioning.decoding import beam_search
 
 CPU = torch.device("cpu")
 

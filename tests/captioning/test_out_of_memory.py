@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.captioning import decoding, self_critical, training
-from pipeline.captioning.chat_captioner import ChatCaptioner
-from pipeline.captioning.fine_tuning import fine_tune
-from pipeline.captioning.hyperparameters import PretrainedSettings, Recipe, TrainSettings
-from pipeline.captioning.model_folder import pretrained_captioner
-from pipeline.captioning.transformer import TransformerCaptioner
-from pipeline.captioning.tree_captioner import TreeWriter
-from pipeline.core.device_memory import Halving
-from pipeline.core.errors import InputError
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.vocabulary import VocabularySettings
-from pipeline.training.learner import Learner
+from simicl.captioning import decoding, self_critical, training
+from simicl.captioning.chat_captioner import ChatCaptioner
+from simicl.captioning.fine_tuning import fine_tune
+from simicl.captioning.hyperparameters import PretrainedSettings, Recipe, TrainSettings
+from simicl.captioning.model_folder import pretrained_captioner
+from simicl.captioning.transformer import TransformerCaptioner
+from simicl.captioning.tree_captioner import TreeWriter
+from simicl.core.device_memory import Halving
+from simicl.core.errors import InputError
+from simicl.curriculum.plan import Plan
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.vocabulary import VocabularySettings
+from simicl.training.learner import Learner
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 TRAIN = TrainSettings(

@@ -11,19 +11,19 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from pipeline.captioning import caption_trees
-from pipeline.captioning.caption_trees import CaptionTrees
-from pipeline.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
-from pipeline.captioning.hyperparameters import PretrainedSettings, TrainSettings
-from pipeline.captioning.model_folder import load_captioner
-from pipeline.captioning.pretrained import ADAPTER_WEIGHTS
-from pipeline.captioning.tree_captioner import TreeCaptioner
-from pipeline.core.errors import InputError
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.source import prepare_photos
+from simicl.captioning import caption_trees
+from simicl.captioning.caption_trees import CaptionTrees
+from simicl.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
+from simicl.captioning.hyperparameters import PretrainedSettings, TrainSettings
+from simicl.captioning.model_folder import load_captioner
+from simicl.captioning.pretrained import ADAPTER_WEIGHTS
+from simicl.captioning.tree_captioner import TreeCaptioner
+from simicl.core.errors import InputError
+from simicl.curriculum.plan import Plan
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.source import prepare_photos
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 DOC = Path(__file__).parents[2] / "docs/captioner.md"
@@ -151,7 +151,7 @@ def test_captions_are_text_and_one_that_is_cut_has_no_end(table, features, tuned
 def test_fine_tuning_learns_repeats_and_keeps_the_best(
     table, features, tmp_path, monkeypatch, bf16
 ):
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: bf16)
     plan = Plan.of(table.only("train").pairs.assign(bucket=1))
     validation = References(table.only("val").captions_by_image())
     curves, files = [], []

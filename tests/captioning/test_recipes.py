@@ -6,14 +6,14 @@ import torch
 from ruamel.yaml import YAML
 
 from benchmarks.captioner import learner_for, take_step
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.decoding import beam_search
-from pipeline.captioning.model_folder import build_captioner
-from pipeline.core.hardware import fastest_dtype, mixed_precision
-from pipeline.workspace.creation import change
-from pipeline.workspace.schema import Params
-from pipeline.workspace.sizing import read_recipe
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.decoding import beam_search
+from simicl.captioning.model_folder import build_captioner
+from simicl.core.hardware import fastest_dtype, mixed_precision
+from simicl.workspace.creation import change
+from simicl.workspace.schema import Params
+from simicl.workspace.sizing import read_recipe
 
 PROJECT = Path(__file__).parents[2]
 CPU = torch.device("cpu")

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional
 
-from pipeline.captioning.batch import Batch
-from pipeline.pairs.vocabulary import START
+from simicl.captioning.batch import Batch
+from simicl.pairs.vocabulary import START
 
 CPU = torch.device("cpu")
 captions_of_images = st.lists(

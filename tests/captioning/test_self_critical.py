@@ -10,16 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocoevalcap.cider.cider import Cider
 
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.decoding import forbidden_words, sample_captions
-from pipeline.captioning.hyperparameters import Recipe, TrainSettings
-from pipeline.captioning.self_critical import Reward, advantages, policy_loss, train_self_critically
-from pipeline.captioning.training import train_captioner
-from pipeline.curriculum.buckets import LEFT_OUT
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.vocabulary import END, SPECIAL_WORDS, START, Vocabulary, VocabularySettings
+from simicl.captioning.batch import Batch
+from simicl.captioning.decoding import forbidden_words, sample_captions
+from simicl.captioning.hyperparameters import Recipe, TrainSettings
+from simicl.captioning.self_critical import Reward, advantages, policy_loss, train_self_critically
+from simicl.captioning.training import train_captioner
+from simicl.curriculum.buckets import LEFT_OUT
+from simicl.curriculum.plan import Plan
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.vocabulary import END, SPECIAL_WORDS, START, Vocabulary, VocabularySettings
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 CPU = torch.device("cpu")

@@ -11,27 +11,27 @@ import pytest
 import torch
 
 from benchmarks.captioner import learner_for, take_step
-from pipeline.captioning.batch import Batch
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.hyperparameters import Recipe, TrainSettings
-from pipeline.captioning.likelihood import negative_log_likelihoods
-from pipeline.captioning.model_folder import TrainedCaptioner, build_captioner
-from pipeline.captioning.rounds import rounds_of
-from pipeline.captioning.training import (
+from simicl.captioning.batch import Batch
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.decoding import caption_images
+from simicl.captioning.hyperparameters import Recipe, TrainSettings
+from simicl.captioning.likelihood import negative_log_likelihoods
+from simicl.captioning.model_folder import TrainedCaptioner, build_captioner
+from simicl.captioning.rounds import rounds_of
+from simicl.captioning.training import (
     CrossEntropy,
     cross_entropy,
     own_word_rate_at,
     train_captioner,
 )
-from pipeline.captioning.training_set import TrainingSet
-from pipeline.core.errors import InputError
-from pipeline.curriculum.batches import epoch_batches
-from pipeline.curriculum.plan import Plan
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.evaluation.references import References
-from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings
-from pipeline.training.loop import TrainingLoop
+from simicl.captioning.training_set import TrainingSet
+from simicl.core.errors import InputError
+from simicl.curriculum.batches import epoch_batches
+from simicl.curriculum.plan import Plan
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.evaluation.references import References
+from simicl.pairs.vocabulary import Vocabulary, VocabularySettings
+from simicl.training.loop import TrainingLoop
 
 VOCABULARY = VocabularySettings(min_count=2, max_words=8)
 TRAIN = TrainSettings(
@@ -255,7 +255,7 @@ def test_the_weight_average_after_one_step(random_captioner, decay, share_of_old
 def test_training_learns_repeats_and_reopens(
     table, pairs, features, small_model, architecture, tmp_path, monkeypatch, bf16
 ):
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: bf16)
     validation = References(table.only("val").captions_by_image())
     settings = TRAIN.model_copy(update={"min_steps_per_validation": 40, "max_steps": 130})
     model = small_model.model_copy(update={"architecture": architecture})

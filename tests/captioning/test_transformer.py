@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.func import functional_call
 
-from pipeline.captioning.batch import Batch
-from pipeline.pairs.vocabulary import END, START
+from simicl.captioning.batch import Batch
+from simicl.pairs.vocabulary import END, START
 
 captions_of_images = st.lists(
     st.lists(st.lists(st.integers(2, 8), max_size=6), min_size=1, max_size=3),

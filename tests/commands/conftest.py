@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from pipeline.commands.main import app
+from simicl.commands.main import app
 
 
 @pytest.fixture

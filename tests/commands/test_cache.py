@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import text_digest
-from pipeline.core.store_folder import LEASES, entries, evict, store_root
-from pipeline.encoders.store import Batching, Stored
+from simicl.core.errors import InputError
+from simicl.core.files import text_digest
+from simicl.core.store_folder import LEASES, entries, evict, store_root
+from simicl.encoders.store import Batching, Stored
 
 WORDS = [f"word {number}" for number in range(4)]
 
@@ -58,7 +58,7 @@ def test_a_running_job_keeps_what_it_has_used_and_computes_the_rest_again(simicl
 
 
 def test_the_lease_of_a_killed_job_protects_nothing():
-    job = "from pipeline.core.store_folder import *; take_lease(store_root()); os._exit(9)"
+    job = "from simicl.core.store_folder import *; take_lease(store_root()); os._exit(9)"
     subprocess.run([sys.executable, "-c", job], check=False)
     assert list((store_root() / LEASES).iterdir())
     (file := store_root() / "model/captions/a.safetensors").parent.mkdir(parents=True)

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from pipeline.commands.main import main
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.records import Hints
+from simicl.commands.main import main
+from simicl.core.errors import InputError
+from simicl.formats.own_data import read_own_data
+from simicl.formats.records import Hints
 
 PHOTOS = ["images/photo00.jpg", "images/photo01.jpg"]
 
@@ -38,7 +38,7 @@ def test_mistakes_are_named_before_a_model_loads(simicl, words, message):
 
 def test_captions_that_loop_are_warned_of(simicl, monkeypatch):
     stuck = SimpleNamespace(caption_photos=lambda table, beam: {PHOTOS[0]: "a dog dog dog"})
-    monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", lambda name: stuck)
+    monkeypatch.setattr("simicl.captioning.model_folder.named_captioner", lambda name: stuck)
     result = simicl("caption", PHOTOS[0], "--json")
     assert json.loads(result.stdout) and "1 of 1 captions repeat a word" in result.stderr
 
@@ -47,7 +47,7 @@ def test_a_full_memory_gives_no_traceback(simicl, monkeypatch, capsys):
     def load(name):
         raise RuntimeError("MPS backend out of memory (MPS allocated: 5.56 GB)")
 
-    monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", load)
+    monkeypatch.setattr("simicl.captioning.model_folder.named_captioner", load)
     monkeypatch.setattr("sys.argv", ["simicl", "caption", PHOTOS[0]])
     monkeypatch.setenv("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # so that `main` leaves nothing set
     with pytest.raises(SystemExit, match="1"):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from pipeline.core.errors import InputError
+from simicl.core.errors import InputError
 
 CHECK = ("check", "captions.csv", "--images", "images")
 
@@ -68,7 +68,7 @@ def test_an_output_never_replaces_the_input(simicl):
 def test_help_and_check_import_nothing_slow(simicl, pytestconfig, words, unwanted):
     program = (
         f"import sys; sys.path.insert(0, {str(pytestconfig.rootpath)!r})\n"
-        "from pipeline.commands.main import app\n"
+        "from simicl.commands.main import app\n"
         f"app({list(words)!r}, standalone_mode=False); print(*sys.modules)"
     )
     imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import read_record
-from pipeline.core.params import read_params
-from pipeline.pairs.part import Part
-from pipeline.pairs.table import PairTable, Place
-from pipeline.study.folds import Folds
-from pipeline.workspace.release import MANIFEST, template_files
-from pipeline.workspace.schema import Params
-from pipeline.workspace.sizing import sizing_for
+from simicl.core.errors import InputError
+from simicl.core.files import read_record
+from simicl.core.params import read_params
+from simicl.pairs.part import Part
+from simicl.pairs.table import PairTable, Place
+from simicl.study.folds import Folds
+from simicl.workspace.release import MANIFEST, template_files
+from simicl.workspace.schema import Params
+from simicl.workspace.sizing import sizing_for
 
 PROJECT = Path(__file__).parents[2]
 
@@ -122,7 +122,7 @@ def params_of(simicl, *options):
 
 
 def test_the_study_is_fair_and_keeps_its_verdict_however_short_the_time(simicl, monkeypatch):
-    monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: 200)
+    monkeypatch.setattr("simicl.workspace.sizing._gigaflops", lambda: 200)
     for minutes, encoder in ((1, "open_clip"), (15, "siglip")):
         params, said = params_of(simicl, f"in {minutes}", "--minutes", minutes)
         assert encoder in params.features.encoder and encoder in params.score.of("simi").encoder
@@ -149,7 +149,7 @@ def test_the_files_own_split_is_kept_unless_folds_are_asked_for(simicl):
 
 
 def test_fine_tuning_is_asked_for_with_or_without_a_model(simicl, monkeypatch):
-    monkeypatch.setattr("pipeline.encoders.checkpoints.current_commit", lambda name: None)
+    monkeypatch.setattr("simicl.encoders.checkpoints.current_commit", lambda name: None)
     for number, (named, model) in enumerate(
         {(): "SmolVLM-256M", ("some/model",): "some/model"}.items()
     ):
@@ -166,7 +166,7 @@ def test_a_large_data_set_loses_siglip_first_and_then_photos(monkeypatch):
     folds = Folds.draw(PairTable(pairs, Place(Path())), 5, Part(), 0, "")
 
     def sized(gigaflops, minutes):
-        monkeypatch.setattr("pipeline.workspace.sizing._gigaflops", lambda: gigaflops)
+        monkeypatch.setattr("simicl.workspace.sizing._gigaflops", lambda: gigaflops)
         return sizing_for(folds, minutes)
 
     short, longer = sized(200, 15), sized(200, 30)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pipeline.core.hardware import best_device
+from simicl.core.hardware import best_device
 
 pytestmark = [pytest.mark.gpu, pytest.mark.slow, pytest.mark.usefixtures("in_fp32")]
 PAIRS = ["few.csv", "--images", "images"]

@@ -8,10 +8,10 @@ import datasets
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.records import Hints, content_of, queue_of, save
-from pipeline.scoring.own import column_scores
+from simicl.core.errors import InputError
+from simicl.formats.own_data import read_own_data
+from simicl.formats.records import Hints, content_of, queue_of, save
+from simicl.scoring.own import column_scores
 
 DOCS = Path(__file__).parents[2] / "docs/own-trainer.md"
 BY_COLUMN = ["--method", "column:hard"]

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from benchmarks.shard_data import write_shards
-from pipeline.formats.own_data import CaptionFile
-from pipeline.pairs.source import prepare_pairs
-from pipeline.report.gallery import review_command, study_review_command
+from simicl.formats.own_data import CaptionFile
+from simicl.pairs.source import prepare_pairs
+from simicl.report.gallery import review_command, study_review_command
 
 
 @pytest.mark.parametrize("of_a_study", [False, True])

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
+from simicl.core.errors import InputError
 
 
 @pytest.fixture

@@ -7,22 +7,22 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
-from pipeline.formats.flickr import Flickr8k
-from pipeline.pairs.source import prepare_pairs
-from pipeline.pairs.table import Place
-from pipeline.retrieval.collection import Collection, photo_vectors
-from pipeline.retrieval.confidence import (
+from simicl.commands.main import app
+from simicl.core.errors import InputError
+from simicl.formats.flickr import Flickr8k
+from simicl.pairs.source import prepare_pairs
+from simicl.pairs.table import Place
+from simicl.retrieval.collection import Collection, photo_vectors
+from simicl.retrieval.confidence import (
     Assessment,
     Calibration,
     load_calibrations,
     save_calibrations,
 )
-from pipeline.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
-from pipeline.retrieval.study import choose
-from pipeline.retrieval.training import fit, new_retriever
-from pipeline.workspace import galleries
+from simicl.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
+from simicl.retrieval.study import choose
+from simicl.retrieval.training import fit, new_retriever
+from simicl.workspace import galleries
 
 BLUE = {f"photo{number:02}.jpg" for number in range(2, 20, 4)}
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.encoders import siglip
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.similarity import pair_cosines
+from simicl.core.errors import InputError
+from simicl.encoders import siglip
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.similarity import pair_cosines
 
 
 @pytest.fixture

@@ -18,14 +18,14 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.curation.opinion import second_opinion
-from pipeline.encoders import server as client
-from pipeline.encoders.checkpoints import hub_name
-from pipeline.encoders.store import pair_key
-from pipeline.encoders.store_shards import Shards
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.second_opinion import SecondOpinion
+from simicl.core.errors import InputError
+from simicl.curation.opinion import second_opinion
+from simicl.encoders import server as client
+from simicl.encoders.checkpoints import hub_name
+from simicl.encoders.store import pair_key
+from simicl.encoders.store_shards import Shards
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.second_opinion import SecondOpinion
 
 KEY = "secret-of-the-test"
 PHOTOS = ["images/photo00.jpg", "images/photo02.jpg"]

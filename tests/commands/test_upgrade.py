@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.core.errors import InputError
-from pipeline.workspace.new_parameters import with_new_parameters
-from pipeline.workspace.release import MANIFEST, check_release, content_digest, release_files
-from pipeline.workspace.schema import Params
+from simicl.core.errors import InputError
+from simicl.workspace.new_parameters import with_new_parameters
+from simicl.workspace.release import MANIFEST, check_release, content_digest, release_files
+from simicl.workspace.schema import Params
 
 SOURCE = ["pipeline/core/methods.py", "pipeline/report/page.py", "stages/train.py"]
 FIRST_PARAMS = Path(__file__).parents[1] / "formats/v1/params.yaml"

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from pipeline.core.device_memory import Halving, batch_size_for
-from pipeline.core.errors import InputError
+from simicl.core.device_memory import Halving, batch_size_for
+from simicl.core.errors import InputError
 
 FULL = [
     torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB."),

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.core.errors import InputError, plain_errors
+from simicl.core.errors import InputError, plain_errors
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pipeline.core import files
-from pipeline.core.errors import InputError
+from simicl.core import files
+from simicl.core.errors import InputError
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
@@ -75,7 +75,7 @@ def test_of_two_runs_into_one_folder_one_is_whole_and_the_other_refused(tmp_path
 def test_the_folder_of_a_killed_run_goes_with_the_next_write_beside_it(tmp_path):
     killed = f"""
 import os, pathlib
-from pipeline.core.files import atomic_folder
+from simicl.core.files import atomic_folder
 with atomic_folder(pathlib.Path({str(tmp_path / "out")!r})) as folder:
     (folder / "photos").mkdir(mode=0o500)
     os._exit(9)

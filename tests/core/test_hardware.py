@@ -3,8 +3,8 @@ import re
 import pytest
 import torch
 
-from pipeline.core import hardware
-from pipeline.core.errors import InputError
+from simicl.core import hardware
+from simicl.core.errors import InputError
 
 
 @pytest.mark.parametrize(

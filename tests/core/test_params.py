@@ -1,7 +1,7 @@
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.core.params import dataset_root, read_params
+from simicl.core.errors import InputError
+from simicl.core.params import dataset_root, read_params
 
 
 @pytest.mark.parametrize(

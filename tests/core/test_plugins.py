@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.core.plugins import METRIC, files_behind, load_plugins
+from simicl.core.plugins import METRIC, files_behind, load_plugins
 
-OWN = "from pipeline.api import metric\n@metric('own')\ndef own(photos):\n    {}\n    return 1\n"
+OWN = "from simicl.api import metric\n@metric('own')\ndef own(photos):\n    {}\n    return 1\n"
 
 
 @pytest.fixture

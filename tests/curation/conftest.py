@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.encoders import cached
+from simicl.encoders import cached
 
 WIDTH = 24
 

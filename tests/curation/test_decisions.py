@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.curation.decisions import decided, edits_of, pair_check, read_decisions, revisions_of
-from pipeline.curation.findings import typed
+from simicl.core.errors import InputError
+from simicl.curation.decisions import decided, edits_of, pair_check, read_decisions, revisions_of
+from simicl.curation.findings import typed
 
 PAIRS = [("a.png", "One"), ("a.png", "Two"), ("b.png", "Three"), ("c.png", "Four")]
 TWICE = [*PAIRS, PAIRS[2]]

@@ -8,20 +8,20 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from pipeline.api import clean_pairs, score_pairs
-from pipeline.core.vectors import unit
-from pipeline.curation.cleaning import find_in_file
-from pipeline.curation.decisions import Decision
-from pipeline.curation.doubt import chances, wrong_share
-from pipeline.curation.findings import Models, typed
-from pipeline.curation.lessons import taught
-from pipeline.curation.word_groups import groups_of
-from pipeline.encoders import cached
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.records import Hints
-from pipeline.pairs.rival_words import LISTED, replaced
-from pipeline.scoring import fitted
-from pipeline.scoring.fitted import FittedJudge
+from simicl.api import clean_pairs, score_pairs
+from simicl.core.vectors import unit
+from simicl.curation.cleaning import find_in_file
+from simicl.curation.decisions import Decision
+from simicl.curation.doubt import chances, wrong_share
+from simicl.curation.findings import Models, typed
+from simicl.curation.lessons import taught
+from simicl.curation.word_groups import groups_of
+from simicl.encoders import cached
+from simicl.formats.own_data import read_own_data
+from simicl.formats.records import Hints
+from simicl.pairs.rival_words import LISTED, replaced
+from simicl.scoring import fitted
+from simicl.scoring.fitted import FittedJudge
 
 COLOURS, KINDS = ["Red", "Green", "Blue", "Yellow", "Purple"], ["Bag", "Cap", "Belt", "Watch"]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.curation.doubt import chances, encoder_signals, quick_ratios
+from simicl.curation.doubt import chances, encoder_signals, quick_ratios
 
 
 @pytest.mark.parametrize("fits_one_other_photo", [True, False])

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from pipeline.commands.main import app
-from pipeline.curation import judgement
-from pipeline.curation.findings import Models, find
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.source import prepare_photos
+from simicl.commands.main import app
+from simicl.curation import judgement
+from simicl.curation.findings import Models, find
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.source import prepare_photos
 
 
 @pytest.fixture

@@ -8,18 +8,18 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from pipeline.api import clean_pairs
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
-from pipeline.curation import findings, opinion, reasons
-from pipeline.curation.findings import COLUMNS, Models, find, is_wrong
-from pipeline.curation.repair import moves
-from pipeline.encoders import cached
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.records import Hints
-from pipeline.scoring import fitted
-from pipeline.scoring.similarity import DEFAULT_ENCODER
+from simicl.api import clean_pairs
+from simicl.commands.main import app
+from simicl.core.errors import InputError
+from simicl.curation import findings, opinion, reasons
+from simicl.curation.findings import COLUMNS, Models, find, is_wrong
+from simicl.curation.repair import moves
+from simicl.encoders import cached
+from simicl.encoders.cached import CachedEncoder
+from simicl.formats.own_data import read_own_data
+from simicl.formats.records import Hints
+from simicl.scoring import fitted
+from simicl.scoring.similarity import DEFAULT_ENCODER
 
 GERMAN = "Auf diesem schönen Bild sieht man das Ding {} und noch mehr"
 EXPECTED = {

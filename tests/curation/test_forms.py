@@ -1,9 +1,9 @@
 import pytest
 
-from pipeline.curation import forms
-from pipeline.curation.opinion import stating_words
-from pipeline.pairs.languages import is_foreign
-from pipeline.pairs.rival_words import LISTED_WORDS
+from simicl.curation import forms
+from simicl.curation.opinion import stating_words
+from simicl.pairs.languages import is_foreign
+from simicl.pairs.rival_words import LISTED_WORDS
 
 CODES = ["7", "12345", "ABC-1234", "RTX4090", "anna1990", "A320", "🐕", "x + y", "0" * 32]
 

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from pipeline.api import clean_pairs
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
-from pipeline.curation import reasons
+from simicl.api import clean_pairs
+from simicl.commands.main import app
+from simicl.core.errors import InputError
+from simicl.curation import reasons
 
 
 def simicl(*words):

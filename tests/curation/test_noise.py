@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.curation import noise
-from pipeline.curation.noise import NoiseSettings, caption_sources
+from simicl.curation import noise
+from simicl.curation.noise import NoiseSettings, caption_sources
 
 
 def pairs_of(photos, each=5):

@@ -14,10 +14,10 @@ import pytest
 import torch
 
 from benchmarks.shard_data import write_shards
-from pipeline.core.errors import InputError
-from pipeline.curation.ray_engine import Workers, device_for, plan_workers
-from pipeline.curation.ray_workers import Job, ShardEmbedder, read_shard
-from pipeline.formats.records import Hints
+from simicl.core.errors import InputError
+from simicl.curation.ray_engine import Workers, device_for, plan_workers
+from simicl.curation.ray_workers import Job, ShardEmbedder, read_shard
+from simicl.formats.records import Hints
 
 MAC = [{"CPU": 8.0, "GPU": 1.0}]
 CLUSTER = [{"CPU": 2.0}, {"CPU": 16.0, "GPU": 4.0}]

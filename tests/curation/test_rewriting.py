@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from pipeline.curation.findings import Models, find, is_wrong
-from pipeline.curation.rewriting import new_captions
-from pipeline.pairs.sentences import as_a_caption
-from pipeline.pairs.source import Pair, Source, prepare_pairs
-from pipeline.pairs.table import Place
+from simicl.curation.findings import Models, find, is_wrong
+from simicl.curation.rewriting import new_captions
+from simicl.pairs.sentences import as_a_caption
+from simicl.pairs.source import Pair, Source, prepare_pairs
+from simicl.pairs.table import Place
 
 from .test_lose_nothing import cleaned
 
@@ -27,7 +27,7 @@ def writer(monkeypatch):
         return {name: own.text.format(50 if n == MISREAD else n) for name, n in numbers.items()}
 
     own = SimpleNamespace(caption_photos=caption_photos, asked=[], text="Here is thing {}. It has")
-    monkeypatch.setattr("pipeline.captioning.model_folder.named_captioner", lambda name: own)
+    monkeypatch.setattr("simicl.captioning.model_folder.named_captioner", lambda name: own)
     return own
 
 

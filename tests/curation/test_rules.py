@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.curation.mismatch import Mixture
-from pipeline.curation.rules import _shifts
-from pipeline.curation.shifts import shifted_by
+from simicl.curation.mismatch import Mixture
+from simicl.curation.rules import _shifts
+from simicl.curation.shifts import shifted_by
 
 
 def dropped(rng, pairs, rate):

@@ -14,19 +14,19 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from benchmarks.shard_data import write_members, write_shards
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
-from pipeline.core.params import read_params
-from pipeline.core.store_folder import entries, store_root
-from pipeline.curation import reasons
-from pipeline.formats import shard_survey
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.predictions import read_matched
-from pipeline.formats.records import Hints, queue_of
-from pipeline.formats.shards import own_folder
-from pipeline.pairs.photos import located
-from pipeline.pairs.source import Source, prepare_pairs
-from pipeline.workspace.schema import Params
+from simicl.commands.main import app
+from simicl.core.errors import InputError
+from simicl.core.params import read_params
+from simicl.core.store_folder import entries, store_root
+from simicl.curation import reasons
+from simicl.formats import shard_survey
+from simicl.formats.own_data import read_own_data
+from simicl.formats.predictions import read_matched
+from simicl.formats.records import Hints, queue_of
+from simicl.formats.shards import own_folder
+from simicl.pairs.photos import located
+from simicl.pairs.source import Source, prepare_pairs
+from simicl.workspace.schema import Params
 
 KINDS = ["tar", "tar.gz", "parquet"]
 

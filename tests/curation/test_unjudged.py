@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from pipeline.scoring.second_opinion import SecondOpinion
+from simicl.scoring.second_opinion import SecondOpinion
 
 from .test_lose_nothing import cleaned
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from pipeline.curriculum.pacing import BabyStep
+from simicl.curriculum.pacing import BabyStep
 
 
 def history(buckets, patience, scores):

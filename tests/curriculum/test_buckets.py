@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.curriculum.buckets import easy_first
+from simicl.core.errors import InputError
+from simicl.curriculum.buckets import easy_first
 
 
 @given(st.lists(st.integers(-3, 3), min_size=1, max_size=40), st.data())

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.core.methods import METHODS, CurriculumSettings, Method
-from pipeline.curriculum.curriculum import Curriculum, build_curriculum
-from pipeline.curriculum.plan import COLUMNS, Plan
-from pipeline.report.detection import detection
+from simicl.core.errors import InputError
+from simicl.core.methods import METHODS, CurriculumSettings, Method
+from simicl.curriculum.curriculum import Curriculum, build_curriculum
+from simicl.curriculum.plan import COLUMNS, Plan
+from simicl.report.detection import detection
 
 
 def scored(score, **columns):

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.curriculum.batches import epoch_batches
+from simicl.curriculum.batches import epoch_batches
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=60), st.integers(1, 12), st.data())

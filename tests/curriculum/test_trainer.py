@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import Trainer, TrainingArguments
 
-from pipeline.api import use_curriculum
-from pipeline.curriculum.buckets import easy_first
-from pipeline.curriculum.stream import Stream
+from simicl.api import use_curriculum
+from simicl.curriculum.buckets import easy_first
+from simicl.curriculum.stream import Stream
 
 
 @given(st.integers(4, 30), st.integers(1, 4), st.integers(1, 5), st.sets(st.integers(0, 150)))

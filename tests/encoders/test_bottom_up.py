@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.pairs.table import PairTable, Place
+from simicl.core.errors import InputError
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.pairs.table import PairTable, Place
 
 IMAGES = [f"val2014/COCO_val2014_{number:012}.jpg" for number in (42, 7, 1000)]
 RNG = np.random.default_rng(0)

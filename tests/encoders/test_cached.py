@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import text_digest
-from pipeline.encoders import cached
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.siglip import Siglip
-from pipeline.pairs.source import prepare_photos
+from simicl.core.errors import InputError
+from simicl.core.files import text_digest
+from simicl.encoders import cached
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.siglip import Siglip
+from simicl.pairs.source import prepare_photos
 
 
 @pytest.fixture

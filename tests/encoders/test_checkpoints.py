@@ -10,18 +10,18 @@ import huggingface_hub
 import pytest
 from huggingface_hub import errors
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import DigestCache
-from pipeline.encoders import checkpoints
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.checkpoints import (
+from simicl.core.errors import InputError
+from simicl.core.files import DigestCache
+from simicl.encoders import checkpoints
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.checkpoints import (
     checkpoint_folder,
     current_commit,
     hub_name,
     open_clip_parts,
     pinned,
 )
-from pipeline.workspace.pins import Pins
+from simicl.workspace.pins import Pins
 
 OLD, NEW = "a" * 40, "b" * 40
 
@@ -150,7 +150,7 @@ def test_offline_a_name_finds_what_a_study_downloaded_by_commit(monkeypatch, tmp
 def test_no_model_runs_code_from_the_hub(tiny_siglip):
     from transformers import SiglipModel
 
-    from pipeline.encoders.loading import load_model
+    from simicl.encoders.loading import load_model
 
     assert not load_model(SiglipModel, Path(tiny_siglip), "the model")[0].use_kernels
 

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import adaptive_avg_pool2d
 
-from pipeline.core.errors import InputError
-from pipeline.encoders import cached
-from pipeline.encoders.features import (
+from simicl.core.errors import InputError
+from simicl.encoders import cached
+from simicl.encoders.features import (
     FeatureSettings,
     ImageFeatures,
     extract_features,
@@ -43,7 +43,7 @@ def test_features_match_transformers_photo_by_photo(
 
 def test_another_grid_does_not_load_the_model(tiny_siglip, table, tmp_path, monkeypatch):
     extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=2), tmp_path / "two")
-    monkeypatch.delattr("pipeline.encoders.siglip.Siglip")
+    monkeypatch.delattr("simicl.encoders.siglip.Siglip")
     extract_features(table, FeatureSettings(encoder=tiny_siglip, grid=5), tmp_path / "five")
     assert ImageFeatures(tmp_path / "five").regions(np.arange(20)).shape == (20, 26, 16)
 

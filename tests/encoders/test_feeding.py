@@ -7,14 +7,14 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor
 
-from pipeline.core import frozen_linear
-from pipeline.core.errors import InputError
-from pipeline.core.files import text_digest
-from pipeline.encoders import feeding
-from pipeline.encoders.feeding import Steps, on_pictures
-from pipeline.encoders.siglip import Siglip
-from pipeline.encoders.store import Batching, Stored
-from pipeline.pairs import pixel_budget
+from simicl.core import frozen_linear
+from simicl.core.errors import InputError
+from simicl.core.files import text_digest
+from simicl.encoders import feeding
+from simicl.encoders.feeding import Steps, on_pictures
+from simicl.encoders.siglip import Siglip
+from simicl.encoders.store import Batching, Stored
+from simicl.pairs import pixel_budget
 
 BATCHING = Batching("number", shard=10, cpu_batch=4, gpu_batch=7)
 
@@ -22,7 +22,7 @@ BATCHING = Batching("number", shard=10, cpu_batch=4, gpu_batch=7)
 @pytest.fixture(params=["cpu", "mps"])
 def device(request, monkeypatch):
     """Only its name, since these models are NumPy's."""
-    monkeypatch.setattr("pipeline.core.hardware.best_device", lambda: torch.device(request.param))
+    monkeypatch.setattr("simicl.core.hardware.best_device", lambda: torch.device(request.param))
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: 16 * 2**30)
     return request.param
 

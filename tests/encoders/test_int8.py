@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from safetensors import safe_open
 from torch.nn import functional
 
-from pipeline.encoders import int8
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.photos import open_photo
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.similarity import DEFAULT_ENCODER, pair_cosines
+from simicl.encoders import int8
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.photos import open_photo
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.similarity import DEFAULT_ENCODER, pair_cosines
 
 has_vnni = any(map(torch.cpu.get_capabilities().get, ["avx512_vnni", "avx_vnni"]))
 pytestmark = pytest.mark.usefixtures("in_fp32")
@@ -90,7 +90,7 @@ def test_pictures_of_one_flat_colour_are_further_off_but_not_lost(table):
 def test_it_is_not_used_where_bf16_is_as_fast(monkeypatch, has_bf16):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": True})
     monkeypatch.setattr(int8, "best_device", lambda: torch.device("cpu"))
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda _: has_bf16)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda _: has_bf16)
     with safe_open(int8.RANGES_FILE, "pt") as ranges:
         cause = int8.obstacle(ranges.metadata()["checkpoint"])
     assert "bf16" in cause if has_bf16 else cause is None

@@ -9,9 +9,9 @@ import transformers
 from PIL import Image
 from safetensors.torch import save_file
 
-from pipeline.core.errors import InputError
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.core.errors import InputError
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1}

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from pipeline.core.errors import InputError
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.siglip_queries import SiglipQueries
+from simicl.core.errors import InputError
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.siglip_queries import SiglipQueries
 
 
 def opened(folder):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
-from pipeline.encoders.store import Batching, Stored
-from pipeline.encoders.store_shards import Shards
+from simicl.encoders.store import Batching, Stored
+from simicl.encoders.store_shards import Shards
 
 
 def keys(numbers):

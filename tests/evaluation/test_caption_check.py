@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from pipeline.evaluation.caption_check import caption_faults
+from simicl.evaluation.caption_check import caption_faults
 
 VARIED = [f"A very very small dog beside door {number}." for number in range(100)]
 CHINESE = ["一只 猫 睡 在 沙发 上", "公共汽车 经过 大桥", "孩子 在 公园 玩", "桌上 放着 笔记本电脑"]

@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from pipeline.evaluation.caption_metrics import score_captions
-from pipeline.evaluation.java_metrics import Meteor
-from pipeline.evaluation.references import References
-from pipeline.evaluation.tokenizer import tokenize
+from simicl.evaluation.caption_metrics import score_captions
+from simicl.evaluation.java_metrics import Meteor
+from simicl.evaluation.references import References
+from simicl.evaluation.tokenizer import tokenize
 
 REFERENCES = References({"dog": ["A dog runs on the grass."], "cat": ["Two cats sleep in a box"]})
 CAPTIONS = {"cat": "nothing alike", "dog": "a dog runs on the grass"}

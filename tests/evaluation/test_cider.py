@@ -9,8 +9,8 @@ from pycocoevalcap.cider.cider import Cider
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics.pairwise import cosine_similarity
 
-from pipeline.evaluation.caption_metrics import Metric, score_captions
-from pipeline.evaluation.references import CiderD, References
+from simicl.evaluation.caption_metrics import Metric, score_captions
+from simicl.evaluation.references import CiderD, References
 
 sentences = st.lists(st.sampled_from(["ab", "bc", "cd", "de"]), max_size=9).map(" ".join)
 images = st.tuples(sentences, st.lists(sentences, min_size=1, max_size=3))

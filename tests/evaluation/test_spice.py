@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from pipeline.evaluation import java_metrics
-from pipeline.evaluation.java_metrics import MetricUnavailableError
+from simicl.evaluation import java_metrics
+from simicl.evaluation.java_metrics import MetricUnavailableError
 
 REFERENCES = {"b": ["a dog", "a pet"], "a": ["a cat"], "c": ["a cow"]}
 CAPTIONS = {"a": ["a cat"], "b": ["a pet"], "c": [""]}

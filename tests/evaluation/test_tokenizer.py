@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from pipeline.evaluation.tokenizer import tokenize
+from simicl.evaluation.tokenizer import tokenize
 
 WORDS = "a A dog Two cats the The runs I it's isn't dog’s t-shirt and/or o'clock cannot U.S. Mr."
 WORDS += " 3 2.5 10,000 3:30 1/2 5th $5 50% M&Ms etc. No. café cafe\u0301 Straße Привет Ελλάδα"

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import AMBIGUOUS, EMPTY, read_own_data
-from pipeline.formats.photo_names import PhotoIndex
-from pipeline.formats.predictions import read_matched
-from pipeline.formats.records import Hints
+from simicl.core.errors import InputError
+from simicl.formats.own_data import AMBIGUOUS, EMPTY, read_own_data
+from simicl.formats.photo_names import PhotoIndex
+from simicl.formats.predictions import read_matched
+from simicl.formats.records import Hints
 
 PAIRS = [("7.jpg", "A dog, wet"), ("7.jpg", "It's a dog"), ("b c.jpg", "A cat")]
 BY_PHOTO = {"7.jpg": ["A dog, wet", "It's a dog"], "b c.jpg": ["A cat"]}

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.evaluation.tokenizer import tokenize
-from pipeline.formats.chat import Chat
-from pipeline.formats.own_data import MISSING, REMOTE, read_own_data
-from pipeline.formats.predictions import read_matched
-from pipeline.formats.questions import asks_for_a_description
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import ANSWER, SEVERAL_PHOTOS, TEXT_ONLY, Hints, queue_of
+from simicl.core.errors import InputError
+from simicl.evaluation.tokenizer import tokenize
+from simicl.formats.chat import Chat
+from simicl.formats.own_data import MISSING, REMOTE, read_own_data
+from simicl.formats.predictions import read_matched
+from simicl.formats.questions import asks_for_a_description
+from simicl.formats.reading import read_document
+from simicl.formats.records import ANSWER, SEVERAL_PHOTOS, TEXT_ONLY, Hints, queue_of
 
 DESCRIBE, COUNT = "Describe the picture.", "How many dogs?"
 

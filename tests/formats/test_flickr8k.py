@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from pipeline.core.errors import InputError
+from simicl.core.errors import InputError
 
 CAPTIONS = "Flickr8k.token.txt"
 

@@ -8,12 +8,12 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from pipeline.commands.options import check_copy
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.questions import asks_for_a_description
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import SEVERAL_PHOTOS, Hints, queue_of
+from simicl.commands.options import check_copy
+from simicl.core.errors import InputError
+from simicl.formats.own_data import read_own_data
+from simicl.formats.questions import asks_for_a_description
+from simicl.formats.reading import read_document
+from simicl.formats.records import SEVERAL_PHOTOS, Hints, queue_of
 
 CAPTIONS = ['A dog, "Rex"; wet', "Two\nlines", "- a dash", "Né"]
 

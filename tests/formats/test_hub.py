@@ -9,9 +9,9 @@ import huggingface_hub
 import pytest
 from typer.testing import CliRunner
 
-from pipeline.commands.main import app
-from pipeline.core.errors import InputError
-from pipeline.formats import hub
+from simicl.commands.main import app
+from simicl.core.errors import InputError
+from simicl.formats import hub
 
 COMMIT = "c" * 40
 

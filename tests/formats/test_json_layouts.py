@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.formats.layouts import LAYOUTS
-from pipeline.pairs.splits import draw_split
+from simicl.core.errors import InputError
+from simicl.formats.layouts import LAYOUTS
+from simicl.pairs.splits import draw_split
 
 
 @pytest.fixture

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints
+from simicl.core.errors import InputError
+from simicl.formats.own_data import read_own_data
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints
 
 SPLITS = ["train"] * 20 + ["val"] * 2 + ["test"] * 2
 PATIENTS = [f"p{n // 3}" for n in range(24)]

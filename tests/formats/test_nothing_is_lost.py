@@ -22,13 +22,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.formats.own_data import read_own_data
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints, queue_of
-from pipeline.formats.shards import own_folder
-from pipeline.pairs import tar_files
-from pipeline.pairs.photos import located
+from simicl.core.errors import InputError
+from simicl.formats.own_data import read_own_data
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints, queue_of
+from simicl.formats.shards import own_folder
+from simicl.pairs import tar_files
+from simicl.pairs.photos import located
 
 
 def png(number):
@@ -286,7 +286,7 @@ def test_a_long_cell_is_read_and_the_csv_modules_limit_stays(tmp_path):
     script = f"""
 import csv, pathlib
 limit = csv.field_size_limit()
-from pipeline.formats.reading import Hints, read_document
+from simicl.formats.reading import Hints, read_document
 assert read_document(pathlib.Path({str(source)!r}), Hints()).records[0].caption == "A dog"
 assert csv.field_size_limit() == limit < 200_000
 """

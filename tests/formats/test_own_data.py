@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.formats import own_splits
-from pipeline.formats.own_data import CaptionFile
-from pipeline.formats.photo_names import PhotoIndex
-from pipeline.formats.records import Record
-from pipeline.pairs.caveats import language_notes, reference_notes, vocabulary_notes
-from pipeline.pairs.source import prepare_pairs
-from pipeline.pairs.vocabulary import VocabularySettings
+from simicl.core.errors import InputError
+from simicl.formats import own_splits
+from simicl.formats.own_data import CaptionFile
+from simicl.formats.photo_names import PhotoIndex
+from simicl.formats.records import Record
+from simicl.pairs.caveats import language_notes, reference_notes, vocabulary_notes
+from simicl.pairs.source import prepare_pairs
+from simicl.pairs.vocabulary import VocabularySettings
 
 PRESENT = ["Cafe\u0301.JPG", "cats/1.jpg", "dogs/1.jpg", "dogs/2.jpg", "3.jpg", "4.jpg", "4.png"]
 

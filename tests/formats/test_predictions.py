@@ -4,10 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.formats.echoes import model_words
-from pipeline.formats.predictions import read_matched
-from pipeline.formats.records import Hints
+from simicl.core.errors import InputError
+from simicl.formats.echoes import model_words
+from simicl.formats.predictions import read_matched
+from simicl.formats.records import Hints
 
 PHOTOS = ["1.png", "2.png", "3.png"]
 TRUE = ["A grey cat sleeps, curled up.", "Two boats cross a lake.", "A boy kicks a ball."]

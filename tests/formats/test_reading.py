@@ -7,11 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pipeline.core.errors import InputError
-from pipeline.formats import records
-from pipeline.formats.export import SUFFIXES, export_table
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints, check_record
+from simicl.core.errors import InputError
+from simicl.formats import records
+from simicl.formats.export import SUFFIXES, export_table
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints, check_record
 
 PAIRS = [
     ("a.jpg", "NA"),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
-from pipeline.formats.scenes import COLOURS, Scenes
-from pipeline.pairs.photos import open_photo
-from pipeline.pairs.source import prepare_pairs
+from simicl.formats.scenes import COLOURS, Scenes
+from simicl.pairs.photos import open_photo
+from simicl.pairs.source import prepare_pairs
 
 
 def scenes(folder, pictures=200, seed=0, **more):

@@ -11,17 +11,17 @@ import pytest
 import torch
 from ruamel.yaml import YAML
 
-from pipeline.captioning.decoding import caption_images
-from pipeline.captioning.model_folder import TrainedCaptioner, load_captioner
-from pipeline.core.files import read_table
-from pipeline.curriculum.curriculum import Curriculum
-from pipeline.encoders.cached import PHOTOS
-from pipeline.encoders.features import ImageFeatures
-from pipeline.encoders.store import Stored
-from pipeline.pairs.source import prepare_photos
-from pipeline.pairs.table import PairTable
-from pipeline.retrieval.search import Searcher
-from pipeline.workspace.schema import Params
+from simicl.captioning.decoding import caption_images
+from simicl.captioning.model_folder import TrainedCaptioner, load_captioner
+from simicl.core.files import read_table
+from simicl.curriculum.curriculum import Curriculum
+from simicl.encoders.cached import PHOTOS
+from simicl.encoders.features import ImageFeatures
+from simicl.encoders.store import Stored
+from simicl.pairs.source import prepare_photos
+from simicl.pairs.table import PairTable
+from simicl.retrieval.search import Searcher
+from simicl.workspace.schema import Params
 
 V1 = Path(__file__).with_name("v1")
 

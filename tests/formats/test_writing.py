@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.formats.reading import read_document
-from pipeline.formats.records import Hints, queue_of
+from simicl.formats.reading import read_document
+from simicl.formats.records import Hints, queue_of
 from tests.formats.test_as_people_save_them import FILES
 from tests.formats.test_reading import BY_PHOTO, PAIRS, SAMPLES
 

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from benchmarks.mixed_file import copied
-from pipeline.pairs.source import Pair, Source, prepare_pairs, prepare_photos
-from pipeline.pairs.table import Place
+from simicl.pairs.source import Pair, Source, prepare_pairs, prepare_photos
+from simicl.pairs.table import Place
 
 
 def originals(paths):

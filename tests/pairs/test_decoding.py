@@ -8,11 +8,11 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs import tones
-from pipeline.pairs.photos import open_photo, photo_digest, shrunk
-from pipeline.pairs.source import check_photo, prepare_photos
-from pipeline.workspace.galleries import folder_gallery
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs import tones
+from simicl.pairs.photos import open_photo, photo_digest, shrunk
+from simicl.pairs.source import check_photo, prepare_photos
+from simicl.workspace.galleries import folder_gallery
 
 COLOUR = np.random.default_rng(0).integers(20, 240, (8, 12, 3), np.uint8).repeat(8, 0).repeat(8, 1)
 GREY, PICTURE = COLOUR[..., 0], Image.fromarray(COLOUR)

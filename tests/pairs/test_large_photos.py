@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.core.files import file_digest
-from pipeline.encoders.questions import view_of
-from pipeline.pairs import photos, pixel_budget
-from pipeline.pairs.photos import Photo, open_photo, opened, photo_digest
-from pipeline.pairs.source import prepare_photos
+from simicl.core.files import file_digest
+from simicl.encoders.questions import view_of
+from simicl.pairs import photos, pixel_budget
+from simicl.pairs.photos import Photo, open_photo, opened, photo_digest
+from simicl.pairs.source import prepare_photos
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pipeline.core.errors import InputError
-from pipeline.pairs import pixel_budget
-from pipeline.pairs.caveats import sets_of_copies
-from pipeline.pairs.photos import open_photo, opened
-from pipeline.pairs.source import prepare_pairs
+from simicl.core.errors import InputError
+from simicl.pairs import pixel_budget
+from simicl.pairs.caveats import sets_of_copies
+from simicl.pairs.photos import open_photo, opened
+from simicl.pairs.source import prepare_pairs
 
 
 def test_all_broken_photos_are_named_at_once(flickr, read_flickr):

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.pairs.replies import answer_of
+from simicl.pairs.replies import answer_of
 
 
 @pytest.mark.parametrize(

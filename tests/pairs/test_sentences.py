@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.pairs.sentences import LONGEST_PIECE, WORD, pieces
+from simicl.pairs.sentences import LONGEST_PIECE, WORD, pieces
 
 SENTENCES = [
     "John F. Kennedy waves from St. Paul's door.",

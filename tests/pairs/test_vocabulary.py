@@ -1,7 +1,7 @@
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.pairs.vocabulary import Vocabulary, VocabularySettings, split_words
+from simicl.core.errors import InputError
+from simicl.pairs.vocabulary import Vocabulary, VocabularySettings, split_words
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.report.comparison import Comparison, Run
-from pipeline.report.detection import changes, detection
-from pipeline.report.learning import costs
-from pipeline.report.opening import fair_answer, unfinished_plans
-from pipeline.report.verdicts import Standings
-from pipeline.study.verdict import Verdict
+from simicl.report.comparison import Comparison, Run
+from simicl.report.detection import changes, detection
+from simicl.report.learning import costs
+from simicl.report.opening import fair_answer, unfinished_plans
+from simicl.report.verdicts import Standings
+from simicl.study.verdict import Verdict
 
 
 def run(method, seed, scores, validations, phases=1):

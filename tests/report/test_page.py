@@ -6,14 +6,14 @@ import pytest
 from matplotlib import rcParams
 from PIL import Image
 
-from pipeline.core.methods import METHODS
-from pipeline.report.comparison import Comparison, Run
-from pipeline.report.figures import WIDTH
-from pipeline.report.gallery import gallery
-from pipeline.report.page import Evidence, write_report
-from pipeline.report.sections import Summary, warnings
-from pipeline.report.verdicts import Standings
-from pipeline.study.verdict import Verdict
+from simicl.core.methods import METHODS
+from simicl.report.comparison import Comparison, Run
+from simicl.report.figures import WIDTH
+from simicl.report.gallery import gallery
+from simicl.report.page import Evidence, write_report
+from simicl.report.sections import Summary, warnings
+from simicl.report.verdicts import Standings
+from simicl.study.verdict import Verdict
 
 HOSTILE = "<script>document.title='ran'</script><img src=x> $\\oops$ & 犬 {{ 7*7 }}"
 

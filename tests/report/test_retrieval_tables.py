@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from pipeline.report.retrieval_tables import AVERAGED, SEARCHES, UNTRAINED, retrieval_summary
+from simicl.report.retrieval_tables import AVERAGED, SEARCHES, UNTRAINED, retrieval_summary
 
 
 def tables(photos, right, gain, auroc=0.9):

@@ -7,9 +7,9 @@ from PIL import Image
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
-from pipeline.curation.decisions import Decision, read_decisions
-from pipeline.curation.findings import typed
-from pipeline.report import review
+from simicl.curation.decisions import Decision, read_decisions
+from simicl.curation.findings import typed
+from simicl.report import review
 
 HOSTILE = "</script><img src=x onerror=\"document.title='ran'\"> a red {{ 7*7 }} 犬"
 NAMES = ["a.png", "=it's <b>.png", "__proto__"]

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks.verdict import final_scores
-from pipeline.report.verdicts import Standings, answer, as_metrics, sentence, sooner_answer
-from pipeline.study.verdict import Verdict, compare_methods, comparisons, controls_among
+from simicl.report.verdicts import Standings, answer, as_metrics, sentence, sooner_answer
+from simicl.study.verdict import Verdict, compare_methods, comparisons, controls_among
 
 
 def standings(margin=2.0, **means):

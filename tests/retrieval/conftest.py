@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.retrieval.collection import Collection
-from pipeline.retrieval.hyperparameters import VseSettings, VseTrainSettings
-from pipeline.retrieval.training import fit, new_retriever
+from simicl.retrieval.collection import Collection
+from simicl.retrieval.hyperparameters import VseSettings, VseTrainSettings
+from simicl.retrieval.training import fit, new_retriever
 
 WORDS = [f"word{number}" for number in range(12)]
 

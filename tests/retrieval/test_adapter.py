@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import read_record
-from pipeline.encoders import cached
-from pipeline.report.retrieval import summary_text
-from pipeline.retrieval import adapter, study
-from pipeline.retrieval.confidence import SHIPPED_FILE, save_calibrations
-from pipeline.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
-from pipeline.retrieval.retriever import PlainRetriever, Retriever
-from pipeline.retrieval.search import Searcher
-from pipeline.retrieval.training import fit, new_retriever, validation_score
+from simicl.core.errors import InputError
+from simicl.core.files import read_record
+from simicl.encoders import cached
+from simicl.report.retrieval import summary_text
+from simicl.retrieval import adapter, study
+from simicl.retrieval.confidence import SHIPPED_FILE, save_calibrations
+from simicl.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
+from simicl.retrieval.retriever import PlainRetriever, Retriever
+from simicl.retrieval.search import Searcher
+from simicl.retrieval.training import fit, new_retriever, validation_score
 
 SETTINGS = VseSettings(architecture="adapter", adapter_width=32)
 QUICK = VseTrainSettings(epochs=4, decay_epoch=3, learning_rate=2.0, adapter_batch_pairs=32)

@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from scipy.stats import entropy
 
-from pipeline.evaluation.auroc import auroc
-from pipeline.retrieval.confidence import Calibration, weigh
-from pipeline.retrieval.domains import domain_summary, equal_galleries
-from pipeline.retrieval.hyperparameters import VseEvaluateSettings
-from pipeline.retrieval.mc_dropout import averaged_queries
-from pipeline.retrieval.rejection import (
+from simicl.evaluation.auroc import auroc
+from simicl.retrieval.confidence import Calibration, weigh
+from simicl.retrieval.domains import domain_summary, equal_galleries
+from simicl.retrieval.hyperparameters import VseEvaluateSettings
+from simicl.retrieval.mc_dropout import averaged_queries
+from simicl.retrieval.rejection import (
     FREE_MEASURES,
     PERCENT_KEPT,
     best_measure,
     recall_when_keeping,
 )
-from pipeline.retrieval.reranking import choose_penalty
-from pipeline.retrieval.study import AVERAGED, choose, run_study
-from pipeline.retrieval.trials import fit_logistic, trial_searches
+from simicl.retrieval.reranking import choose_penalty
+from simicl.retrieval.study import AVERAGED, choose, run_study
+from simicl.retrieval.trials import fit_logistic, trial_searches
 
 small_numbers = st.lists(st.integers(0, 5), min_size=1, max_size=12)
 

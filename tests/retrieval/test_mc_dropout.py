@@ -7,10 +7,10 @@ from scipy.special import softmax
 from scipy.stats import entropy
 from torch.nn.functional import normalize
 
-from pipeline.retrieval import ranks
-from pipeline.retrieval.collection import DIRECTIONS
-from pipeline.retrieval.confidence import weigh
-from pipeline.retrieval.mc_dropout import Predictions, sampled_queries
+from simicl.retrieval import ranks
+from simicl.retrieval.collection import DIRECTIONS
+from simicl.retrieval.confidence import weigh
+from simicl.retrieval.mc_dropout import Predictions, sampled_queries
 
 
 def brute_force(queries, targets, temperature):

@@ -7,10 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.retrieval import ranks
-from pipeline.retrieval.collection import DIRECTIONS, Collection
-from pipeline.retrieval.mc_dropout import fold_means, over_folds, query_labels
-from pipeline.retrieval.ranks import rank_metrics, ranks_of
+from simicl.retrieval import ranks
+from simicl.retrieval.collection import DIRECTIONS, Collection
+from simicl.retrieval.mc_dropout import fold_means, over_folds, query_labels
+from simicl.retrieval.ranks import rank_metrics, ranks_of
 
 captions_per_photo = st.lists(st.integers(1, 4), min_size=2, max_size=9)
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pipeline.core.files import read_record
-from pipeline.encoders import cached
-from pipeline.retrieval.confidence import SHIPPED_FILE
-from pipeline.retrieval.search import Searcher
+from simicl.core.files import read_record
+from simicl.encoders import cached
+from simicl.retrieval.confidence import SHIPPED_FILE
+from simicl.retrieval.search import Searcher
 
 WORDS = ["hydrant", "red", "yellow", "maroon", "gray"]
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 import torch
 
-from pipeline.pairs.table import PairTable, Place
-from pipeline.retrieval.collection import PhotoVectors
-from pipeline.scoring import vse
-from pipeline.scoring.scorers import ScoreSettings, Teacher, score_pairs
+from simicl.pairs.table import PairTable, Place
+from simicl.retrieval.collection import PhotoVectors
+from simicl.scoring import vse
+from simicl.scoring.scorers import ScoreSettings, Teacher, score_pairs
 
 SECTIONS = {"simi": {"encoder": "unused"}, "random": {"seed": 0}, "uncertainty": {"samples": 600}}
 

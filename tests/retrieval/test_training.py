@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from PIL import Image
 from torchvision.models import VGG19_Weights, vgg19
 
-from pipeline.core.errors import InputError
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.encoders.vgg import Vgg
-from pipeline.retrieval import training
-from pipeline.retrieval.collection import Collection, embed_table
-from pipeline.retrieval.hyperparameters import VseTrainSettings
-from pipeline.retrieval.retriever import Retriever
-from pipeline.retrieval.training import fit, new_retriever, validation_score
-from pipeline.retrieval.vse import hinge_loss, last_states, pack
+from simicl.core.errors import InputError
+from simicl.encoders.cached import CachedEncoder
+from simicl.encoders.vgg import Vgg
+from simicl.retrieval import training
+from simicl.retrieval.collection import Collection, embed_table
+from simicl.retrieval.hyperparameters import VseTrainSettings
+from simicl.retrieval.retriever import Retriever
+from simicl.retrieval.training import fit, new_retriever, validation_score
+from simicl.retrieval.vse import hinge_loss, last_states, pack
 
 
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=6), st.booleans())
@@ -59,7 +59,7 @@ def test_it_learns_and_reopens_with_its_best_weights(trained, invent, tmp_path):
 def test_dropout_stays_on_after_validation_and_the_best_epoch_is_kept(
     invent, small_vse, monkeypatch, bf16
 ):
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: bf16)
     data, steps, validated = invent(10, seed=0), [], []
     retriever = new_retriever(data, small_vse, {})
 

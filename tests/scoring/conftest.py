@@ -1,9 +1,9 @@
 import pytest
 from PIL import Image
 
-from pipeline.pairs.source import Pair, Source, prepare_pairs
-from pipeline.pairs.table import Place
-from pipeline.scoring.scorers import ScoreSettings, score_pairs
+from simicl.pairs.source import Pair, Source, prepare_pairs
+from simicl.pairs.table import Place
+from simicl.scoring.scorers import ScoreSettings, score_pairs
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoTokenizer, DetrForObjectDetection, GPT2LMHeadModel
 
-from pipeline.core.errors import InputError
-from pipeline.encoders import language_model
-from pipeline.pairs.source import Source, prepare_pairs
-from pipeline.scoring.addup import AddupSettings, detector_batching
+from simicl.core.errors import InputError
+from simicl.encoders import language_model
+from simicl.pairs.source import Source, prepare_pairs
+from simicl.scoring.addup import AddupSettings, detector_batching
 
 
 @torch.no_grad()

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.captioning import likelihood
-from pipeline.captioning.captioner import Sizes
-from pipeline.captioning.hyperparameters import ModelSettings
-from pipeline.captioning.model_folder import ARCHITECTURES, TrainedCaptioner, build_captioner
-from pipeline.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from pipeline.pairs.vocabulary import END, START, Vocabulary, VocabularySettings
-from pipeline.scoring.scorers import Teacher
+from simicl.captioning import likelihood
+from simicl.captioning.captioner import Sizes
+from simicl.captioning.hyperparameters import ModelSettings
+from simicl.captioning.model_folder import ARCHITECTURES, TrainedCaptioner, build_captioner
+from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
+from simicl.pairs.vocabulary import END, START, Vocabulary, VocabularySettings
+from simicl.scoring.scorers import Teacher
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

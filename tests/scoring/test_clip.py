@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import CLIPModel, CLIPProcessor
 
-from pipeline.core.errors import InputError
+from simicl.core.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 

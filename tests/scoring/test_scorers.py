@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.curation import repair
-from pipeline.curation.repair import best_photos
-from pipeline.encoders.cached import CachedEncoder
-from pipeline.pairs.source import Source, prepare_pairs
-from pipeline.scoring.controls import RandomSettings
-from pipeline.scoring.scorers import score_pairs, scoring_notes, standalone_settings
+from simicl.curation import repair
+from simicl.curation.repair import best_photos
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.source import Source, prepare_pairs
+from simicl.scoring.controls import RandomSettings
+from simicl.scoring.scorers import score_pairs, scoring_notes, standalone_settings
 
 REAL_SIGLIP = "google/siglip-base-patch16-224"
 
@@ -26,7 +26,7 @@ def plain_cosines(embed, table):
 def test_simi_matches_transformers_pair_by_pair(
     tiny_siglip, plain_siglip, table, monkeypatch, bf16, tolerance
 ):
-    monkeypatch.setattr("pipeline.core.hardware.has_native_bf16", lambda device: bf16)
+    monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: bf16)
     scores = score_pairs("simi", table, settings(tiny_siglip))
     assert list(scores) == ["image", "caption", "score", "difficulty", "row"]
     assert scores[["image", "caption"]].equals(table.pairs[["image", "caption"]])

@@ -4,12 +4,12 @@ import torch
 from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from pipeline.core.errors import InputError
-from pipeline.encoders import vlm_judge
-from pipeline.encoders.cached_vlm import CachedVlm
-from pipeline.encoders.questions import INSTRUCTION
-from pipeline.pairs.source import prepare_photos
-from pipeline.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
+from simicl.core.errors import InputError
+from simicl.encoders import vlm_judge
+from simicl.encoders.cached_vlm import CachedVlm
+from simicl.encoders.questions import INSTRUCTION
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.second_opinion import DEFAULT_VLM, SecondOpinion
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 

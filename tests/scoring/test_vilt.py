@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 from transformers import ViltForImageAndTextRetrieval, ViltProcessor
 
-from pipeline.core.errors import InputError
+from simicl.core.errors import InputError
 
 
 @torch.no_grad()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.workspace.creation import change
+from simicl.workspace.creation import change
 
 PROJECT = Path(__file__).parents[2]
 # Python imports this at start. It strikes when the stage has written, but not renamed, a file.
@@ -158,7 +158,6 @@ class Stages:
 
 @pytest.fixture
 def stages(tmp_path, monkeypatch):
-    """They import the library as `simicl`, so its errors are not those of `pipeline`."""
     (tmp_path / "study").mkdir()
     monkeypatch.chdir(tmp_path / "study")
     monkeypatch.setattr(sys, "path", [*sys.path])  # to which plugins/ is added

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from pipeline.workspace.schema import Params
 from simicl.core.errors import InputError
+from simicl.workspace.schema import Params
 
 PROJECT = Path(__file__).parents[2]
 PARAMS = (PROJECT / "params.yaml").read_text()

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from pipeline.study.baselines import baseline_captions, shuffled
+from simicl.study.baselines import baseline_captions, shuffled
 
 
 def test_each_baseline_copies_the_caption_that_it_should():

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.core.errors import InputError
-from pipeline.core.files import text_digest
-from pipeline.pairs.part import Part
-from pipeline.pairs.related import families
-from pipeline.pairs.splits import splits_with_related_together
-from pipeline.pairs.table import PairTable, Place
-from pipeline.study.folds import OWN_TEST, Folds
+from simicl.core.errors import InputError
+from simicl.core.files import text_digest
+from simicl.pairs.part import Part
+from simicl.pairs.related import families
+from simicl.pairs.splits import splits_with_related_together
+from simicl.pairs.table import PairTable, Place
+from simicl.study.folds import OWN_TEST, Folds
 
 REPORT = "The left lung shows a small round opacity in case number {}"
 

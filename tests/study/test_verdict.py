@@ -5,7 +5,7 @@ from scipy import stats
 
 from benchmarks.verdict import METHODS, is_found
 from benchmarks.verdict import final_scores as study
-from pipeline.study.verdict import compare_methods, comparisons, is_ahead, judge
+from simicl.study.verdict import compare_methods, comparisons, is_ahead, judge
 
 
 @pytest.mark.parametrize(

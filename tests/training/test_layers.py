@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pipeline.training.layers import Dropout
+from simicl.training.layers import Dropout
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])

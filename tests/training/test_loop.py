@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch import nn
 
-from pipeline.training.checkpoint import Checkpoint
-from pipeline.training.layers import Dropout
-from pipeline.training.learner import Learner, Optimisation
-from pipeline.training.loop import Task, TrainingLoop
+from simicl.training.checkpoint import Checkpoint
+from simicl.training.layers import Dropout
+from simicl.training.learner import Learner, Optimisation
+from simicl.training.loop import Task, TrainingLoop
 
 
 class Fitting(Task):
@@ -53,7 +53,7 @@ class Fitting(Task):
 
 @pytest.mark.parametrize("stop_at", [2, 4, 5, 9, None])
 def test_a_run_goes_on_from_any_step_as_an_unbroken_one(tmp_path, monkeypatch, stop_at):
-    monkeypatch.setattr("pipeline.training.loop.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("simicl.training.loop.best_device", lambda: torch.device("cpu"))
     whole, curve = TrainingLoop(Fitting()).run()
     checkpoint = Checkpoint(tmp_path / "checkpoint.safetensors", 0)
     with pytest.raises(KeyboardInterrupt) if stop_at else torch.enable_grad():
