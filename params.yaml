@@ -131,9 +131,10 @@ model:                           # recipes/ has sizes for real photos, and the p
   decoder_layers: 1              # transformer
   attention_width: 96            # butd
   dropout: 0.2
-  # `pretrained` reads only these five. recipes/pretrained.txt has `train` values for it.
+  # `pretrained` reads only these six. recipes/pretrained.txt has `train` values for it.
   pretrained: HuggingFaceTB/SmolVLM-256M-Instruct  # any chat model that sees photos, or its folder
   prompt: Caption this image.
+  adapt: answer                  # SmolVLM: the adapter acts on the answer alone; or whole
   rank: 8                        # of the LoRA adapter
   max_tokens: 48                 # training captions are cut to this, and no output is longer
   max_pixels: 262144             # a larger photo is shrunk first; not for SmolVLM

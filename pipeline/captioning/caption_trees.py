@@ -28,10 +28,7 @@ class CaptionTrees(Examples):
     def __init__(
         self, pairs: pd.DataFrame, features: ImageFeatures, vlm: Vlm, settings: PretrainedSettings
     ) -> None:
-        def encode(texts: list[str]) -> list[list[int]]:
-            return list(vlm.tokenizer([f" {t}" for t in texts], add_special_tokens=False).input_ids)
-
-        super().__init__(pairs, features, settings, encode, vlm.end_token)
+        super().__init__(pairs, features, settings, vlm.answer_tokens, vlm.end_token)
         self._features, self._opening = features, vlm.opening
         self._requests = [vlm.template(request + vlm.after_request) for request in self.requests]
 

@@ -21,13 +21,14 @@ READ_BY = {
     "transformer": {"width", "feedforward", "heads", "encoder_layers", "decoder_layers", "dropout"},
     "butd": {"width", "attention_width", "dropout"},
     "aoanet": {"width", "heads", "encoder_layers", "dropout"},
-    PRETRAINED: {"pretrained", "prompt", "rank", "max_tokens", "max_pixels"},
+    PRETRAINED: {"pretrained", "prompt", "adapt", "rank", "max_tokens", "max_pixels"},
 }
 
 
 class PretrainedSettings(Settings):
     pretrained: str = Field(default=DEFAULT_CAPTIONER, min_length=1)
     prompt: str = Field(default="Caption this image.", pattern=r"^[^<>]+$")
+    adapt: Literal["answer", "whole"] = "whole"
     rank: int = Field(default=8, ge=1, le=1024)
     max_tokens: int = Field(default=48, ge=2, le=1024)
     max_pixels: int = Field(default=512 * 512, ge=32 * 32)

@@ -57,10 +57,13 @@ class Captions(Protocol):
 
 
 def pretrained_captioner(base: CachedVlm, settings: PretrainedSettings) -> "PretrainedCaptioner":
-    from .chat_captioner import ChatCaptioner  # transformers and peft take seconds to import
+    from .answer_captioner import AnswerCaptioner  # transformers and peft take seconds to import
+    from .chat_captioner import ChatCaptioner
     from .tree_captioner import TreeCaptioner
 
-    return TreeCaptioner(base, settings) if base.keeps_tokens else ChatCaptioner(base, settings)
+    if not base.keeps_tokens:
+        return ChatCaptioner(base, settings)
+    return (AnswerCaptioner if settings.adapt == "answer" else TreeCaptioner)(base, settings)
 
 
 def load_captioner(folder: Path) -> Captions:

@@ -79,6 +79,9 @@ class PretrainedCaptioner(ABC):
         rank = self.settings.rank
         return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=self.adapted_layers)
 
+    def saved_config(self) -> peft.LoraConfig:
+        return self.adapter_config()
+
     def _generation(self, end: int | list[int]) -> dict[str, Any]:
         """They undo the model's own options too, such as Qwen's repetition penalty."""
         own = self.writer.model.generation_config.to_diff_dict()
@@ -138,14 +141,14 @@ class PretrainedCaptioner(ABC):
 
     def save(self, folder: Path) -> None:
         """Not through peft's `save_pretrained`, which records this machine's path to the base."""
-        recipe, config = self.base.recipe, self.adapter_config()
+        recipe, config = self.base.recipe, self.saved_config()
         name = recipe["encoder"]
         config.base_model_name_or_path = name.partition("@")[0] if COMMIT_KEY in recipe else name
         config.revision, config.inference_mode = recipe.get(COMMIT_KEY), True
         weights = {f"base_model.model.{name}": w for name, w in self._adapter_weights().items()}
         write_bytes(folder / ADAPTER_WEIGHTS, save(weights, {"format": "pt"}))
         write_json(folder / ADAPTER_CONFIG, config.to_dict())
-        unread = {"max_pixels"} if self.base.keeps_tokens else None
+        unread = {"max_pixels" if self.base.keeps_tokens else "adapt"}
         settings = self.settings.model_dump(
             include=set(PretrainedSettings.model_fields), exclude=unread
         )

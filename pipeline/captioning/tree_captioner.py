@@ -13,9 +13,10 @@ from torch.nn import functional
 from ..core.hardware import to_device
 from ..encoders.cached_vlm import CachedVlm
 from ..encoders.features import ImageFeatures
-from ..encoders.vlm import embedded, tree_states
+from ..encoders.vlm import prompt_cache, tree_states
 from ..pairs.photos import Photo
 from .caption_trees import CaptionTrees, Forest
+from .examples import Examples, Pass
 from .hyperparameters import PretrainedSettings
 from .pretrained import PretrainedCaptioner
 
@@ -25,29 +26,19 @@ class TreeWriter(nn.Module):
         super().__init__()
         self.model: Any = model
 
-    def forward(self, forest: Forest, label_smoothing: float = 0.0) -> Tensor:
+    def forward(self, one_pass: Pass, label_smoothing: float = 0.0) -> Tensor:
         """The loss of each target. The output layer runs on those places alone."""
-        states = tree_states(self.model, forest.trees, forest.image_tokens)
-        places = to_device(forest.places @ [states.shape[1], 1], states.device)
-        logits = self.model.get_output_embeddings()(states.flatten(0, 1).index_select(0, places))
-        targets = to_device(forest.targets, states.device)
+        logits = self.model.get_output_embeddings()(self.predicting_states(one_pass))
+        targets = to_device(one_pass.targets, logits.device)
         return functional.cross_entropy(
             logits.float(), targets, reduction="none", label_smoothing=label_smoothing
         )
 
-    @torch.inference_mode()
-    def write(self, prompt: list[int], image_tokens: np.ndarray, **options: Any) -> list[list[int]]:
-        """Each photo's prompt is read once, where `generate` would read it once for each beam."""
-        tokens = to_device(prompt, self.model.device).repeat(len(image_tokens), 1)
-        inputs = embedded(self.model, tokens[:, :-1], image_tokens)
-        cache = self.model.model.text_model(inputs_embeds=inputs, use_cache=True).past_key_values
-        cache.batch_repeat_interleave(options["num_beams"])
-        with warnings.catch_warnings():  # the argument's new name is not in all of transformers 5
-            warnings.filterwarnings("ignore", "`past_key_values` is deprecated")
-            written = self.model.generate(
-                tokens, attention_mask=torch.ones_like(tokens), past_key_values=cache, **options
-            )
-        return list(written[:, len(prompt) :].tolist())
+    def predicting_states(self, forest: Pass) -> Tensor:
+        assert isinstance(forest, Forest)
+        states = tree_states(self.model, forest.trees, forest.image_tokens)
+        places = to_device(forest.places @ [states.shape[1], 1], states.device)
+        return states.flatten(0, 1).index_select(0, places)
 
 
 class TreeCaptioner(PretrainedCaptioner):
@@ -57,12 +48,8 @@ class TreeCaptioner(PretrainedCaptioner):
     def __init__(self, base: CachedVlm, settings: PretrainedSettings) -> None:
         super().__init__(base, settings, TreeWriter(base.vlm.model.requires_grad_(False)))
 
-    def examples(self, pairs: pd.DataFrame, features: ImageFeatures) -> CaptionTrees:
+    def examples(self, pairs: pd.DataFrame, features: ImageFeatures) -> Examples:
         return CaptionTrees(pairs, features, self.base.vlm, self.settings)
-
-    def prompt_tokens(self) -> list[int]:
-        vlm = self.base.vlm
-        return vlm.opening + vlm.template(self.settings.prompt + vlm.after_request)
 
     def _usage(self) -> dict[str, Any]:
         vlm = self.base.vlm
@@ -72,20 +59,33 @@ class TreeCaptioner(PretrainedCaptioner):
         }
 
     def _of_features(self, features: ImageFeatures, rows: np.ndarray, beam: int) -> Iterator[str]:
-        return self._written(len(rows), lambda part: features.tokens[rows[part]], beam)
+        return self._written(len(rows), lambda part: features.tokens[rows[part]], beam, True)
 
     def _of_photos(self, photos: Sequence[Photo], beam: int) -> Iterator[str]:
         (stored := self.base.photos).fill(photos)
-        return self._written(len(photos), lambda part: stored.get(photos[part], "tokens"), beam)
+        return self._written(len(photos), lambda at: stored.get(photos[at], "tokens"), beam, False)
 
     def _written(
-        self, count: int, tokens_of: Callable[[slice], np.ndarray], beam: int
+        self, count: int, tokens_of: Callable[[slice], np.ndarray], beam: int, recur: bool
     ) -> Iterator[str]:
-        prompt, options = self.prompt_tokens(), self._usage()["generate"]
+        """The photos of a study `recur` in each of its runs."""
+        vlm, model, options = self.base.vlm, self.writer.model, self._usage()["generate"]
+        prompt = vlm.prompt_tokens(self.settings.prompt)
 
+        @torch.inference_mode()
         def write(numbers: Sequence[int]) -> list[str]:
-            tokens = tokens_of(slice(numbers[0], numbers[-1] + 1))
-            written = self.writer.write(prompt, tokens, num_beams=beam, **options)
-            return list(self.base.vlm.processor.batch_decode(written, skip_special_tokens=True))
+            cache = self._cache(prompt, tokens_of(slice(numbers[0], numbers[-1] + 1)), recur)
+            cache.batch_repeat_interleave(beam)
+            tokens = to_device(prompt, model.device).repeat(len(numbers), 1)
+            given = {"attention_mask": torch.ones_like(tokens), "past_key_values": cache}
+            with warnings.catch_warnings():  # its new name is not in all of transformers 5
+                warnings.filterwarnings("ignore", "`past_key_values` is deprecated")
+                written = model.generate(tokens, num_beams=beam, **given, **options)
+            answers = written[:, len(prompt) :].tolist()
+            return list(vlm.processor.batch_decode(answers, skip_special_tokens=True))
 
         return self._in_batches(write, count, beam)
+
+    def _cache(self, prompt: list[int], image_tokens: np.ndarray, recur: bool) -> Any:
+        """Each photo's prompt is read once, where `generate` would read it once for each beam."""
+        return prompt_cache(self.writer.model, prompt[:-1], image_tokens)

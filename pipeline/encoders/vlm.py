@@ -69,6 +69,12 @@ class Vlm:
         """The tokens of a part of a prompt, in which special tokens count as such."""
         return list(self.processor.tokenizer(text, add_special_tokens=False).input_ids)
 
+    def prompt_tokens(self, request: str) -> list[int]:
+        return self.opening + self.template(request + self.after_request)
+
+    def answer_tokens(self, texts: list[str]) -> list[list[int]]:
+        return list(self.tokenizer([f" {t}" for t in texts], add_special_tokens=False).input_ids)
+
     def pixels_of(self, photo: Image.Image, **options: bool) -> torch.Tensor:
         """One square view. The processor first enlarges the photo, unless `do_resize` is off."""
         inputs = self.processor.image_processor(
@@ -93,6 +99,13 @@ def embedded(model: Any, tokens: torch.Tensor, image_tokens: np.ndarray) -> torc
     inputs: torch.Tensor = model.get_input_embeddings()(tokens)
     places = (tokens == model.config.image_token_id)[..., None]
     return inputs.masked_scatter(places, to_device(image_tokens, tokens.device).to(inputs.dtype))
+
+
+def prompt_cache(model: Any, prompt: Sequence[int], image_tokens: np.ndarray) -> Any:
+    """transformers' cache of the keys and values of one prompt with each photo."""
+    tokens = to_device(prompt, model.device).repeat(len(image_tokens), 1)
+    inputs = embedded(model, tokens, image_tokens)
+    return model.model.text_model(inputs_embeds=inputs, use_cache=True).past_key_values
 
 
 def tree_states(model: Any, trees: Sequence[Tree], image_tokens: np.ndarray) -> torch.Tensor:

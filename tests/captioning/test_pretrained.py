@@ -3,6 +3,7 @@ import re
 import shutil
 from pathlib import Path
 from statistics import fmean
+from types import SimpleNamespace
 
 import numpy as np
 import peft
@@ -12,14 +13,13 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from simicl.captioning import caption_trees
-from simicl.captioning.caption_trees import CaptionTrees
 from simicl.captioning.fine_tuning import Passes, accumulated_loss, fine_tune
 from simicl.captioning.hyperparameters import PretrainedSettings, TrainSettings
-from simicl.captioning.model_folder import load_captioner
+from simicl.captioning.model_folder import load_captioner, pretrained_captioner
 from simicl.captioning.pretrained import ADAPTER_WEIGHTS
-from simicl.captioning.tree_captioner import TreeCaptioner
 from simicl.core.errors import InputError
 from simicl.curriculum.plan import Plan
+from simicl.encoders import photo_keys
 from simicl.encoders.cached_vlm import CachedVlm
 from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
 from simicl.evaluation.references import References
@@ -49,8 +49,13 @@ def features(table, tiny_siglip, tiny_vlm, tmp_path):
     return ImageFeatures(tmp_path / "features")
 
 
-def with_random_adapter(name, folder, deviation=0.2):
-    captioner = TreeCaptioner(CachedVlm(name), SETTINGS)
+@pytest.fixture(params=["whole", "answer"])
+def settings(request):
+    return SETTINGS.model_copy(update={"adapt": request.param})
+
+
+def with_random_adapter(name, folder, settings=SETTINGS, deviation=0.2):
+    captioner = pretrained_captioner(CachedVlm(name), settings)
     torch.manual_seed(0)
     captioner.add_adapter()
     for key, weight in captioner.writer.named_parameters():
@@ -61,8 +66,8 @@ def with_random_adapter(name, folder, deviation=0.2):
 
 
 @pytest.fixture
-def tuned(tiny_vlm, tmp_path):
-    return with_random_adapter(tiny_vlm, tmp_path / "model")
+def tuned(tiny_vlm, tmp_path, settings):
+    return with_random_adapter(tiny_vlm, tmp_path / "model", settings)
 
 
 def by_the_docs(folder, photos, capsys):
@@ -75,7 +80,7 @@ def by_the_docs(folder, photos, capsys):
     return captions
 
 
-@pytest.mark.parametrize("tokens_at_once", [1024, 130, 70])
+@pytest.mark.parametrize("tokens_at_once", [1024, 130, 15])
 def test_loss_and_gradients_are_those_of_peft_over_pixels(
     table, features, tuned, tiny_vlm, tmp_path, monkeypatch, tokens_at_once
 ):
@@ -99,10 +104,9 @@ def test_loss_and_gradients_are_those_of_peft_over_pixels(
         sums.append(plain(**inputs, labels=labels).loss * counts[-1])
     (expected := sum(sums) / sum(counts)).backward()
 
-    trees = CaptionTrees(pairs, features, tuned.base.vlm, SETTINGS)
-    forests = list(trees.passes(range(5)))
-    assert (len(forests) == 1) == (tokens_at_once == 1024)
-    (loss := accumulated_loss(tuned.writer, Passes(forests, 1 / sum(counts)))).backward()
+    passes = list(tuned.examples(pairs, features).passes(range(5)))
+    assert {1024: len(passes) <= 2, 130: len(passes) > 1, 15: len(passes) == 5}[tokens_at_once]
+    (loss := accumulated_loss(tuned.writer, Passes(passes, 1 / sum(counts)))).backward()
     torch.testing.assert_close(loss, expected, rtol=1e-3, atol=0)
     ours, theirs = (
         torch.cat([w.grad.flatten() for w in model.parameters() if w.requires_grad])
@@ -121,13 +125,15 @@ def test_the_docs_lines_write_what_simicl_writes(
     reopened = load_captioner(tmp_path / "model")
     assert list(reopened.caption(features, images, 3).values()) == expected
     assert list(reopened.caption_photos(table, 3).values())[:4] == expected
-    untuned = TreeCaptioner(CachedVlm(tiny_vlm), SETTINGS).caption(features, images, 3)
+    untuned = pretrained_captioner(CachedVlm(tiny_vlm), tuned.settings).caption(features, images, 3)
     assert len(set(expected)) > 1 and list(untuned.values()) != expected
 
 
 @pytest.mark.slow
-def test_the_real_model_leaves_with_its_commit_and_the_same_captions(shared, tmp_path, capsys):
-    with_random_adapter(SETTINGS.pretrained, tmp_path / "model", 0.01)
+def test_the_real_model_leaves_with_its_commit_and_the_same_captions(
+    shared, tmp_path, capsys, settings
+):
+    with_random_adapter(SETTINGS.pretrained, tmp_path / "model", settings, 0.01)
     config = json.loads((tmp_path / "model/adapter_config.json").read_text())
     assert config["base_model_name_or_path"] == SETTINGS.pretrained
     assert re.fullmatch("[0-9a-f]{40}", config["revision"])
@@ -140,7 +146,7 @@ def test_the_real_model_leaves_with_its_commit_and_the_same_captions(shared, tmp
 def test_captions_are_text_and_one_that_is_cut_has_no_end(table, features, tuned):
     texts = ["A dog 's  toy ,\nred .", "<image><end_of_utterance>", "x" * 99]
     vlm = tuned.base.vlm
-    trees = CaptionTrees(table.pairs[:3].assign(caption=texts), features, vlm, SETTINGS)
+    trees = tuned.examples(table.pairs[:3].assign(caption=texts), features)
     tidy, special, cut = (next(trees.passes([pair])).targets.tolist() for pair in range(3))
     assert vlm.tokenizer.decode(tidy) == " A dog's toy, red.<end_of_utterance>"
     assert special.count(vlm.end_token) == 1 and vlm.model.config.image_token_id not in special
@@ -149,14 +155,14 @@ def test_captions_are_text_and_one_that_is_cut_has_no_end(table, features, tuned
 
 @pytest.mark.parametrize("bf16", [False, True])
 def test_fine_tuning_learns_repeats_and_keeps_the_best(
-    table, features, tmp_path, monkeypatch, bf16
+    table, features, tmp_path, monkeypatch, bf16, settings
 ):
     monkeypatch.setattr("simicl.core.hardware.has_native_bf16", lambda device: bf16)
     plan = Plan.of(table.only("train").pairs.assign(bucket=1))
     validation = References(table.only("val").captions_by_image())
     curves, files = [], []
     for number, seed in enumerate([0, 0, 1]):
-        trained, curve = fine_tune(plan, features, validation, SETTINGS, TRAIN, seed)
+        trained, curve = fine_tune(plan, features, validation, settings, TRAIN, seed)
         trained.save(tmp_path / str(number))
         curves.append(curve)
         files.append((tmp_path / str(number) / ADAPTER_WEIGHTS).read_bytes())
@@ -168,10 +174,37 @@ def test_fine_tuning_learns_repeats_and_keeps_the_best(
 
 def test_a_pairs_loss_counts_by_its_weight(table, features, tuned):
     pairs, weights = table.pairs[:7], np.random.default_rng(0).random(7)
-    trees = CaptionTrees(pairs.assign(weight=weights), features, tuned.base.vlm, tuned.settings)
+    trees = tuned.examples(pairs.assign(weight=weights), features)
     loss = accumulated_loss(tuned.writer, Passes(list(trees.passes(range(7))), 1.0))
     summed = (tuned.negative_log_likelihoods(pairs, features) * weights).sum()
     assert loss.item() == pytest.approx(summed, 1e-3)
+
+
+def test_keys_stay_within_their_share_of_the_disk_and_the_losses_are_the_same(
+    table, features, tiny_vlm, tmp_path, monkeypatch
+):
+    settings, pairs = SETTINGS.model_copy(update={"adapt": "answer"}), table.pairs[:18]
+
+    def losses_and_files():
+        captioner = with_random_adapter(tiny_vlm, tmp_path / "model", settings)
+        losses = captioner.negative_log_likelihoods(pairs, features)
+        return losses, list((captioner.base.home / "keys").iterdir())
+
+    computed, files = losses_and_files()
+    size = files[0].stat().st_size
+    assert len(files) == 6
+    with monkeypatch.context() as patch:
+        patch.delattr(photo_keys, "prompt_cache")
+        np.testing.assert_array_equal(losses_and_files()[0], computed)
+
+    shutil.rmtree(files[0].parent)
+    disk = SimpleNamespace(free=2.5 * size / photo_keys.SHARE_OF_DISK)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: disk)
+    assert len(losses_and_files()[1]) == 2
+    disk.free -= 2 * size
+    partly_stored, files = losses_and_files()
+    assert len(files) == 2
+    np.testing.assert_allclose(partly_stored, computed, rtol=1e-4)
 
 
 def test_a_changed_base_or_a_damaged_adapter_is_refused(tiny_vlm, tmp_path):
