@@ -1,6 +1,6 @@
 """How well the findings find each kind of fault, on data that nothing was chosen on.
 
-python -m benchmarks.curation [--data DIR] [--part NAME]... [--tuning] [--json]
+python -m benchmarks.curation [--data DIR] [--part NAME]... [--tuning] [--fast] [--json]
 
 The plain cosine and the text-only baseline each get the threshold that suits them best on the
 very file. With an empty store and two cores, all parts take about two hours.
@@ -39,8 +39,8 @@ TIMED_ROWS = 60
 
 
 class Benchmark(Domains):
-    def __init__(self, data: CurationData, scratch: Path, tuning: bool) -> None:
-        super().__init__(data, tuning)
+    def __init__(self, data: CurationData, scratch: Path, tuning: bool, fast: bool) -> None:
+        super().__init__(data, tuning, fast)
         self.scratch = scratch
 
     def mixed(self) -> Rows:
@@ -54,7 +54,7 @@ class Benchmark(Domains):
             precision, recall, cuts = precision_recall_curve(is_fault, suspicion)
             flagged[name] = suspicion >= cuts[np.argmax(_f1(precision, recall)[:-1])], {}
         for name, thorough in (("clean", False), ("--thorough", True)):
-            found, seconds = _timed_findings(file, thorough)
+            found, seconds = self._timed_findings(file, thorough)
             acted = is_wrong(found) & (file["fault"] != "") & _moved_rightly(found, file)
             more = {"drop and move right": acted.sum() / is_wrong(found).sum(), "seconds": seconds}
             flagged[name] = (found["action"] != "keep").to_numpy(), more
@@ -77,9 +77,9 @@ class Benchmark(Domains):
         for name in TEST_SETS:
             file = self.data.wrong_details(name)
             wrong = file["label"] == "wrong"
-            found, seconds = _timed_findings(file, thorough=True)
+            found, seconds = self._timed_findings(file, thorough=True)
             suspicions = self._baselines(file) | {
-                "clean": _timed_findings(file, thorough=False)[0]["doubt"].to_numpy(),
+                "clean": self._timed_findings(file, thorough=False)[0]["doubt"].to_numpy(),
                 "--thorough": found["doubt"].to_numpy(),
             }
             blamed = [
@@ -110,7 +110,7 @@ class Benchmark(Domains):
         files["alt text"] = self.data.labelled("alt-text/pairs", "alt-text")
         rows = []
         for name, file in files.items():
-            found, seconds = _timed_findings(file, thorough=False)
+            found, seconds = self._timed_findings(file, thorough=False)
             actions = found["action"][: len(strays) if "among" in name else None]
             shares = {action: (actions == action).mean() for action in ("drop", "move", "review")}
             rows.append({"file": name, "pairs": len(actions), **shares, "seconds": seconds})
@@ -166,6 +166,12 @@ class Benchmark(Domains):
             )
         return rows
 
+    def _timed_findings(self, file: pd.DataFrame, thorough: bool) -> tuple[pd.DataFrame, float]:
+        """The seconds leave out what the store already held."""
+        started = time.perf_counter()
+        found = clean_pairs(file["image"], file["caption"], thorough=thorough, fast=self.fast)
+        return found, time.perf_counter() - started
+
     def _baselines(self, file: pd.DataFrame) -> dict[str, np.ndarray]:
         """The text-only one is a bag of words, fitted on all that the findings may be fitted on."""
         snli = self.data.wrong_details("snli").query("split == 'val'")
@@ -186,13 +192,6 @@ def _f1(precision: Any, recall: Any) -> Any:
     return 2 * precision * recall / np.maximum(precision + recall, 1e-9)
 
 
-def _timed_findings(file: pd.DataFrame, thorough: bool) -> tuple[pd.DataFrame, float]:
-    """The seconds leave out what the store already held."""
-    started = time.perf_counter()
-    found = clean_pairs(file["image"], file["caption"], thorough=thorough)
-    return found, time.perf_counter() - started
-
-
 def _moved_rightly(found: pd.DataFrame, file: pd.DataFrame) -> pd.Series:
     is_back = (file["fault"] == "shifted") & (found["moved_to"] == file["image"].shift(-1))
     return (found["action"] != "move") | is_back
@@ -200,16 +199,18 @@ def _moved_rightly(found: pd.DataFrame, file: pd.DataFrame) -> pd.Series:
 
 PARTS = ["mixed", "details", "clean-data", "copies", "timing"]
 PARTS += ["published", "other-kinds", "catalogue", "shares", "model-written", "decisions"]
+PARTS += ["both-encoders"]
 
 
 def main(
     data: Path = DEFAULT_FOLDER,
     part: Annotated[list[str] | None, typer.Option(help=", ".join(PARTS))] = None,
     tuning: Annotated[bool, typer.Option(help="On the rows that may be chosen on.")] = False,
+    fast: Annotated[bool, typer.Option(help="As `clean --fast`.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        benchmark = Benchmark(CurationData(data.absolute()), Path(scratch), tuning)
+        benchmark = Benchmark(CurationData(data.absolute()), Path(scratch), tuning, fast)
         results = {name: getattr(benchmark, name.replace("-", "_"))() for name in part or PARTS}
     if as_json:
         print(json.dumps(results, default=lambda number: number.item()))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from simicl.core.vectors import unit
 from simicl.curation.details import with_wrong_detail, words_of
 from simicl.encoders.cached import CachedEncoder
 from simicl.formats.reading import read_document
@@ -70,10 +71,12 @@ class CurationData:
         used = {Path(image) for name in TEST_SETS for image in self.wrong_details(name)["image"]}
         return sorted(used - set(self._snli_validation_photos()))
 
-    def mixed(self, photos: list[Path], seed: int, scratch: Path) -> pd.DataFrame:
+    def mixed(
+        self, photos: list[Path], seed: int, scratch: Path, encoder: str = DEFAULT_ENCODER
+    ) -> pd.DataFrame:
+        """`encoder` tells which photos are similar."""
         table = prepare_photos(Path(), list(map(str, photos)))
-        vectors = CachedEncoder(DEFAULT_ENCODER).photos.get(table.photos(), "pooled")
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = unit(CachedEncoder(encoder).photos.get(table.photos(), "pooled"))
         return mixed_file({photo: self.captions[photo] for photo in photos}, vectors, seed, scratch)
 
     def _snli_validation_photos(self) -> list[Path]:

@@ -12,6 +12,7 @@ from simicl.curation.doubt import wrong_share
 from simicl.curation.findings import is_wrong
 from simicl.curation.lessons import taught
 from simicl.scoring.second_opinion import DEFAULT_VLM
+from simicl.scoring.similarity import DEFAULT_ENCODER, FAST_ENCODER
 
 from .curation_data import CurationData
 from .domain_data import (
@@ -34,15 +35,16 @@ DECISIONS = 40
 class Domains:
     """With `tuning`, on the rows that may be chosen on. Otherwise on the rest, or on all."""
 
-    def __init__(self, data: CurationData, tuning: bool = False) -> None:
+    def __init__(self, data: CurationData, tuning: bool, fast: bool) -> None:
         self.data, self.tuning, self.first_seed = data, tuning, 0 if tuning else 100
+        self.fast, self.encoder = fast, FAST_ENCODER if fast else DEFAULT_ENCODER
 
     def published(self) -> Rows:
         """With every drop, to be looked at."""
         rows = []
         for name in ("aerial", "products", "coco"):
             file = self._all(name)
-            found = Finder(file["image"])(file)
+            found = Finder(file["image"], self.encoder)(file)
             gone = found[is_wrong(found)]
             drops = [f"{Path(i).name}: {c}" for i, c in gone[["image", "caption"]].to_numpy()]
             row = {"file": name, "pairs": len(file), "review": (found["action"] == "review").mean()}
@@ -57,7 +59,7 @@ class Domains:
         rows = []
         for name in ("aerial", "products", "coco"):
             pool = self._all(name)
-            find = Finder(pool["image"])
+            find = Finder(pool["image"], self.encoder)
             small = [one_a_photo(pool, self.first_seed + n, 100) for n in range(SMALL_FILES)]
             sizes = {"100 rows": small, "all rows": [pool]}
             if name == "aerial":
@@ -76,6 +78,25 @@ class Domains:
                 rows.append({"file": name, "size": size, "share": share} | _figures(found))
         return rows
 
+    def both_encoders(self) -> Rows:
+        """The share of `clean`'s finds that `--fast` finds too. Neither tries rivals."""
+        rows = []
+        for name in ("aerial", "products"):
+            pool = self._all(name)
+            finders = [Finder(pool["image"], own) for own in (DEFAULT_ENCODER, FAST_ENCODER)]
+            for share in (0.1, 0.4):
+                files = [
+                    from_another_kind(one_a_photo(pool, seed), pool, share, seed)
+                    for seed in range(self.first_seed, self.first_seed + SEEDS)
+                ]
+                both = [pd.concat([find(file, rivals=False) for file in files]) for find in finders]
+                finds = (both[0]["wrong"] & both[0]["doubted"]).to_numpy()
+                for by, found in zip(("clean", "--fast"), both, strict=True):
+                    row = {"file": name, "share": share, "by": by, "pairs": len(found)}
+                    row["of clean's finds"] = found["doubted"][finds].mean()
+                    rows.append(row | _figures(found))
+        return rows
+
     def catalogue(self) -> Rows:
         found = pd.concat(self._catalogues())
         hits = found[found["wrong"] & found["doubted"]]
@@ -92,7 +113,7 @@ class Domains:
         rows = []
         for name in ("aerial", "coco"):
             pool = self._all(name)
-            file, find = one_a_photo(pool, self.first_seed), Finder(pool["image"])
+            file, find = one_a_photo(pool, self.first_seed), Finder(pool["image"], self.encoder)
             for share in (0.05, 0.4, 0.8):
                 found = find(from_another_kind(file, pool, share, self.first_seed), rivals=False)
                 rows.append({"file": name} | _calibration(found))
@@ -111,19 +132,22 @@ class Domains:
         rows = []
         for name, file in files.items():
             for by, vlm in (("clean", None), ("--thorough", DEFAULT_VLM)):
-                found = Finder(file["image"])(file, vlm)
+                found = Finder(file["image"], self.encoder)(file, vlm)
                 rows.append({"file": name, "by": by} | _figures(found) | _calibration(found))
         return rows
 
     def decisions(self) -> Rows:
         """The other pairs, before and after the most doubted are decided by their true labels."""
         pool = self._all("aerial")
-        find, seeds = Finder(pool["image"]), range(self.first_seed, self.first_seed + SEEDS)
+        find, seeds = (
+            Finder(pool["image"], self.encoder),
+            range(self.first_seed, self.first_seed + SEEDS),
+        )
         written = (
             written_captions(self.data.folder) if self.tuning else magic_captions(self.data.folder)
         )
         files = {
-            "model-written": [Finder(written["image"])(written)],
+            "model-written": [Finder(written["image"], self.encoder)(written)],
             "catalogue": self._catalogues(),
             "aerial": [find(from_another_kind(one_a_photo(pool, s), pool, 0.1, s)) for s in seeds],
         }
@@ -146,7 +170,7 @@ class Domains:
 
     def _catalogues(self) -> list[pd.DataFrame]:
         file = domain(self.data.folder, "products", self.tuning)
-        find = Finder(file["image"])
+        find = Finder(file["image"], self.encoder)
         return [
             find(with_far_colours(file, FAR_COLOURS, self.first_seed + n)) for n in range(SEEDS)
         ]
@@ -175,6 +199,7 @@ def _figures(found: pd.DataFrame) -> dict[str, Any]:
         "AUROC": roc_auc_score(wrong, found["doubt"]),
         "drops": int(dropped.sum()),
         "drops right": wrong[dropped].mean(),
+        "true dropped": int((dropped & ~wrong).sum()),
         "wrong dropped": dropped[wrong].mean(),
     }
 

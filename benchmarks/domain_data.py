@@ -99,7 +99,8 @@ def rated_captions(
 class Finder:
     """The findings of many files among the same photos, which it looks at only once."""
 
-    def __init__(self, images: pd.Series) -> None:
+    def __init__(self, images: pd.Series, encoder: str = DEFAULT_ENCODER) -> None:
+        self._encoder = encoder
         self._photos = prepare_photos(Path(), images.unique().tolist())
 
     def table(self, rows: pd.DataFrame) -> PairTable:
@@ -116,6 +117,6 @@ class Finder:
         self, rows: pd.DataFrame, vlm: str | None = None, rivals: bool = True
     ) -> pd.DataFrame:
         """With the other columns of `rows`."""
-        found = find(self.table(rows), Models(DEFAULT_ENCODER, vlm, rivals=rivals)).table
+        found = find(self.table(rows), Models(self._encoder, vlm, rivals=rivals)).table
         others = rows.drop(columns=["image", "caption"]).reset_index(drop=True)
         return found.join(others).assign(doubted=found["action"] != "keep")

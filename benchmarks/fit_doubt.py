@@ -1,6 +1,8 @@
 """Fit the weights of pipeline/curation/doubt.json. It reads no test set's labels.
 
-python -m benchmarks.fit_doubt [--data DIR] [--quick-only]
+python -m benchmarks.fit_doubt [--data DIR] [--encoder NAME] [--quick-only]
+
+The second opinion is fitted beside the default encoder alone.
 """
 
 import tempfile
@@ -13,7 +15,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from simicl.core.files import write_json
-from simicl.curation.doubt import WEIGHTS_FILE, weights
+from simicl.curation.doubt import WEIGHTS_FILE, fitted_for, weights
 from simicl.curation.judgement import judge
 from simicl.curation.opinion import OF_A_WORD, OF_THE_ENCODER, against_the_right, opinion_signals
 from simicl.curation.rivals import SIGNALS, rival_signals, trusted_groups
@@ -33,10 +35,10 @@ SEEN_BY_THE_ENCODER = ["", "similar", "long"]  # the near misses, since others h
 class Judged:
     """A labelled file. `fault` is empty for a right pair."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pd.DataFrame, encoder: str = DEFAULT_ENCODER) -> None:
         self.rows = rows = rows[rows["fault"] != "copy"].reset_index(drop=True)
         self.table = Finder(rows["image"]).table(rows)
-        self.judged = judge(self.table, DEFAULT_ENCODER)
+        self.judged = judge(self.table, encoder)
 
     def labelled(self, pieces: pd.DataFrame, faults: list[str]) -> pd.DataFrame:
         pieces = pieces.join(self.rows["fault"], on="pair")
@@ -90,20 +92,25 @@ def fit_second_opinion(source: CurationData, mixed: list[Judged]) -> None:
     fit("thorough", both, [*OF_THE_ENCODER, *OPINION])
 
 
-def main(data: Path = DEFAULT_FOLDER, quick_only: bool = False) -> None:
+def main(
+    data: Path = DEFAULT_FOLDER, encoder: str = DEFAULT_ENCODER, quick_only: bool = False
+) -> None:
     source = CurationData(data)
     with tempfile.TemporaryDirectory() as scratch:
-        files = (source.mixed(source.tuning_photos(), s, Path(scratch)) for s in range(QUICK_FILES))
-        mixed = list(map(Judged, files))
+        mixed = [
+            Judged(source.mixed(source.tuning_photos(), seed, Path(scratch), encoder), encoder)
+            for seed in range(QUICK_FILES)
+        ]
     catalogues = []
     for seed in range(CATALOGUES):
         rows = with_far_colours(domain(data, "products", tuning=True), 0.15, seed)
         fault, words = np.where(rows["wrong"], "detail", ""), rows["word"].str.split()
-        catalogues.append(Judged(rows.assign(fault=fault, wrong_words=words)))
+        catalogues.append(Judged(rows.assign(fault=fault, wrong_words=words), encoder))
 
-    fit("quick", [own.labelled(own.judged.pieces, SEEN_BY_THE_ENCODER) for own in mixed], QUICK)
-    fit("rival", [own.rivals() for own in (*catalogues, *mixed)], SIGNALS)
-    if not quick_only:
+    pieces = [own.labelled(own.judged.pieces, SEEN_BY_THE_ENCODER) for own in mixed]
+    fit(fitted_for("quick", encoder), pieces, QUICK)
+    fit(fitted_for("rival", encoder), [own.rivals() for own in (*catalogues, *mixed)], SIGNALS)
+    if encoder == DEFAULT_ENCODER and not quick_only:
         fit_second_opinion(source, mixed[:THOROUGH_FILES])
     print(f"Wrote {weights()} to {WEIGHTS_FILE}.")
 

@@ -90,6 +90,7 @@ def clean_pairs(
     captions: Iterable[str | None],
     *,
     thorough: bool = False,
+    fast: bool = False,
     model: str | None = None,
     vlm: str | None = None,
 ) -> pd.DataFrame:
@@ -105,7 +106,8 @@ def clean_pairs(
         for pair in pairs
         if not os.path.isfile(pair.image)  # noqa: PTH113 (never raises)
     }
-    found, notes = find_in_pairs(pairs, Path(), Models.named(model, thorough, vlm), missing)
+    models = Models.named(model, thorough, vlm, fast)
+    found, notes = find_in_pairs(pairs, Path(), models, missing)
     for note in notes:
         tell(note)
     return found

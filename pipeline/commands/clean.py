@@ -41,7 +41,7 @@ def clean(
         bool, typer.Option("--thorough", help="Also look for wrong details. Far slower.")
     ] = False,
     fast: Annotated[
-        bool, typer.Option("--fast", help="On a CPU, take less time. A few findings differ.")
+        bool, typer.Option("--fast", help="Use CLIP, in a third of the time. It finds less.")
     ] = False,
     review: Annotated[
         Path | None,
@@ -130,7 +130,7 @@ def clean(
         raise InputError(f"{review} will be a page, so its name must end in .html.")
     folder = options.photo_folder(file, images)
     hints = Hints(image_column, caption_column, group_column)
-    shards, models = find_shards(file, folder, hints), Models.named(model, thorough, vlm)
+    shards, models = find_shards(file, folder, hints), Models.named(model, thorough, vlm, fast)
     into_a_folder = not is_written_as_a_file(file, output) if shards else file.is_dir()
 
     def check_outputs(inputs: list[Path]) -> None:
@@ -141,13 +141,12 @@ def clean(
 
     if shards:  # which take long to read
         check_outputs(shards)
-    models = models.faster() if fast else models
     if engine is Engine.ray:
         if not shards:
             raise InputError(f"--engine ray is for shards, and {file} is none.")
         from ..curation.ray_engine import fill_the_store
 
-        fill_the_store(shards, hints, models.encoder, models.fast)
+        fill_the_store(shards, hints, models.encoder)
     data = read_own_data(file, folder, hints)
     if not data.usable.pairs and not {ANSWER, SEVERAL_PHOTOS} & {*data.unusable.values()}:
         data.source(skip_broken=True)  # which says why: most likely --images is another folder

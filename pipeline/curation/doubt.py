@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
+from ..scoring.similarity import DEFAULT_ENCODER
+
 WEIGHTS_FILE = Path(__file__).with_name("doubt.json")
 REVIEW_ABOVE = 0.5
 RIVAL_ABOVE = 0.3  # lower, since such a pair comes with its correction and is quickly decided
@@ -40,8 +42,13 @@ def weights() -> dict[str, dict[str, float]]:
     return dict(json.loads(WEIGHTS_FILE.read_bytes()))
 
 
-def log_ratio(signals: pd.DataFrame, kind: str) -> pd.Series:
-    own = weights()[kind]
+def fitted_for(kind: str, encoder: str) -> str:
+    """The name of an encoder's own weights. One that has none takes the default encoder's."""
+    return kind if encoder == DEFAULT_ENCODER else f"{kind} of {encoder}"
+
+
+def log_ratio(signals: pd.DataFrame, kind: str, encoder: str = DEFAULT_ENCODER) -> pd.Series:
+    own = weights().get(fitted_for(kind, encoder), weights()[kind])
     names = [name for name in own if name != "intercept"]
     return signals[names].dot(pd.Series(own)[names]) + own["intercept"]
 
@@ -82,7 +89,7 @@ def chances(log_ratios: pd.DataFrame) -> pd.DataFrame:
 
 def quick_ratios(pieces: pd.DataFrame, unrelated: pd.Series) -> pd.DataFrame:
     """For each pair with a caption. A `near` miss is as bad as its worst sentence."""
-    near = log_ratio(pieces, "quick").where(pieces["broad"]).groupby(pieces["pair"]).max()
+    near = pieces["near"].where(pieces["broad"]).groupby(pieces["pair"]).max()
     return pd.DataFrame({"near": near.clip(upper=NEAREST), "unrelated": unrelated[near.index]})
 
 

@@ -1,6 +1,6 @@
 """How well each caption fits its photo, beside how well it fits the file's other photos."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -43,11 +43,6 @@ class Evidence:
         """The means over a caption's sentences, and NaN for an empty caption."""
         means = self.pieces.drop(columns="text").groupby("pair").mean()
         return means.reindex(range(len(self.likeness)))
-
-    def with_own(self, cosines: pd.Series) -> "Evidence":
-        gained = (cosines - self.pieces["own"]) / max(self.pieces["spread"].mean(), TINY)
-        fitted = self.pieces["fitted"] + gained.fillna(0)
-        return replace(self, pieces=self.pieces.assign(own=cosines, fitted=fitted))
 
 
 def gather(encoder: CachedEncoder, table: PairTable) -> Evidence:

@@ -1,6 +1,6 @@
 """The findings: for each pair an action, a reason in plain words, and how suspect it is."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,11 +9,10 @@ import pandas as pd
 from ..core.methods import Method
 from ..core.progress import tell
 from ..core.vectors import unit
-from ..encoders.cached import CachedEncoder
 from ..formats.records import OtherCells
 from ..pairs.table import PairTable, original_of
 from ..scoring.second_opinion import DEFAULT_VLM, SecondOpinion
-from ..scoring.similarity import DEFAULT_ENCODER
+from ..scoring.similarity import DEFAULT_ENCODER, FAST_ENCODER
 from . import forms, reasons
 from .doubt import REVIEW_ABOVE, review_line
 from .evidence import AT_ONCE
@@ -32,21 +31,17 @@ MOST_OFFERED = 5000  # captions, in place of a placeholder
 class Models:
     encoder: str
     second_opinion: str | None = None
-    fast: bool = False
     rivals: bool = False  # they cost further texts, and only ever send a pair to review
 
     @classmethod
-    def named(cls, encoder: str | None, thorough: bool, vlm: str | None) -> Self:
-        return cls(
-            encoder or DEFAULT_ENCODER, (vlm or DEFAULT_VLM) if thorough else None, rivals=True
-        )
-
-    def faster(self) -> Self:
-        """With the encoder in 8-bit integers, or else as they are, with a word on why."""
-        cause = CachedEncoder(self.encoder).obstacle_to_quantising()
-        if cause := "--thorough takes nearly all the time" if self.second_opinion else cause:
-            tell(f"--fast is not used, since {cause}.")
-        return replace(self, fast=not cause)
+    def named(cls, encoder: str | None, thorough: bool, vlm: str | None, fast: bool) -> Self:
+        """Those of `clean`, from its options."""
+        if fast and encoder not in (None, FAST_ENCODER):
+            tell("--fast is not used, since it only chooses a model, and --model names one.")
+        elif fast and thorough and not encoder:
+            tell("--fast is not used, since --thorough takes nearly all the time.")
+        usual = FAST_ENCODER if fast and not thorough else DEFAULT_ENCODER
+        return cls(encoder or usual, (vlm or DEFAULT_VLM) if thorough else None, rivals=True)
 
 
 class Findings(NamedTuple):
@@ -70,7 +65,7 @@ def find(table: PairTable, models: Models, other_cells: OtherCells | None = None
     """For pairs whose photos open. `split`, and any `group`, is empty where the file has none."""
     if models.second_opinion:
         SecondOpinion(models.second_opinion)  # a wrong name must not wait for the embedding
-    pairs, judged = table.pairs, judge(table, models.encoder, models.fast)
+    pairs, judged = table.pairs, judge(table, models.encoder)
     doubted = suspicions(table, judged, models.second_opinion, models.rivals)
     plain = pairs["caption"].map(forms.without_markup).astype("str")
     repeated = repeats(table, other_cells)

@@ -1,4 +1,4 @@
-"""Which encoder judges which pair: one that knows its language, exactly or in 8-bit integers."""
+"""Which encoder judges which pair: one that knows its language."""
 
 from dataclasses import replace
 
@@ -9,20 +9,15 @@ from ..core.errors import InputError
 from ..encoders.cached import CachedEncoder
 from ..pairs.languages import MOSTLY, is_foreign
 from ..pairs.table import PairTable
-from ..scoring.similarity import MULTILINGUAL, pair_cosines
-from .doubt import REVIEW_ABOVE, chances, quick_ratios
+from ..scoring.similarity import MULTILINGUAL
 from .evidence import gather
 from .rules import FLAGS, Judgement, apply_rules
 
 FEWEST_FOREIGN_PAIRS = 48  # fewer are judged among English pairs, which show what is usual
-QUANTISATION_ERROR = 0.004  # of a cosine in int8: about two standard deviations
 
 
-def judge(table: PairTable, encoder: str, fast: bool = False) -> Judgement:
-    """Captions in another language go to an encoder that knows it, where they need one.
-
-    `fast` needs an `encoder` that can be quantised, and leaves that other one exact.
-    """
+def judge(table: PairTable, encoder: str) -> Judgement:
+    """Captions in another language go to an encoder that knows it, where they need one."""
     foreign, multilingual = is_foreign(table.captions()), MULTILINGUAL.get(encoder)
     if multilingual and foreign.mean() > MOSTLY:
         try:
@@ -33,7 +28,7 @@ def judge(table: PairTable, encoder: str, fast: bool = False) -> Judgement:
         note = f"Most captions are not English, so {multilingual} judged them."
         return replace(judged, pairs=judged.pairs.assign(foreign=True), notes=[note, *judged.notes])
 
-    judged = (_judge_fast if fast else _judge)(table, CachedEncoder(encoder))
+    judged = _judge(table, CachedEncoder(encoder))
     if encoder in MULTILINGUAL.values() or foreign.mean() > MOSTLY or not foreign.any():
         return replace(judged, pairs=judged.pairs.assign(foreign=foreign))
     try:
@@ -71,29 +66,3 @@ def _with_foreign_pairs(
 
 def _judge(table: PairTable, encoder: CachedEncoder) -> Judgement:
     return apply_rules(table, gather(encoder, table))
-
-
-def _judge_fast(table: PairTable, encoder: CachedEncoder) -> Judgement:
-    """From quantised vectors, but with exact cosines for the pairs that quantising could tip."""
-    rough = gather(encoder.quantised(), table)
-    # Half move each way, so that the file's own statistics stay where they are.
-    signs = np.array([int(key[0], 16) % 2 * 2 - 1 for key in table.pairs["sha256"]])
-    nudges = QUANTISATION_ERROR * signs[rough.pieces["pair"]]
-    one, other = (
-        _outcomes(apply_rules(table, rough.with_own(rough.pieces["own"] + own)))
-        for own in (nudges, -nudges)
-    )
-    close = rough.pieces[(one != other).any(axis=1).to_numpy()[rough.pieces["pair"]]]
-    cosines, photos = rough.pieces["own"].copy(), table.photos()
-    if len(close):
-        own_photos = [photos[pair] for pair in close["pair"]]
-        cosines[close.index] = pair_cosines(encoder, own_photos, close["text"].tolist())
-    judged = apply_rules(table, rough.with_own(cosines))
-    note = f"--fast scored {close['pair'].nunique()} pair(s) near a decision again, exactly."
-    return replace(judged, notes=[*judged.notes, note])
-
-
-def _outcomes(judged: Judgement) -> pd.DataFrame:
-    doubts = chances(quick_ratios(judged.pieces, judged.pairs["unrelated"])).sum(axis=1)
-    is_doubted = doubts.reindex(judged.pairs.index) > REVIEW_ABOVE
-    return judged.pairs[[*FLAGS, "shift"]].assign(doubted=is_doubted & judged.tells_apart)

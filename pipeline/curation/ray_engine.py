@@ -92,7 +92,7 @@ def _cluster(address: str, device: str) -> Iterator[Any]:
         ray.shutdown()
 
 
-def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str, fast: bool = False) -> None:
+def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str) -> None:
     CachedEncoder(encoder)  # a wrong name fails here, and the download happens once
     if Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
@@ -109,7 +109,7 @@ def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str, fast: boo
             machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             workers = plan_workers(machines, len(shards), device)
             tell(f"Ray: {workers.number} worker(s), with {workers.threads} thread(s) each.")
-            _embed(ray, shards, Job(hints, encoder, fast, Path(mark)), workers)
+            _embed(ray, shards, Job(hints, encoder, Path(mark)), workers)
 
 
 def _embed(ray: Any, shards: Sequence[Path], job: Job, workers: Workers) -> None:

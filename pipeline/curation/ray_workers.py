@@ -32,7 +32,6 @@ MOST_DEATHS = 3  # on one shard
 class Job:
     hints: Hints
     encoder: str
-    fast: bool
     mark: Path  # which the driver made in $SIMICL_CACHE, and which only a shared one has
 
     def on_shard(self, work: Callable[[Path], str], row: Row) -> Row:
@@ -80,13 +79,7 @@ class ShardEmbedder:
     def __init__(self, job: Job, device: str, threads: int) -> None:
         os.environ[DEVICE_VARIABLE] = device
         torch.set_num_threads(threads)  # Ray would leave one to a worker with a GPU
-        self._job = job
-
-        def named(name: str) -> CachedEncoder:
-            is_fast = job.fast and name == job.encoder
-            return CachedEncoder(name).quantised() if is_fast else CachedEncoder(name)
-
-        self._encoder = functools.cache(named)
+        self._job, self._encoder = job, functools.cache(CachedEncoder)
 
     def __call__(self, row: Row) -> Row:
         return self._job.on_shard(self._embed, row)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..pairs.table import PairTable
-from .doubt import encoder_signals
+from .doubt import encoder_signals, log_ratio
 from .evidence import NEIGHBOURS, OFFSETS, Evidence
 from .form_texts import is_form_text
 from .forms import is_in_plain_words, wording
@@ -30,7 +30,9 @@ class Judgement:
     # A row for each pair: `score`; FLAGS; the log-likelihood ratio that its caption is `unrelated`;
     # the `shift` to the row that it belongs to; and whether it is `foreign`, or `unread` for that.
     pairs: pd.DataFrame
-    pieces: pd.DataFrame  # a row for each sentence: `pair`, `text`, and the encoder's signals
+    # A row for each sentence: `pair`, `text`, the encoder's signals, and from those the
+    # log-likelihood ratio that it is a `near` miss.
+    pieces: pd.DataFrame
     evidence: Evidence
     tells_apart: bool
     notes: list[str]
@@ -45,6 +47,7 @@ def apply_rules(table: PairTable, evidence: Evidence) -> Judgement:
 
     def judgement(is_wrong: np.ndarray, note: str | None = None) -> Judgement:
         signals = pieces[["pair", "text"]].join(encoder_signals(pieces, ~is_wrong[pieces["pair"]]))
+        signals["near"] = log_ratio(signals, "quick", evidence.encoder.name)
         return Judgement(pairs, signals, evidence, note is None, [note] if note else [])
 
     if len(evidence.photos.sample) < FEWEST_PHOTOS:

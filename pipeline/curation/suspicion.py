@@ -25,12 +25,13 @@ def suspicions(
 ) -> pd.DataFrame:
     """For each pair: its `doubt`; if it is `long`, was `asked` about, or has a better `rival` word;
     its suspect `words`; and the `suggestion` with that rival."""
-    pieces = judged.pieces.assign(near=log_ratio(judged.pieces, "quick"))
+    pieces = judged.pieces.copy()
     ratios = quick_ratios(pieces, judged.pairs["unrelated"])
     groups = trusted_groups(judged.evidence) if with_rivals else []
     rivals = rival_signals(judged.evidence, groups)
     rivals = rivals[~rivals["pair"].isin(judged.pairs.index[judged.pairs["foreign"]])]
-    rivals = rivals.assign(loss=log_ratio(rivals, "rival")).sort_values("loss", kind="stable")
+    losses = log_ratio(rivals, "rival", judged.evidence.encoder.name)
+    rivals = rivals.assign(loss=losses).sort_values("loss", kind="stable")
     rivals = rivals.drop_duplicates("pair", keep="last").set_index("pair")
     ratios["rival"] = rivals["loss"]
     visible = LISTED_WORDS.union(*(group.words for group in groups))

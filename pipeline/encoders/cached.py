@@ -11,13 +11,8 @@ import numpy as np
 from PIL import Image
 
 from ..core.errors import InputError
-from ..core.files import file_digest, text_digest
-from .checkpoints import (
-    BOTTOM_UP,
-    at_revision,
-    checkpoint_folder,
-    downloaded_commits,
-)
+from ..core.files import text_digest
+from .checkpoints import BOTTOM_UP, at_revision, downloaded_commits
 from .families import Overflow, PretrainedModel, find_checkpoint
 from .feeding import Steps, on_pictures
 from .store import PREPROCESSING_VERSION, Arrays, Batching, Stored, model_home, photo_key
@@ -126,26 +121,6 @@ class CachedEncoder:
         if self._for_queries:
             return self._for_queries().is_cut(query)
         return bool(self.is_cut([query])[0])
-
-    def obstacle_to_quantising(self) -> str | None:
-        from .int8 import obstacle
-
-        return obstacle(self._checkpoint.digest)
-
-    def quantised(self) -> "CachedEncoder":
-        """The same model in 8-bit integers, under a key of its own."""
-        from . import int8
-
-        if cause := self.obstacle_to_quantising():  # as on a cluster's worker with another CPU
-            raise InputError(f"--fast cannot be used, since {cause}.")
-        checkpoint = replace(
-            self._checkpoint,
-            kind=f"{self._checkpoint.kind}-int8",
-            digest=text_digest(self._checkpoint.digest + file_digest(int8.RANGES_FILE)),
-            load=lambda: int8.int8_siglip(checkpoint_folder(self.name)),
-            load_for_queries=None,
-        )
-        return CachedEncoder(f"{self.name} in int8", checkpoint)
 
     def patches_per_side(self) -> int:
         if self._checkpoint.patches_per_side:

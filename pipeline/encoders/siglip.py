@@ -5,7 +5,7 @@ Each tower is loaded when it is first needed.
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,28 +22,27 @@ from .loading import load_model, photo_arrays, reading
 from .store import Arrays
 
 PHOTO_TOWER, TEXT_TOWER = "photo", "text"
-# From a name such as "text.3.expand", a weight, a bias and an activation.
-LinearMaker = Callable[[str, Tensor, Tensor, str], nn.Module]
 
 
 class FusedLayer(nn.Module):
     """An encoder layer in four products. With `last_only`, it gives the last position alone."""
 
-    def __init__(self, layer: Any, name: str, make: LinearMaker, last_only: bool) -> None:
+    def __init__(self, layer: Any, last_only: bool) -> None:
         super().__init__()
 
-        def linear(part: str, *joined: nn.Linear, activation: str = "none") -> nn.Module:
+        def linear(*joined: nn.Linear, activation: str = "none") -> nn.Module:
             weight = torch.cat([own.weight for own in joined])
             bias = torch.cat([own.bias for own in joined])
-            return make(f"{name}.{part}", weight, bias, activation)
+            packs = packing_pays_for_many_rows(weight.dtype)
+            return FrozenLinear(weight, bias, weight.dtype, activation, packs)
 
         attention = layer.self_attn
         self._heads, self._last_only = attention.num_heads, last_only
         self.first_norm, self.second_norm = layer.layer_norm1, layer.layer_norm2
-        self.project = linear("project", attention.q_proj, attention.k_proj, attention.v_proj)
-        self.mix = linear("mix", attention.out_proj)
-        self.expand = linear("expand", layer.mlp.fc1, activation="gelu")
-        self.contract = linear("contract", layer.mlp.fc2)
+        self.project = linear(attention.q_proj, attention.k_proj, attention.v_proj)
+        self.mix = linear(attention.out_proj)
+        self.expand = linear(layer.mlp.fc1, activation="gelu")
+        self.contract = linear(layer.mlp.fc2)
 
     def forward(self, x: Tensor, *mask: object, **options: object) -> Tensor:
         parts = torch.unflatten(self.project(self.first_norm(x)), -1, (3, self._heads, -1))
@@ -56,17 +55,10 @@ class FusedLayer(nn.Module):
         return output
 
 
-def exact_linear(name: str, weight: Tensor, bias: Tensor, activation: str) -> nn.Module:
-    packs = packing_pays_for_many_rows(weight.dtype)
-    return FrozenLinear(weight, bias, weight.dtype, activation, packs)
-
-
 class Siglip:
-    def __init__(
-        self, folder: Path, make: LinearMaker = exact_linear, dtype: torch.dtype | None = None
-    ) -> None:
-        self._folder, self._make, self.device = folder, make, best_device()
-        self.dtype = dtype or fastest_dtype(self.device)
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.device = folder, best_device()
+        self.dtype = fastest_dtype(self.device)
         self._towers: dict[str, tuple[Any, Any]] = {}
         self._lock = threading.Lock()  # for loading; and a call sets the tokenizer's padding
 
@@ -92,7 +84,7 @@ class Siglip:
             for number, layer in enumerate(layers):
                 # The text vector is read at the last position, so the last layer needs no other.
                 last_only = is_text and number == len(layers) - 1
-                layers[number] = FusedLayer(layer, f"{name}.{number}", self._make, last_only)
+                layers[number] = FusedLayer(layer, last_only)
             for weight in tower.parameters():  # or these few would keep the whole file in memory
                 weight.data = weight.data.clone()
         return prepare, tower

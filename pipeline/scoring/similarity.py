@@ -14,8 +14,9 @@ from ..pairs.table import PairTable
 from .scorer import Scorer, ScorerSettings
 
 DEFAULT_ENCODER = "google/siglip-base-patch16-224"
+FAST_ENCODER = "open_clip:ViT-B-32-quickgelu:openai"  # the paper's CLIP
 # For an encoder that knows English alone, the one that takes its place in the findings.
-MULTILINGUAL = {DEFAULT_ENCODER: "google/siglip2-base-patch16-224"}
+MULTILINGUAL = dict.fromkeys([DEFAULT_ENCODER, FAST_ENCODER], "google/siglip2-base-patch16-224")
 
 
 class SimiSettings(ScorerSettings):

@@ -1,70 +1,42 @@
-import zlib
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from simicl.commands.main import app
-from simicl.curation import judgement
-from simicl.curation.findings import Models, find
-from simicl.encoders.cached import CachedEncoder
-from simicl.pairs.source import prepare_photos
+from simicl.api import clean_pairs
+from simicl.curation import doubt
+from simicl.curation.findings import Models
+from simicl.scoring.similarity import DEFAULT_ENCODER, FAST_ENCODER, ClipSettings
 
-
-@pytest.fixture
-def quantising(numbered, monkeypatch):
-    """The stand-in's quantised twin, whose captions' vectors are a little off."""
-
-    def quantised(self):
-        def load():
-            model = self._checkpoint.load()
-            exact = model.embed_captions
-
-            def embed(captions):
-                rngs = (np.random.default_rng(zlib.crc32(text.encode())) for text in captions)
-                noise = np.float32([rng.normal(0, 0.012, 96) for rng in rngs])
-                return {"pooled": exact(captions)["pooled"] + noise}
-
-            model.embed_captions = embed
-            return model
-
-        return CachedEncoder("quantised", replace(self._checkpoint, kind="quantised", load=load))
-
-    monkeypatch.setattr(CachedEncoder, "quantised", quantised)
+from .test_lose_nothing import cleaned
 
 
-def test_pairs_near_a_decision_are_scored_again_and_few_others(numbered, quantising, monkeypatch):
-    table = prepare_photos(Path(), numbered[0])
-    # Each caption names up to eight other things too, so that fits of every size occur.
-    rng = np.random.default_rng(0)
-    captions = [
-        " ".join(
-            f"thing {n}" for n in [photo, *rng.integers(100, 999, rng.geometric(0.45) - 1)][:9]
-        )
-        for photo in list(range(60)) * 10
-    ]
-    pairs = table.pairs.iloc[list(range(60)) * 10].reset_index(drop=True)
-    captions = [f"{text} #{row}" for row, text in enumerate(captions)]
-    table = replace(table, pairs=pairs.assign(caption=captions, row=range(600), split=""))
-    monkeypatch.setattr(judgement, "is_foreign", lambda texts: np.zeros(len(texts), bool))
-    exact = find(table, Models("siglip")).table
-
-    def fast(error):
-        monkeypatch.setattr(judgement, "QUANTISATION_ERROR", error)
-        found = find(table, Models("siglip", fast=True)).table
-        rescored = np.isclose(found["score"], exact["score"], atol=1e-6)
-        return found["action"] != exact["action"], rescored
-
-    (tipped, none), (_, rescored) = fast(0), fast(0.02)
-    assert not none.any() and 0 < rescored.mean() < 0.15
-    assert tipped.any() and rescored[tipped].mean() > 0.75
+@pytest.mark.parametrize(
+    ("model", "thorough", "encoder", "is_told"),
+    [
+        (None, False, ClipSettings().encoder, False),
+        (FAST_ENCODER, False, FAST_ENCODER, False),
+        ("mine", False, "mine", True),
+        (None, True, DEFAULT_ENCODER, True),
+    ],
+)
+def test_it_is_the_papers_clip_or_says_why_not(model, thorough, encoder, is_told, capsys):
+    assert Models.named(model, thorough, None, fast=True).encoder == encoder
+    assert ("--fast is not used" in capsys.readouterr().err) == is_told
 
 
-def test_where_it_cannot_be_used_it_says_so_and_is_exact(numbered, tmp_path):
-    rows = "".join(f"{image},{caption}\n" for image, caption in zip(*numbered, strict=True))
-    (tmp_path / "in.csv").write_text(f"image,caption\n{rows}")
-    result = CliRunner().invoke(app, ["clean", "in.csv", "-o", "out.csv", "--fast"])
-    assert "--fast is not used, since it is made for the default encoder" in result.stderr
-    assert (tmp_path / "out.csv").read_text() == (tmp_path / "in.csv").read_text()
+def test_the_command_embeds_with_clip_alone(numbered):
+    cleaned(list(zip(*numbered, strict=True)), more=["--fast"])
+    assert [name.read_text().strip() for name in Path("store").rglob("name.txt")] == [FAST_ENCODER]
+
+
+def test_each_caption_gets_the_weights_of_the_encoder_that_read_it(numbered, monkeypatch):
+    """One stand-in serves as CLIP and as SigLIP, so only the weights differ."""
+    images, captions = numbered
+    captions[3] = "Auf diesem schönen Bild sieht man das Ding 3 und noch mehr"
+    usual = clean_pairs(images, captions)["doubt"]
+    assert not np.allclose(clean_pairs(images, captions, fast=True)["doubt"], usual, rtol=0.01)
+
+    monkeypatch.setitem(doubt.weights(), doubt.fitted_for("quick", FAST_ENCODER), {"intercept": 9})
+    is_doubted = clean_pairs(images, captions, fast=True)["doubt"] > 0.9
+    assert is_doubted.tolist() == [row != 3 for row in range(60)]

@@ -108,12 +108,13 @@ def test_the_findings_do_not_depend_on_the_store_or_the_order(messy, monkeypatch
     np.testing.assert_allclose(backwards["doubt"], first["doubt"], atol=1e-4)
 
 
+@pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("foreign", [range(3, 60, 12), range(60)])
-def test_a_true_caption_in_another_language_is_kept_and_a_wrong_one_is_not(numbered, foreign):
+def test_a_true_caption_in_another_language_is_kept_and_a_wrong_one_is_not(numbered, foreign, fast):
     images, captions = numbered
     for row in foreign:
         captions[row] = GERMAN.format(44 if row == 15 else row)
-    assert sure_of(clean_pairs(images, captions)) == {15: reasons.MISMATCH}
+    assert sure_of(clean_pairs(images, captions, fast=fast)) == {15: reasons.MISMATCH}
 
 
 def test_without_the_multilingual_model_no_foreign_caption_is_dropped(

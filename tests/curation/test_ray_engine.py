@@ -49,7 +49,7 @@ def test_a_worker_says_what_it_lacks(table, tmp_path, monkeypatch):
     write_shards(tmp_path / "in", [(table.photos()[0].path.read_bytes(), "A square.")], 1)
     (shard,) = (tmp_path / "in").glob("*.tar")
     row = {"shard": str(shard), "error": "", "note": ""}
-    job = Job(Hints(), str(tmp_path / "in"), False, tmp_path / "mark")
+    job = Job(Hints(), str(tmp_path / "in"), tmp_path / "mark")
     assert "does not share the store" in read_shard(row, job)["error"]
     job.mark.mkdir()
     assert read_shard(row, job) == row
@@ -60,7 +60,7 @@ def test_a_worker_says_what_it_lacks(table, tmp_path, monkeypatch):
 
 def test_a_shard_that_kills_three_workers_is_named(tmp_path):
     (shard := tmp_path / "deadly.tar").touch()
-    job = Job(Hints(), "", False, tmp_path / "mark")
+    job = Job(Hints(), "", tmp_path / "mark")
     job.mark.mkdir()
 
     def after(deaths):
