@@ -60,28 +60,19 @@ class CachedEncoder:
             encoder = load()
             return lambda captions: encoder.embed_captions([*map(checkpoint.wording, captions)])
 
-        def embed_photos(*names: str) -> Steps:
-            encoder = load()
+        def embed_grids() -> Steps:
+            return on_pictures(load().pixels_of, load().embed_photos)
 
-            def compute(pixels: Sequence[Any]) -> Arrays:
-                arrays = encoder.embed_photos(pixels)
-                return {name: arrays[name] for name in names}
-
-            return on_pictures(encoder.pixels_of, compute)
+        def embed_pooled() -> Steps:
+            embed = getattr(load(), "embed_pooled", load().embed_photos)
+            return on_pictures(load().pixels_of, lambda pixels: {"pooled": embed(pixels)["pooled"]})
 
         patches = (checkpoint.patches_per_side or PATCHES_AT_ONCE) ** 2
         photos = replace(PHOTOS, cpu_batch=max(PHOTOS.cpu_batch, PATCHES_AT_ONCE // patches))
         self._home = home = model_home(checkpoint.kind, checkpoint.digest)
-        self.grids = Stored(
-            name, home / "photos", photos, photo_key, lambda: embed_photos("pooled", "patches")
-        )
+        self.grids = Stored(name, home / "photos", photos, photo_key, embed_grids)
         self.photos = Stored(
-            name,
-            home / "pooled-photos",
-            photos,
-            photo_key,
-            lambda: embed_photos("pooled"),
-            also_in=home / "photos",
+            name, home / "pooled-photos", photos, photo_key, embed_pooled, also_in=home / "photos"
         )
         self.captions: Stored[str] = Stored(
             name,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -269,19 +269,30 @@ def checkpoint_digest(folder: Path) -> str:
     """
     weights = _matching(folder, WEIGHT_FILES) or _matching(folder, OLDER_WEIGHT_FILES)
     files = sorted([*weights, *_matching(folder, SETTING_FILES)])
-    stats = [file.stat() for file in files]
-    if sum(stat.st_size for stat in stats) < QUICKLY_HASHED:
+    if sum(file.stat().st_size for file in files) < QUICKLY_HASHED:
         return files_digest(files)
-    # The change time also moves when a copy keeps the size and modification time.
-    times = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
-    state = text_digest(ascii((folder.resolve(), [file.name for file in files], times)))
-    record = store_root() / DIGESTS / f"{state[:32]}.json"
+    paths = [str(folder.resolve() / file.name) for file in files]
+    return str(remembered(paths, lambda: (files_digest(files), paths)))
+
+
+def remembered(question: object, answer: Callable[[], tuple[Any, list[str]]]) -> Any:
+    """`answer` also names the files that it rests on. It is asked again once one has changed."""
+
+    def states(files: Iterable[str]) -> dict[str, list[int]]:
+        # The change time also moves when a copy keeps the size and modification time.
+        stats = {file: Path(file).stat() for file in files}
+        return {file: [s.st_size, s.st_mtime_ns, s.st_ctime_ns] for file, s in stats.items()}
+
+    record = store_root() / DIGESTS / f"{text_digest(ascii(question))[:32]}.json"
     with suppress(OSError, InputError, KeyError):
-        return str(read_record(record)["sha256"])
-    digest = files_digest(files)
-    with suppress(OSError):  # as in a store that may only be read
-        write_record(record, {"sha256": digest})
-    return digest
+        known = read_record(record)
+        if known["files"] == states(known["files"]):
+            return known["answer"]
+    found, files = answer()
+    if files:
+        with suppress(OSError):  # as in a store that may only be read
+            write_record(record, {"answer": found, "files": states(files)})
+    return found
 
 
 def settings_digest(folder: Path) -> str:

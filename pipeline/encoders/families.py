@@ -32,15 +32,17 @@ class Encoder(Protocol):
         """At the size that the model reads. It runs on a core, and never on the device."""
 
     def embed_photos(self, pixels: Sequence[Any]) -> Arrays:
-        """`pooled` (photos, width) and `patches` (photos, side, side, any width)."""
+        """`pooled` (photos, width) and `patches` (photos, side, side, any width).
+
+        An encoder that is quicker without the patches also has `embed_pooled`.
+        """
 
     def embed_captions(self, captions: Sequence[str]) -> Arrays:
         """`pooled` (captions, width), in the space of the photos' pooled vectors."""
 
 
-Overflow = Callable[
-    [Sequence[str]], list[bool]
-]  # whether each caption is too long to be read whole
+# Whether each caption is too long to be read whole.
+Overflow = Callable[[Sequence[str]], list[bool]]
 
 
 @dataclass(frozen=True)

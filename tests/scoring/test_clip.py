@@ -4,10 +4,14 @@ import numpy as np
 import open_clip
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 from transformers import CLIPModel, CLIPProcessor
 
 from simicl.core.errors import InputError
+from simicl.encoders.cached import CachedEncoder
+from simicl.pairs.source import prepare_photos
+from simicl.scoring.similarity import FAST_ENCODER
 
 pytestmark = pytest.mark.usefixtures("in_fp32")
 
@@ -50,6 +54,31 @@ def test_openais_tag_gets_quick_gelu_whatever_the_name(
     quick, exact = (plain_cosines(weights, photos_and_captions, quick) for quick in (True, False))
     np.testing.assert_allclose(scores, quick, atol=1e-5)
     assert not np.allclose(scores, exact, atol=1e-5)
+
+
+@pytest.mark.slow
+@torch.no_grad()
+def test_the_papers_clip_gives_open_clips_own_vectors(shared):
+    model, prepare = open_clip.create_model_from_pretrained("ViT-B-32-quickgelu", "openai")
+    tokenizer, encoder = open_clip.get_tokenizer("ViT-B-32-quickgelu"), CachedEncoder(FAST_ENCODER)
+    files = [min(shared.glob(f"{name}/images/*")) for name in ("coco", "products", "aerial")]
+    photos = prepare_photos(shared, list(map(str, files))).photos()
+    expected = model.eval().encode_image(torch.stack([prepare(Image.open(f)) for f in files]))
+    for stored in (encoder.photos, encoder.grids):
+        np.testing.assert_allclose(stored.get(photos, "pooled"), expected, atol=1e-4)
+
+    captions = [
+        "A",
+        "Two dogs run through the snow.",
+        "dog " * 75,
+        "dog " * 76,
+        "a red kite, " * 40,
+    ]
+    expected = model.encode_text(tokenizer(captions))
+    for some in (2, 5):  # first a batch without the long ones, whose padding is cut
+        found = encoder.captions.get(captions[:some], "pooled")
+        np.testing.assert_allclose(found, expected[:some], atol=1e-4)
+    assert encoder.is_cut(captions).tolist() == [False, False, False, True, True]
 
 
 def test_what_open_clip_cannot_load_is_named(score, tiny_open_clip, weights, tmp_path):
