@@ -197,6 +197,11 @@ class Report:
         controls = controls_among(list(self.methods), baseline)
         return Standings(better, controls, results.metric), Standings(sooner, controls)
 
+    def title(self) -> str:
+        """A user's file and folder may have other names on a colleague's machine."""
+        photos, dataset = len(self.folds.table.images()), self.record["dataset"]
+        return f"a study of {photos:,} photos" + ("" if dataset == "own" else f" from {dataset}")
+
     def notes(self) -> Iterator[str]:
         """All that weakens the result."""
         yield from (fault.text for fault in self.faults)
@@ -272,7 +277,7 @@ def main(record: Record) -> None:
     report = Report(record)
     write_metrics(report.comparison, report.better, report.sooner, report.settings.method)
     summary, evidence = report.summary(), report.evidence()
-    write_report(REPORT, record["dataset"], summary, evidence, report.folds.table.photo_folder)
+    write_report(REPORT, report.title(), summary, evidence, report.folds.table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)
 
     print(f"\n{summary.text()}\n")

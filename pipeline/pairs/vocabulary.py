@@ -1,6 +1,7 @@
 """Captions to word numbers, and back."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -13,8 +14,12 @@ from ..core.settings import Settings
 START, END, UNKNOWN = range(3)
 SPECIAL_WORDS = ["<start>", "<end>", "<unknown>"]
 
+# `\w` lacks the combining marks, such as Hindi's vowel signs. An emoji's selector is no spelling.
+_MARKS = "".join(c for c in map(chr, range(0xFE00)) if unicodedata.category(c).startswith("M"))
+_LETTERS = rf"\w[\w{_MARKS}]*"
+_JOINER = r"[-\u200c\u200d]|'(?!s\b)"  # Persian and Sinhala have invisible ones inside words
 # The possessive is a word of its own, whether it is written "dog's" or "dog 's".
-_WORD = re.compile(r"(?:(?<=\w)|(?<=\w ))'s\b|\w+(?:-\w+|'(?!s\b)\w+)*")
+_WORD = re.compile(rf"(?:(?<=\w)|(?<=\w ))'s\b|{_LETTERS}(?:(?:{_JOINER}){_LETTERS})*")
 
 
 class VocabularySettings(Settings):
@@ -23,7 +28,8 @@ class VocabularySettings(Settings):
 
 
 def split_words(caption: str) -> list[str]:
-    return _WORD.findall(caption.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    text = unicodedata.normalize("NFC", caption.lower())
+    return _WORD.findall(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
 
 
 class Vocabulary:

@@ -27,28 +27,34 @@ def failure(
     recipe: Recipe,
     budget: Budget,
 ) -> str:
-    """Empty unless even the best method ignores the photos. Then no gap between methods counts."""
-    leader, blind = comparison.ranked()[0], baselines.scores()
-    own, score = results.scores()[leader], comparison.baselines.score
+    """Empty unless even the best method's captions are useless. Then no gap counts."""
+    leader, scores = comparison.ranked()[0], results.scores()
     if (groups := results.groups()).nunique() < FEWEST_GROUPS:
         groups = groups.index.to_series()
-    if leader in collapsed:
-        evidence = f"Even the captions of the best method, {leader}, have collapsed."
-    elif all(is_ahead(own - blind[name], groups) for name in (SHUFFLED, CONSTANT)):
-        return ""
-    else:
-        evidence = (
-            f"Its best captions score {figure(comparison.score(leader))} {results.metric}, which "
-            f"is not clearly more than both the same captions shuffled among the photos "
-            f"({figure(score(SHUFFLED))}) and one constant caption ({figure(score(CONSTANT))})."
+
+    def beats(baseline: str) -> bool:
+        return is_ahead(scores[leader] - baselines.scores()[baseline], groups)
+
+    def no_more_than(what: str, baseline: str) -> str:
+        return (
+            f"The best captions score {figure(comparison.score(leader))} {results.metric}, which "
+            f"is not clearly more than {what} ({figure(comparison.baselines.score(baseline))})."
         )
+
+    if leader in collapsed:
+        cause = f"even the captions of the best method, {leader}, have collapsed."
+    elif not beats(SHUFFLED):
+        evidence = no_more_than("the same captions shuffled among the photos", SHUFFLED)
+        cause = f"the captioner seems to have learnt nothing from the photos. {evidence}"
+    elif not beats(CONSTANT):
+        evidence = no_more_than("one caption for all photos", CONSTANT)
+        cause = f"the captioner has learnt too little. {evidence}"
+    else:
+        return ""
     command = FINE_TUNING
     if recipe.model.is_pretrained:
         command = f"dvc exp run -S train.max_steps={4 * budget.steps}"
-    return (
-        f"There is no winner, since the captioner has learnt nothing from the photos. {evidence} "
-        f"Try next: {command}"
-    )
+    return f"There is no winner, since {cause} Try next: {command}"
 
 
 def fair_answer(standings: Standings, comparison: Comparison) -> str:

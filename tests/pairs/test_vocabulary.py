@@ -11,6 +11,11 @@ from simicl.pairs.vocabulary import Vocabulary, VocabularySettings, split_words
         ("A dog 's toy is n't here .", "a dog 's toy is n't here"),
         ("The dog\u2019s 'small' café", "the dog 's small café"),
         ("...", ""),
+        ("2½ m² of \u2764\ufe0f", "2½ m² of"),
+        ("कुत्ता दौड़ रहा है।", "कुत्ता दौड़ रहा है"),
+        ("நாய் ஓடுகிறது, كَلْبٌ", "நாய் ஓடுகிறது كَلْبٌ"),
+        ("سگ می\u200cدود", "سگ می\u200cدود"),
+        ("A cafe\u0301's door", "a café 's door"),
     ],
 )
 def test_words(caption, words):

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +7,9 @@ import pytest
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import changes, detection
 from simicl.report.learning import costs
-from simicl.report.opening import fair_answer, unfinished_plans
+from simicl.report.opening import failure, fair_answer, unfinished_plans
 from simicl.report.verdicts import Standings
+from simicl.study.results import Results
 from simicl.study.verdict import Verdict
 
 
@@ -59,6 +62,27 @@ def test_the_answer_says_what_else_may_explain_a_win(validations, phases, said):
     )
     rest = answer.removeprefix("simi beats plain training, by +5.0 CIDEr (+4.0 to +6.0).").strip()
     assert rest.startswith(said) and bool(rest) == bool(said)
+
+
+@pytest.mark.parametrize(
+    ("shuffled", "constant", "collapsed", "cause"),
+    [
+        (10, 10, [], ""),
+        (10, 10, ["simi"], "even the captions of the best method, simi, have collapsed."),
+        (50, 10, [], "the captioner seems to have learnt nothing from the photos."),
+        (10, 60, [], "the captioner has learnt too little."),
+    ],
+)
+def test_a_failed_study_names_its_true_cause(shuffled, constant, collapsed, cause):
+    def scored(**means):
+        photos = pd.DataFrame({"seed": 0, "image": range(20), "group": range(20)})
+        table = pd.concat(photos.assign(method=m, score=score) for m, score in means.items())
+        return [Run(m, 0, {"CIDEr": score}) for m, score in means.items()], Results("CIDEr", table)
+
+    (runs, results), (others, blind) = scored(simi=50), scored(shuffled=shuffled, constant=constant)
+    recipe = SimpleNamespace(model=SimpleNamespace(is_pretrained=False))
+    said = failure(Comparison(runs, baselines=others), results, blind, collapsed, recipe, None)
+    assert said.startswith(f"There is no winner, since {cause}") if cause else not said
 
 
 def test_a_weighted_method_is_judged_by_its_weights():
