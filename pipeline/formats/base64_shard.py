@@ -9,7 +9,7 @@ from ..core.files import atomic_file
 from ..pairs.shard_files import BASE64_START, is_json_list, json_spans, picture_in_line
 from .cells import Row
 from .json_file import parse_line, revised_line
-from .records import BYTE_ORDER_MARK, Hints, Sample
+from .records import BYTE_ORDER_MARK, Hints, Revision, Sample
 from .tables import INLINE, Columns
 
 LONGEST_LINE = 2**28
@@ -81,7 +81,7 @@ def rows_of(shard: Path, hints: Hints) -> Iterator[tuple[Columns, Row]]:
 
 
 def write_revised(
-    shard: Path, hints: Hints, file: IO[bytes], revisions: Sequence[Sequence[str] | None]
+    shard: Path, hints: Hints, file: IO[bytes], revisions: Sequence[Revision]
 ) -> None:
     queue = iter(revisions)
     lines = (

@@ -14,6 +14,8 @@ from . import exact_json
 from .records import LONGEST_CAPTION
 
 TEXT_KEYS = ["caption", "text", "raw", "value", "content"]  # of a caption that is an object
+# What people and programs write where they have no value, in lower case.
+NO_VALUE = {"", "nan", "none", "null", "na", "n/a", "#n/a", "<na>", "unknown", "-", "?"}
 LONGEST_CELL = 1_000_000  # characters of a list that is written as text
 MOST_ITEMS = 10_000
 # Where a trainer puts the photo. Qwen-VL has the photo's name inside.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .cells import PHOTO_TOKEN, Row, as_written, items_of, text_key
 from .questions import asks_for_a_description
+from .records import Revision
 
 # Columns' names, in lower case and without punctuation.
 TURNS_NAMES = ["conversations", "messages", "conversation"]
@@ -151,7 +152,7 @@ class Chat:
                 named += [mark[key] for key in _PHOTO_KEYS if mark.get(key)][:1]
         return named
 
-    def revised(self, revisions: Sequence[Sequence[str] | None]) -> list[dict[str, Any]]:
+    def revised(self, revisions: Sequence[Revision]) -> list[dict[str, Any]]:
         """The changed cells of each record that takes this one's place.
 
         An answer goes with its question, but the photo and the system's turn stay. A further

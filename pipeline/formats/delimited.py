@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError
-from ..core.files import write_text
 from .chat import TURNS_NAMES
 from .photo_names import PHOTO_ENDING
 from .records import (
-    BYTE_ORDER_MARK,
     Document,
     Hints,
     RevisionQueue,
@@ -22,7 +20,6 @@ from .records import (
     on_one_line,
     read_lines,
     save,
-    save_parts,
 )
 from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
@@ -79,11 +76,7 @@ def unquoted(cell: str) -> str:
     return (match[1].replace('""', '"') if match else cell).strip()
 
 
-def read_delimited(path: Path, hints: Hints) -> Document:
-    return read_delimited_lines(path, *read_lines(path), hints)
-
-
-def read_delimited_lines(path: Path, mark: str, lines: list[str], hints: Hints) -> Document:
+def read_delimited(path: Path, mark: str, lines: list[str], hints: Hints) -> Document:
     first_row, separator, names, titles = _find_header(path, lines, hints)
     rows, has_quoting = _rows(path, lines, first_row, separator)
     columns = Columns(path, [name for name in names if name], hints)
@@ -131,7 +124,7 @@ def read_delimited_lines(path: Path, mark: str, lines: list[str], hints: Hints) 
             revised = columns.revised(by_name(row), queue)
             texts = [with_cells(row, changes) for changes in revised if revised != [{}]]
             parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
-        save(output, "".join(parts))
+        save(output, parts)
 
     def arrange(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
         parts = [mark, *lines[:first_row]]
@@ -139,7 +132,7 @@ def read_delimited_lines(path: Path, mark: str, lines: list[str], hints: Hints) 
             row = rows[number]
             for changes in columns.revised(by_name(row), queue) if queue else [{}]:
                 parts.append(as_a_line(with_cells(row, changes) if changes else row.text, lines[0]))
-        save_parts(output, parts)
+        save(output, parts)
 
     def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
         return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
@@ -167,18 +160,9 @@ def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str
                 f"{path}, line {row.line} has more cells than the {len(names)} columns."
             )
         if any(cells):
-            rows.append(
-                (
-                    f"{path}, line {row.line}",
-                    dict(zip_longest(names, cells[: len(names)], fillvalue="")),
-                )
-            )
+            named = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+            rows.append((f"{path}, line {row.line}", named))
     return rows
-
-
-def write_new(path: Path, rows: Iterable[Sequence[object]], separator: str) -> None:
-    lines = "".join(as_new_line(row, separator) for row in rows)
-    write_text(path, BYTE_ORDER_MARK + lines)  # without the mark, Excel misreads UTF-8
 
 
 def as_new_line(row: Sequence[object], separator: str) -> str:

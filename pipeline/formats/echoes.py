@@ -21,12 +21,6 @@ _REQUEST = re.compile(
     r"(?i)(?:please |briefly )?(?:describe|write|give|provide|generate|caption|what|can you)\b"
     r"[^.?:\n]{0,200}[.?:\n]"
 )
-# What small captioners put around a sentence, and so their references often have it too.
-_FRAME = re.compile(r"(?i)\[(?:CLS|SEP|PAD|BOS|EOS)\]|\b(?:start|end)seq\b|<(?:start|end|[bse]os)>")
-
-
-def without_frame(text: str) -> str:
-    return _FRAME.sub("", text).strip()
 
 
 def model_words(output: str, prompt: str = "") -> str:
@@ -44,4 +38,4 @@ def model_words(output: str, prompt: str = "") -> str:
         text = text.removeprefix(prompt).strip()
     if (request := _REQUEST.match(text)) and asks_for_a_description(request[0]):
         text = text[request.end() :]
-    return without_frame(_TASK.sub("", text))
+    return _TASK.sub("", text).strip()

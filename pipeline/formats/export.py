@@ -7,7 +7,8 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.files import write_table, write_text
-from .delimited import write_new
+from .delimited import as_new_line
+from .records import BYTE_ORDER_MARK
 
 SUFFIXES = [".csv", ".tsv", ".jsonl", ".json", ".parquet"]
 
@@ -25,7 +26,9 @@ def export_table(path: Path, table: pd.DataFrame) -> None:
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     if suffix in (".csv", ".tsv"):
         cells = ([" ".join(v) if isinstance(v, list) else v for v in row.values()] for row in rows)
-        write_new(path, [list(table.columns), *cells], "," if suffix == ".csv" else "\t")
+        separator = "," if suffix == ".csv" else "\t"
+        lines = "".join(as_new_line(row, separator) for row in [list(table.columns), *cells])
+        write_text(path, BYTE_ORDER_MARK + lines)  # without the mark, Excel misreads UTF-8
         return
     objects = [json.dumps(row, ensure_ascii=False) for row in rows]
     as_lines = "".join(f"{line}\n" for line in objects)

@@ -47,8 +47,8 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, str]]:
             yield number, row.strip()
 
 
-def is_token_file(path: Path) -> bool:
-    return bool(_FIRST_CELL.match(next(_rows(read_lines(path)[1]), (0, ""))[1]))
+def is_token_file(lines: list[str]) -> bool:
+    return bool(_FIRST_CELL.match(next(_rows(lines), (0, ""))[1]))
 
 
 def read_token(path: Path, hints: Hints) -> Document:
@@ -80,7 +80,7 @@ def read_token(path: Path, hints: Hints) -> Document:
                 is_plain = separator not in text and unquoted(text) == text
                 texts.append(name + separator + (text if is_plain else quoted(text)))
             parts[number - 1] = in_place_of(lines[number - 1], texts, lines[0])
-        save(output, mark + "".join(parts))
+        save(output, [mark, *parts])
 
     return Document(records, [path], write)
 

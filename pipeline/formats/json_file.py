@@ -11,14 +11,7 @@ from pydantic import BeforeValidator, StringConstraints, TypeAdapter, Validation
 from ..core.errors import InputError, bullet_list
 from .cells import TEXT_KEYS, Row, text_of
 from .exact_json import Number, dumps, loads, style_of
-from .records import (
-    BYTE_ORDER_MARK,
-    Hints,
-    content_of,
-    in_place_of,
-    kind_of,
-    save,
-)
+from .records import BYTE_ORDER_MARK, Hints, content_of, in_place_of, kind_of, save
 from .tables import caption_columns, image_columns
 
 Content = TypeVar("Content")
@@ -45,11 +38,11 @@ class JsonFile(NamedTuple):
 
     def write_like(self, output: Path, content: Any) -> None:
         if content == self.content:
-            save(output, self.written)
+            save(output, [self.written])
             return
         text = dumps(content, **style_of(self.written)) + "\n" * self.written.endswith(b"\n")
         mark = BYTE_ORDER_MARK * self.written.startswith(BYTE_ORDER_MARK.encode())
-        save(output, mark + (text.replace("\n", "\r\n") if b"\r\n" in self.written else text))
+        save(output, [mark, text.replace("\n", "\r\n") if b"\r\n" in self.written else text])
 
     def validated(self, kind: type[Content], layout: str) -> Content:
         try:

@@ -22,7 +22,6 @@ from .records import (
     as_a_line,
     read_lines,
     save,
-    save_parts,
 )
 from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
 
@@ -48,11 +47,11 @@ def read_json_lines(path: Path, hints: Hints) -> Document:
         parts = list(lines)
         for number, changes in enumerate(revised):
             parts[filled[number]] = with_changes(number, changes)
-        save(output, mark + "".join(parts))
+        save(output, [mark, *parts])
 
     def arrange(output: Path, chosen: Chosen) -> None:
         parts = (as_a_line(with_changes(number, [own]), lines[0]) for number, own in chosen)
-        save_parts(output, chain([mark], parts))
+        save(output, chain([mark], parts))
 
     return _document(path, origins, rows, hints, write, arrange)
 

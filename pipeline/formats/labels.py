@@ -14,7 +14,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from ..core.errors import InputError
-from .cells import Row, plain, shown, text_of
+from .cells import NO_VALUE, Row, plain, shown, text_of
 from .records import Document, Hints, Record
 
 SPLIT_NAMES = dict.fromkeys(["train", "training", "restval"], "train")
@@ -35,7 +35,6 @@ _GROUP_IN_A_NAME = re.compile(
     rf"(?<![a-z])(?:{_UNITS}|vid|seq|subj?)[-_ ]?\d+|^.+?(?=[-_ /.](?:frame|slice)[-_ ]?\d)"
 )
 _YES, _NO = {"true", "1", "1.0", "yes", "y", "x"}, {"false", "0", "0.0", "no", "n", ""}
-_UNKNOWN = {"", "nan", "none", "null", "na", "n/a", "#n/a", "<na>", "unknown", "-", "?", "-1"}
 
 Cells = Mapping[str, str]
 
@@ -191,7 +190,7 @@ def _one_spelling(cells: Iterable[str]) -> dict[str, str]:
     first, spelled = dict[str, str](), {}
     for cell in dict.fromkeys(cells):
         key = re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell.casefold())
-        spelled[cell] = "" if key in _UNKNOWN else first.setdefault(key, cell)
+        spelled[cell] = "" if key in NO_VALUE or key == "-1" else first.setdefault(key, cell)
     return spelled
 
 

@@ -16,9 +16,10 @@ import pyarrow.parquet as pq
 
 from ..core.errors import InputError, first_line
 from ..core.files import atomic_file
+from ..pairs.shard_files import version_of
 from ..pairs.table_files import batches_of, is_arrow, open_table, schema_of
 from .cells import Row
-from .records import Document, Hints, RevisionQueue, Revisions, check_unchanged, version_of
+from .records import Document, Hints, Revision, RevisionQueue, Revisions, check_unchanged
 from .tables import Columns, chosen_rows, read_table_rows
 
 ROWS_AT_ONCE = 1024
@@ -77,7 +78,7 @@ def write_like(
     source: Path,
     file: IO[bytes],
     batches: Iterable[tuple[pa.RecordBatch, Kept]],
-    revisions: Sequence[Sequence[str] | None],
+    revisions: Sequence[Revision],
 ) -> None:
     """With the source's types, compression and footer. `batches` is read only if need be."""
     if all(revision is None for revision in revisions):

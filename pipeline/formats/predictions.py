@@ -4,14 +4,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError, bullet_list
 from ..pairs.languages import mixture_notes
+from ..pairs.replies import without_tokens
 from ..pairs.sentences import WORD
-from .echoes import model_words, without_frame
+from .echoes import model_words
 from .labels import SPLIT_NAMES
 from .own_splits import with_folders_as_splits
 from .photo_names import PHOTO_ENDING, Matches, NameIndex, match_across_files, stem_of
@@ -88,14 +88,13 @@ def read_matched(
 
     references, first = defaultdict(list), dict[str, int]()
     for row, record in true.items():
-        references[record.image].append(without_frame(record.caption))
+        references[record.image].append(without_tokens(record.caption))
         first.setdefault(record.image, row)
     captions = {image: captions[image] for image in references}
     read = [_what_was_read("predictions", own), _what_was_read("references", theirs)]
     if trimmed := sum(text != outputs[image] for image, text in captions.items()):
         read[0] += f" Took reasoning, special tokens or the echoed prompt out of {trimmed}."
 
-    @cache
     def first_cells() -> dict[str, Mapping[str, str]]:
         found = theirs.other_cells(first.values())
         return {image: found[row] for image, row in first.items()}

@@ -15,7 +15,7 @@ from .json_rows import read_json_lines, read_json_rows
 from .karpathy import is_karpathys, read_karpathy
 from .labels import labelled
 from .parquet import read_parquet
-from .records import Document, Hints, check_size, kind_of
+from .records import Document, Hints, check_size, kind_of, read_lines
 from .workbook import WORKBOOK, read_workbook
 
 # By what their content looks like. Any other JSON is taken for rows.
@@ -34,7 +34,10 @@ def _read_json(path: Path, hints: Hints) -> Document:
 
 
 def _read_text(path: Path, hints: Hints) -> Document:
-    return (read_token if is_token_file(path) else read_delimited)(path, hints)
+    mark, lines = read_lines(path)
+    if is_token_file(lines):
+        return read_token(path, hints)
+    return read_delimited(path, mark, lines, hints)
 
 
 FORMATS: dict[str, Callable[[Path, Hints], Document]] = {

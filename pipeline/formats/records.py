@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ..core.errors import InputError, bullet_list
-from ..core.files import atomic_file, write_bytes
+from ..core.files import atomic_file
+from ..pairs.shard_files import version_of
 from ..pairs.source import Inspection
 from .photo_names import PhotoIndex
 
@@ -32,8 +33,9 @@ BYTE_ORDER_MARK = "\ufeff"
 
 # By a pair's row, the captions that take its place: none drops it. Other pairs stay as they are.
 Revisions = Mapping[int, Sequence[str]]
-# The same for each pair in turn, with None for one that stays.
-RevisionQueue = Iterator[Sequence[str] | None]
+# The same for one pair, with None if it stays, and for each pair in turn.
+Revision = Sequence[str] | None
+RevisionQueue = Iterator[Revision]
 # Writes a new file with the line or table row that holds each of these records, in this order.
 Arrange = Callable[[Path, Sequence[int], Revisions], None]
 # For each of some rows, its other cells by column name, as text: all but the photo and the caption.
@@ -161,35 +163,22 @@ def content_of(path: Path) -> bytes:
         raise InputError(f"{path} cannot be unpacked: {error}") from error
 
 
-def save(path: Path, content: str | bytes) -> None:
-    """Compressed as its name says."""
-    if isinstance(content, str):  # the escape is JSON's own for half an emoji
-        content = content.encode(errors="backslashreplace")
-    compression = COMPRESSIONS.get(path.suffix.lower())
-    write_bytes(path, compression.compress(content) if compression else content)
-
-
-def save_parts(path: Path, parts: Iterable[str]) -> None:
-    """As `save`, for more text than memory should hold."""
+def save(path: Path, parts: Iterable[str | bytes]) -> None:
+    """Compressed as its name says. The parts may be more than memory should hold."""
     compression = COMPRESSIONS.get(path.suffix.lower())
     with (
         atomic_file(path) as file,
         _packing(file, compression) if compression else nullcontext(file) as stream,
     ):
-        stream.writelines(part.encode(errors="backslashreplace") for part in parts)
+        for part in parts:  # the escape is JSON's own for half an emoji
+            stream.write(part.encode(errors="backslashreplace") if isinstance(part, str) else part)
 
 
 def _packing(file: IO[bytes], compression: Any) -> Any:
     """gzip would otherwise record the temporary file's name."""
-    return (
-        gzip.GzipFile("", "wb", fileobj=file)
-        if compression is gzip
-        else compression.open(file, "wb")
-    )
-
-
-def version_of(file: Path) -> object:
-    return ((stat := file.stat()).st_size, stat.st_mtime_ns) if file.exists() else None
+    if compression is gzip:
+        return gzip.GzipFile("", "wb", fileobj=file)
+    return compression.open(file, "wb")
 
 
 def check_unchanged(file: Path, version: object) -> None:

@@ -1,9 +1,7 @@
 """Shards, which hold their photos themselves: a file, a folder or a brace pattern of them."""
 
-import json
 import os
 import re
-import shutil
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,33 +9,23 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import pyarrow.parquet as pq
 from braceexpand import braceexpand
 
-from ..core.errors import InputError, bullet_list, first_line
-from ..core.files import atomic_file, atomic_folder
+from ..core.errors import InputError, bullet_list
+from ..core.files import atomic_file
 from ..core.progress import progress_bar
 from ..pairs.copies import Miniatures
 from ..pairs.photos import PHOTO_SUFFIXES, suffix_of
-from ..pairs.shard_files import JSON_ENDINGS, TABLE_ENDINGS, is_tar
+from ..pairs.shard_files import JSON_ENDINGS, TABLE_ENDINGS, is_tar, version_of
 from ..pairs.source import Inspection
 from ..pairs.table_files import schema_of
 from ..pairs.tar_files import DAMAGE
-from . import base64_shard, table_shard, tar_shard
-from .arranged_shards import arrange_shards
+from . import base64_shard, table_shard
 from .folder import METADATA_FILES
 from .labels import SPLIT_NAMES, labelled
-from .records import (
-    Document,
-    Hints,
-    Record,
-    RevisionQueue,
-    check_unchanged,
-    joined_cells,
-    version_of,
-)
-from .saved_dataset import copy_description, description_files
+from .records import Document, Hints, Record, RevisionQueue, check_unchanged, joined_cells
 from .shard_survey import format_of, survey
+from .shard_writing import arrange_shards, side_files, write_folder, write_shard
 from .sidecars import SIDECAR_SUFFIXES
 from .table_shard import names_files, picture_column
 from .tar_shard import side_table
@@ -144,42 +132,22 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
             bar.update()
     _refuse_useless(source, records, inspection, list(damaged.values()))
 
-    descriptions = description_files(folder, shards)
-
-    def write_one(shard: Path, file: IO[bytes], queue: RevisionQueue, side: Path | None) -> None:
-        check_unchanged(shard, versions[shard])
-        revisions = list(islice(queue, counts[shard]))
-        try:
-            if is_tar(shard):
-                tar_shard.write_revised(shard, hints, file, revisions, side)
-            else:
-                format_of(shard).write_revised(shard, hints, file, revisions)
-        except DAMAGE as error:
-            if getattr(error, "errno", None):  # the system's own, such as a full disk
-                raise
-            raise InputError(f"{shard} could not be read again: {first_line(error)}") from error
-
     def write(output: Path, queue: RevisionQueue) -> None:
         if damaged:
             causes = bullet_list([*damaged.values()])
             raise InputError(f"Nothing was written, since shards cannot be read whole:{causes}")
+
+        def write_one(shard: Path, file: IO[bytes], side: Path | None) -> None:
+            check_unchanged(shard, versions[shard])
+            write_shard(shard, hints, file, list(islice(queue, counts[shard])), side)
+
         if is_written_as_a_file(source, output):
             with atomic_file(output) as file:
-                write_one(source, file, queue, None)
-            return
-        with atomic_folder(output) as new, progress_bar("Writing", len(shards), "shard") as bar:
-            for shard in shards:
-                (copy := new / shard.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-                has_a_table = is_tar(shard) and side_table(shard).is_file()
-                with copy.open("wb") as file:
-                    write_one(shard, file, queue, side_table(copy) if has_a_table else None)
-                shutil.copymode(shard, copy)
-                _write_statistics(shard, copy)
-                bar.update()
-            for own in descriptions if source.is_dir() else ():
-                copy_description(own, new / own.relative_to(folder))
+                write_one(source, file, None)
+        else:
+            write_folder(folder, shards, write_one, output, with_descriptions=source.is_dir())
 
-    sides = [side for shard in shards for side in (side_table(shard), _statistics(shard))]
+    has_rows = not (damaged or any(map(is_tar, shards)))
     document = Document(
         records,
         shards,
@@ -189,10 +157,8 @@ def read_shards(source: Path, shards: Sequence[Path], hints: Hints) -> Document:
         damaged=list(damaged.values()),
         columns=_column_names(next(shard for shard in shards if counts[shard]), hints),
         other_cells=joined_cells([(counts[s], partial(_other_cells, s, hints)) for s in shards]),
-        side_files=[side for side in sides if side.exists()] + descriptions,
-        arrange=None
-        if damaged or any(map(is_tar, shards))
-        else partial(arrange_shards, versions, hints),
+        side_files=side_files(folder, shards),
+        arrange=partial(arrange_shards, versions, hints) if has_rows else None,
     )
     return labelled(document, hints)
 
@@ -238,21 +204,3 @@ def _splits_by_name(shards: Sequence[Path]) -> dict[Path, str]:
     named = {shard: SPLIT_NAMES[match[1]] if match else "" for shard, match in found.items()}
     kinds = set(named.values()) - {""}
     return named if "train" in kinds and len(kinds) > 1 else dict.fromkeys(shards, "")
-
-
-def _statistics(shard: Path) -> Path:
-    """img2dataset's, from which loaders learn a shard's size."""
-    return shard.with_name(f"{shard.name.partition('.')[0]}_stats.json")
-
-
-def _write_statistics(shard: Path, output: Path) -> None:
-    if not _statistics(shard).is_file():
-        return
-    shutil.copyfile(_statistics(shard), _statistics(output))
-    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-        counts = json.loads(_statistics(shard).read_bytes())
-        table = side_table(output) if is_tar(output) else output
-        outcomes = pq.read_table(table, columns=["status"])["status"].to_pylist()
-        counts["count"], counts["successes"] = len(outcomes), outcomes.count("success")
-        counts["status_dict"]["success"] = counts["successes"]
-        _statistics(output).write_text(json.dumps(counts, indent=4), encoding="utf-8")

@@ -13,7 +13,7 @@ from ..pairs.shard_files import ROWS_AT_ONCE, picture_in
 from ..pairs.table_files import batches_of, schema_of
 from .cells import Row
 from .parquet import Kept, write_like
-from .records import Hints, Sample
+from .records import Hints, Revision, Sample
 from .tables import Columns, image_columns
 
 USUAL_NAMES = {suffix[1:] for suffix in PHOTO_SUFFIXES} | {"bytes", "image_bytes", "image_data"}
@@ -87,7 +87,7 @@ def rows_of(shard: Path, hints: Hints) -> Iterator[tuple[Columns, Row]]:
 
 
 def write_revised(
-    shard: Path, hints: Hints, file: IO[bytes], revisions: Sequence[Sequence[str] | None]
+    shard: Path, hints: Hints, file: IO[bytes], revisions: Sequence[Revision]
 ) -> None:
     columns, queue = columns_of(shard, hints), iter(revisions)
 

@@ -33,6 +33,7 @@ from .records import (
     Hints,
     OtherCells,
     Record,
+    Revision,
     RevisionQueue,
     Revisions,
     check_record,
@@ -232,7 +233,7 @@ def flag_of(row: Row) -> str:
     return next((key for key in FLAGS if str(row.get(key)).lower() in ("true", "1")), "")
 
 
-def _revised_items(items: list[Any], revisions: Sequence[Sequence[str] | None]) -> list[Any]:
+def _revised_items(items: list[Any], revisions: Sequence[Revision]) -> list[Any]:
     return [
         new
         for item, texts in zip(items, revisions, strict=True)

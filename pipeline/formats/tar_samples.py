@@ -83,7 +83,7 @@ class TarSample:
 
 
 def samples_in(tar: Archive, shard: Path, hints: Hints) -> Iterator[TarSample]:
-    """In the order of their first files. In a damaged tar, the last may lack a part, and goes."""
+    """The pairs, by their first files. In a damaged tar, the last may lack a part, and goes."""
     files = [m for m in tar.members if not m.header.isdir() and _name(m.path)[:1] not in ("", ".")]
     keys, latest = _keys(files, tar, hints), dict[str, dict[str, Member]]()
     groups: list[tuple[str, dict[str, Member]]] = []
@@ -96,8 +96,9 @@ def samples_in(tar: Archive, shard: Path, hints: Hints) -> Iterator[TarSample]:
             groups.append((key, latest[key]))
         latest[key][ending] = member
     for key, members in groups:
-        if not (tar.damage and tar.members[-1] in members.values()):
-            yield TarSample(key, members, tar, shard, hints)
+        is_cut = tar.damage and tar.members[-1] in members.values()
+        if not is_cut and (sample := TarSample(key, members, tar, shard, hints)).is_pair:
+            yield sample
 
 
 def _keys(files: list[Member], tar: Archive, hints: Hints) -> set[str]:

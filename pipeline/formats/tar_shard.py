@@ -20,7 +20,7 @@ from ..pairs.tar_files import DAMAGE, Archive, Member
 from . import exact_json
 from .cells import Row
 from .parquet import ROWS_AT_ONCE, Kept, write_like
-from .records import Hints, Sample
+from .records import Hints, Revision, Sample
 from .sidecars import SIDECAR_SUFFIXES
 from .tables import Columns
 from .tar_samples import TEXT, TarSample, samples_in
@@ -37,7 +37,7 @@ class Copy(NamedTuple):
 def read_samples(shard: Path, hints: Hints) -> Iterator[Sample]:
     with closing(Archive(shard)) as tar:
         damage = tar.damage
-        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+        for sample in samples_in(tar, shard, hints):
             if sample.fault:
                 damage = damage or sample.fault
                 continue
@@ -51,7 +51,7 @@ def read_samples(shard: Path, hints: Hints) -> Iterator[Sample]:
 
 def rows_of(shard: Path, hints: Hints) -> Iterator[tuple[Columns, Row]]:
     with closing(Archive(shard)) as tar:
-        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+        for sample in samples_in(tar, shard, hints):
             if not sample.fault:
                 yield sample.columns, sample.whole_row()
 
@@ -60,7 +60,7 @@ def write_revised(
     shard: Path,
     hints: Hints,
     file: IO[bytes],
-    revisions: Sequence[Sequence[str] | None],
+    revisions: Sequence[Revision],
     new_side_table: Path | None = None,
 ) -> None:
     """Every member keeps its place and its header, and a further sample follows its original."""
@@ -77,7 +77,7 @@ def write_revised(
         in_place = {member.number: Copy(member, member.header.name) for member in tar.members}
         after = defaultdict[int, list[Copy]](list)
         taken = {member.path.rpartition(".")[0] for member in tar.members}
-        for sample in (own for own in samples_in(tar, shard, hints) if own.is_pair):
+        for sample in samples_in(tar, shard, hints):
             if (rows := sample.columns.revised(sample.row, queue)) == [{}]:
                 continue
             numbers, revised[sample.key] = [m.number for m in sample.members.values()], []
@@ -152,7 +152,7 @@ def _write_side_table(
     source: Path,
     output: Path,
     revised: dict[str, list[Row]],
-    revisions: Sequence[Sequence[str] | None],
+    revisions: Sequence[Revision],
 ) -> None:
     def kept(keys: list[object]) -> Kept:
         return [

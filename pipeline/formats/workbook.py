@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.errors import InputError, first_line
-from .delimited import as_new_line, read_delimited_lines
+from .delimited import as_new_line, read_delimited
 from .records import BYTE_ORDER_MARK, LARGEST_FILE, Document, Hints, content_of
 
 WORKBOOK = ".xlsx"
@@ -20,7 +20,7 @@ def read_workbook(path: Path, hints: Hints) -> Document:
     documents, errors = {}, []
     for title, lines in _sheets(path).items():
         try:
-            document = read_delimited_lines(path, BYTE_ORDER_MARK, lines, hints)
+            document = read_delimited(path, BYTE_ORDER_MARK, lines, hints)
         except InputError as error:
             errors.append(error)
         else:

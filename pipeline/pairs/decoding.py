@@ -1,6 +1,7 @@
 """A photo's pixels as its file stores them, whatever is wrong with its metadata."""
 
 import io
+import math
 import re
 import zlib
 from collections.abc import Iterator
@@ -8,19 +9,22 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageChops, ImageFile
+from PIL import ExifTags, Image, ImageChops, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from . import tones
-from .photo_errors import CUT_OFF, DICOM, DestroyedError, UnreadableError, cause_of
-from .tiffs import TIFFS, is_misread_tiff, read_tiff
 
 Content = Path | bytes  # a photo's file, or what it holds
 
+CUT_OFF = "the file is truncated"
+DICOM = "a DICOM file, which DCMTK converts with `dcmj2pnm +oj +Wm IN.dcm OUT.jpg`"
 PNG, JPEG = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff"
 PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
 METADATA_MARKERS = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # APP0 and APP14 say what the colours are
 COMMON_FRAMES, START_OF_SCAN, END_OF_JPEG = (0xC0, 0xC1, 0xC2), 0xDA, b"\xff\xd9"
 MOST_LOST = 0.02  # the share of a JPEG's pixels, at its very end, that nobody would miss
+TIFFS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = range(3)
+LARGEST_TIFF = 2**29  # bytes, once decoded
 TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -36,6 +40,24 @@ _ERROR_PAGE = re.compile(
     rb"(?is)\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*<(!doctype html|html|head|body|title|h1|error)\b"
     rb'|\s*\{\s*"errors?"|\s*(\d{3}\W*)?(not found|forbidden|access denied)'
 )
+
+
+class UnreadableError(OSError):
+    """simicl cannot read the photo, though another program, user or machine might."""
+
+
+class DestroyedError(UnreadableError):
+    """Its pixels are lost, for any program."""
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "too large for the memory that is left"
+    if isinstance(error, Image.DecompressionBombError):
+        return f"larger than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels"
+    if isinstance(error, UnidentifiedImageError):
+        return "not a picture in a known format"
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
 def header(content: Content) -> ImageFile.ImageFile:
@@ -78,7 +100,7 @@ def _load(content: Content, least_side: int | None = None) -> Image.Image:
         if least_side:
             stored.draft(None, (least_side, least_side))
         if is_misread_tiff(stored):
-            return read_tiff(_bytes_of(content))
+            return _read_tiff(_bytes_of(content))
         if stored.mode in ("I", "F") and stored.tile and stored.tile[0].codec_name == "libtiff":
             _respell(stored, r"(?<=\d)B", "N")  # libtiff has put the bytes in our order already
         is_deep_colour = has_deep_colour(stored)
@@ -138,7 +160,7 @@ def _second_try(data: bytes, least_side: int | None, failure: Exception) -> Imag
     if data.startswith(JPEG):
         return _bare_jpeg(data, least_side)
     if data.startswith(TIFFS):
-        return read_tiff(data)
+        return _read_tiff(data)
     if data.startswith((b"GIF87a", b"GIF89a")):
         return _load_or_condemn(data)
     if _ERROR_PAGE.match(data[:4096].removeprefix(b"\xef\xbb\xbf")):
@@ -206,3 +228,37 @@ def _bare_jpeg(data: bytes, least_side: int | None) -> Image.Image:
     if exif := next((own[4:] for _, own in segments if own[4:10] == b"Exif\0\0"), None):
         picture.info["exif"] = exif
     return picture
+
+
+def is_misread_tiff(stored: Image.Image) -> bool:
+    """Pillow opens these deep kinds, but as noise or as a negative."""
+    if not isinstance(stored, TiffImagePlugin.TiffImageFile):
+        return False
+    tag = stored.tag_v2.get
+    in_planes = stored.mode.startswith("RGB") and tag(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    is_negative = tag(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == WHITE_IS_ZERO
+    is_deep = tag(TiffImagePlugin.BITSPERSAMPLE, (1,))[0] > 8
+    return is_deep and (is_negative or (in_planes and stored.info["compression"] == "raw"))
+
+
+def _read_tiff(data: bytes) -> Image.Image:
+    """One that Pillow lacks, such as colour in floating point, or more than four bands."""
+    import tifffile
+
+    first_page = int.from_bytes(data[4:8], "little" if data[:2] == b"II" else "big")
+    if data[:4] in TIFFS[:2] and first_page >= len(data):
+        raise DestroyedError(CUT_OFF)
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        page = file.pages.first
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+        if max(ends, default=0) > len(data):
+            raise DestroyedError(CUT_OFF)
+        if page.photometric not in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB):
+            raise UnreadableError("a kind of TIFF that simicl cannot read")
+        if page.nbytes > LARGEST_TIFF or math.prod(page.shape) == 0:
+            raise UnreadableError("a TIFF that is empty, or decodes to over 512 MiB")
+        planes = page.asarray(squeeze=False)[:, 0]  # planes, height, width, samples
+    bands = np.concatenate(planes[:3], -1)
+    if page.photometric == WHITE_IS_ZERO:
+        return ImageChops.invert(tones.of_values(bands[..., 0]))
+    return tones.of_values(bands[..., :3] if bands.shape[-1] >= 3 else bands[..., 0])

@@ -13,9 +13,8 @@ class Part(Settings):
     total_photos: int | None = Field(default=None, ge=sum(FEWEST_PHOTOS.values()))
     captions_per_photo: int | None = Field(default=None, ge=1)  # in training
     training_photos: int | None = Field(default=None, ge=FEWEST_PHOTOS["train"])
-    held_out_photos: int | None = Field(
-        default=None, ge=FEWEST_PHOTOS["val"]
-    )  # in validation, and in test
+    # In validation, and again in test.
+    held_out_photos: int | None = Field(default=None, ge=FEWEST_PHOTOS["val"])
 
     def limits(self) -> dict[str, int | None]:
         return self.model_dump(include=set(Part.model_fields))

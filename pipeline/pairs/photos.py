@@ -20,11 +20,20 @@ from ..core.errors import InputError, bullet_list
 from ..core.files import file_digest, text_digest
 from ..core.progress import tell
 from . import tones
-from .decoding import Content, decode, has_deep_colour, header, is_dicom, turn_of
-from .photo_errors import DICOM, UnreadableError, cause_of
+from .decoding import (
+    DICOM,
+    Content,
+    UnreadableError,
+    cause_of,
+    decode,
+    has_deep_colour,
+    header,
+    is_dicom,
+    is_misread_tiff,
+    turn_of,
+)
 from .pixel_budget import PIXELS_AT_ONCE, KeptPictures, room_for
 from .shard_files import read_member, shard_and_member
-from .tiffs import is_misread_tiff
 
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".avif"}
 PHOTO_SUFFIXES |= {".tif", ".tiff", ".jp2", ".ppm", ".pgm"}

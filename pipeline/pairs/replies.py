@@ -18,6 +18,7 @@ _BEGINNING, _END = (
 _TOKEN = (
     r"<[|\uff5c][^\s<>]+[|\uff5c]>|<\|turn>|<turn\|>|</?answer>|</?s>"
     r"|<(?:bos|sos|eos|pad|start|end|(?:start|end)_of_\w+)>"
+    r"|\[(?:CLS|SEP|PAD|BOS|EOS)\]|\b(?:start|end)seq\b"  # of small captioners
 )
 _SPECIAL_TOKENS = re.compile(rf"(?:{_TOKEN})(?:\s*(?:{_TOKEN}))*\s*", re.IGNORECASE)
 # A whole conversation, decoded with its special tokens, up to where the model speaks.
@@ -31,5 +32,10 @@ def answer_of(reply: str) -> str:
     """Empty if the reasoning never ended. Text without such marks comes back as it is."""
     answer = _END.split(_EARLIER_TURNS.sub("", reply))[-1]
     answer = _BEGINNING.split(answer)[0]
-    parts = _SPECIAL_TOKENS.split(answer)
-    return reply if parts == [reply] else " ".join(part.strip() for part in parts).strip()
+    return without_tokens(answer if answer == reply else answer.strip())
+
+
+def without_tokens(text: str) -> str:
+    """References often have the ones that a captioner puts around a sentence, too."""
+    parts = _SPECIAL_TOKENS.split(text)
+    return " ".join(part.strip() for part in parts).strip() if parts[1:] else text

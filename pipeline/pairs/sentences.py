@@ -3,12 +3,14 @@
 import re
 from itertools import pairwise
 
+from ..core.scripts import IDEOGRAPHS
+
 LONG_CAPTION = 100  # characters, below which a caption is read in one piece
 LONGEST_PIECE = 32  # words, which any of the encoders reads whole
 SHORTEST_SENTENCE = 3  # words; a shorter one joins its neighbour
 
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # each counts as a word
-WORD = re.compile(rf"[{_IDEOGRAPHS}]|[^\W{_IDEOGRAPHS}]+(?:['\u2019-][^\W{_IDEOGRAPHS}]+)*")
+# Each ideograph counts as a word.
+WORD = re.compile(rf"[{IDEOGRAPHS}]|[^\W{IDEOGRAPHS}]+(?:['\u2019-][^\W{IDEOGRAPHS}]+)*")
 # Not after an initial or a short title, as in "John F. Kennedy" and "St. Paul".
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[\u3002\uff01\uff1f])|\n+"
@@ -30,7 +32,7 @@ EMPTY_WORDS = frozenset(_EMPTY.split())
 
 def pieces(caption: str) -> list[str]:
     """A long caption's sentences, each short enough to be read whole. A short caption is one."""
-    if len(caption) + 2 * len(re.findall(f"[{_IDEOGRAPHS}]", caption)) < LONG_CAPTION:
+    if len(caption) + 2 * len(re.findall(f"[{IDEOGRAPHS}]", caption)) < LONG_CAPTION:
         return [caption]
     sentences: list[str] = []
     for sentence in filter(None, map(str.strip, _SENTENCE_END.split(caption))):

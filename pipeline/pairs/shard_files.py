@@ -24,7 +24,6 @@ import pyarrow.parquet as pq
 from ..core.errors import InputError
 from .table_files import batches_of, is_arrow, mapped_table
 from .tar_files import DAMAGE, MOST_IN_MEMORY, Archive, Member
-from .tar_files import LARGEST_PHOTO as LARGEST_PHOTO
 
 TAR_ENDINGS = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
 TABLE_ENDINGS = (".parquet", ".arrow")
@@ -47,6 +46,10 @@ _reading = threading.Lock()
 
 def is_tar(path: Path) -> bool:
     return path.name.lower().endswith(TAR_ENDINGS)
+
+
+def version_of(file: Path) -> object:
+    return ((stat := file.stat()).st_size, stat.st_mtime_ns) if file.exists() else None
 
 
 def picture_in(cell: Any) -> bytes | None:
@@ -72,7 +75,7 @@ def is_json_list(shard: Path) -> bool:
 
 def json_spans(shard: Path) -> list[tuple[int, int]]:
     """Where each line, or each item of a list, starts and ends."""
-    return _json_spans(shard, ((stat := shard.stat()).st_size, stat.st_mtime_ns))
+    return _json_spans(shard, version_of(shard))
 
 
 def shard_and_member(path: Path) -> tuple[Path, str] | None:
@@ -88,7 +91,7 @@ def shard_of(path: Path) -> str:
 
 
 def read_member(shard: Path, member: str) -> bytes:
-    version = (stat := shard.stat()).st_size, stat.st_mtime_ns
+    version = version_of(shard)
     try:
         with _reading:
             if is_tar(shard):

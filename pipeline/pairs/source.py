@@ -17,13 +17,13 @@ from ..core.files import read_record, read_table, row_last, write_record, write_
 from ..core.processes import prefetched
 from ..core.progress import progress_bar
 from .copies import SIDE, Miniatures, originals
-from .decoding import Content
-from .photo_errors import DestroyedError, cause_of
+from .decoding import Content, DestroyedError, cause_of
 from .photos import UNREADABLE, UNSUPPORTED_SUFFIXES, digest_and_miniature, located, suffix_of
 from .related import families
-from .shard_files import LARGEST_PHOTO, shard_of
+from .shard_files import shard_of
 from .splits import check_split_size, splits_with_related_together
 from .table import PAIRS_FILE, SOURCE_FILE, PairTable, Place
+from .tar_files import LARGEST_PHOTO
 
 SKIP_ADVICE = "To leave these out, add --skip-broken (skip_broken: true in params.yaml)."
 AHEAD = 64  # photos that threads decode at once

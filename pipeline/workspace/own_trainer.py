@@ -23,6 +23,7 @@ from ..core.plugins import PACING, SCORER, Plugins, load_plugins, plugin_files
 from ..core.progress import tell
 from ..curriculum.curriculum import build_curriculum
 from ..curriculum.plan import Plan
+from ..formats.cells import NO_VALUE
 from ..formats.dataset import Layout
 from ..formats.entries import held_out_photos, is_held_out
 from ..formats.own_data import ADDRESS, AMBIGUOUS, MISSING, REMOTE, CaptionFile, OwnData
@@ -36,7 +37,6 @@ from ..scoring.scorer import ScorerSettings
 DEFAULTS = CurriculumSettings(L=3)
 PREPARED, PLANS = Path("data/prepared"), Path("data/plans")
 CELLS_AT_ONCE = 200_000
-NO_SCORE = ["", "nan", "na", "n/a", "#n/a", "none", "null"]
 
 
 @dataclass(frozen=True)
@@ -275,7 +275,7 @@ def _column(
     origins = [data.records[row].origin for row in rows]
     cells = pd.DataFrame({"origin": origins, "text": texts}, pairs.index, dtype="str")
     is_pair = pairs["row"].isin(table.pairs["row"])
-    lacking = is_pair & cells["text"].str.strip().str.casefold().isin(NO_SCORE)
+    lacking = is_pair & cells["text"].str.strip().str.casefold().isin(NO_VALUE)
     if lacking.any():
         said = f"{lacking.sum()} pair(s) with no score in the column {column!r}"
         if not training.source.skip_broken:

@@ -36,7 +36,7 @@ def write(name, records):
     elif name.endswith(".json"):
         Path(name).write_text(json.dumps(records, indent=1, ensure_ascii=False))
     else:
-        save(Path(name), "\n".join(map(json.dumps, records)))
+        save(Path(name), ["\n".join(map(json.dumps, records))])
 
 
 def load(name):
