@@ -17,16 +17,13 @@ from simicl.report import opening
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
 from simicl.report.gallery import study_review_command
-from simicl.report.learning import cost_section, costs, sooner_section
-from simicl.report.legend import methods_section
+from simicl.report.methods import cost_section, costs, methods_section, sooner_section
 from simicl.report.page import CURVES_TEMPLATE, Evidence, write_report
 from simicl.report.retrieval_tables import retrieval_summary
 from simicl.report.sections import Section, Summary, warnings
 from simicl.report.verdicts import (
     Standings,
     as_metrics,
-    by_metrics,
-    by_section,
     by_value,
     gap_text,
     interval_metrics,
@@ -37,8 +34,14 @@ from simicl.study.baselines import UNTUNED
 from simicl.study.budget import Budget
 from simicl.study.folds import OWN_TEST, Folds
 from simicl.study.results import Results
-from simicl.study.sooner import Readings, compare_speeds, readings_of
-from simicl.study.verdict import GAIN_KEYS, compare_methods, controls_among
+from simicl.study.verdict import (
+    GAIN_KEYS,
+    Readings,
+    compare_methods,
+    compare_speeds,
+    controls_among,
+    readings_of,
+)
 
 from .workspace import (
     BASELINES,
@@ -80,16 +83,12 @@ def further_tests(
         f"{name}/{d}".strip("/") for name, own in index.items() for d in ("", *own["domains"])
     ]
     for part in parts:
-        folders = [
-            (m, s, evaluation_folder(m, s) / part)
-            for m in record["methods"]
-            for s in record["seeds"]
-        ]
+        runs = product(record["methods"], record["seeds"])
+        folders = [(m, s, evaluation_folder(m, s) / part) for m, s in runs]
+        tested = [Run(m, s, scores_in(own)) for m, s, own in folders]
         untuned = [Run(UNTUNED, 0, scores_in(UNTUNED_FOLDER / part))] if has_untuned else []
         metric = read_record(folders[0][2] / "scores.json")["metric"]
-        comparison = Comparison(
-            [Run(m, s, scores_in(own)) for m, s, own in folders], metric, untuned
-        )
+        comparison = Comparison(tested, metric, untuned)
         for own in (comparison, comparison.baselines):
             for method in own.methods:
                 write_json(METRICS / "test_sets" / part / f"{method}.json", own.test_scores(method))
@@ -170,13 +169,8 @@ class Report:
         self.results = Results.load(EVALUATIONS)
         self.baselines = Results.load(BASELINES, untrained, seeds)
         runs = [
-            Run(
-                name,
-                seed,
-                scores_in(evaluation_folder(name, seed)),
-                read_table(curve_file(name, seed)),
-            )
-            for name, seed in product(names, seeds)
+            Run(n, s, scores_in(evaluation_folder(n, s)), read_table(curve_file(n, s)))
+            for n, s in product(names, seeds)
         ]
         others = [
             Run(n, s, scores_in(BASELINES / n / f"seed{s}")) for n, s in product(untrained, seeds)
@@ -223,9 +217,11 @@ class Report:
             write_json(METRICS / "by.json", {})
             return []
         values = self.tested.photos_with(read_table(COLUMNS)).set_index("image")[column]
-        parts = by_value(results.scores(), results.groups(), values, baseline)
-        write_json(METRICS / "by.json", by_metrics(parts))
-        return [by_section(parts, column, results.metric, baseline)]
+        section, found = by_value(
+            results.scores(), results.groups(), values, results.metric, baseline
+        )
+        write_json(METRICS / "by.json", found)
+        return [section]
 
     def summary(self) -> Summary:
         """Also writes the metrics of its sections. A failed study shows no verdicts."""
@@ -257,9 +253,8 @@ class Report:
     def evidence(self) -> Evidence:
         captions, references = self.results.captions(), self.tested.captions_by_image()
         shown = {name: captions[name][0] for name in self.comparison.ranked()}
-        shown |= {
-            name: own[0] for name, own in self.baselines.captions().items() if name == UNTUNED
-        }
+        if self.recipe.model.is_pretrained:
+            shown[UNTUNED] = self.baselines.captions()[UNTUNED][0]
         return Evidence(
             self.comparison,
             self.better,

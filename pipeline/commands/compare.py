@@ -3,18 +3,13 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from ..core.errors import InputError, printable, printable_lines
 from . import options
 from .evaluate import MatchBy, PredictionColumn
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ..formats.predictions import Matched
 
 
 def compare(
@@ -67,6 +62,7 @@ def compare(
     from ..evaluation.references import References
     from ..formats.predictions import read_matched
     from ..formats.records import Hints
+    from ..pairs.related import families
     from ..report import verdicts
     from ..report.comparison import Comparison, Run
     from ..report.sections import Summary, warnings
@@ -89,7 +85,8 @@ def compare(
     notes = [*dict.fromkeys(note for own in matched.values() for note in own.notes)]
     seeds = {name: [captions[file] for file in own] for name, own in files.items()}
     notes += [fault.text for fault in caption_faults(seeds, true)]
-    count, groups = max(map(len, files.values())), _groups(matched[first])
+    table, count = matched[first].table(references.parent), max(map(len, files.values()))
+    groups = families(table.pairs).groupby(table.pairs["image"]).first()
     notes += [
         f"{name} has one file, so the intervals do not cover how it varies with the seed."
         for name, own in files.items()
@@ -104,7 +101,7 @@ def compare(
                 f"Two runs of {name} have the very same captions, which would hide the seeds' "
                 "noise. Train each with a seed of its own."
             )
-    photos = _photos(matched[first], references.parent) if by or chosen.plugin else pd.DataFrame()
+    photos = table.photos_with(matched[first].columns()) if by or chosen.plugin else pd.DataFrame()
     if by and by not in photos:
         others = ", ".join(photos.columns.drop(["image", "path", "references"])) or "none"
         raise InputError(f"--by: {references} has no column {by!r}. Its others: {others}.")
@@ -134,9 +131,9 @@ def compare(
         "answer": answer,
     }
     if by:
-        parts = verdicts.by_value(values, groups, photos.set_index("image")[by], baseline)
-        sections.append(verdicts.by_section(parts, by, metric, baseline))
-        found["by"] = verdicts.by_metrics(parts)
+        column = photos.set_index("image")[by]
+        section, found["by"] = verdicts.by_value(values, groups, column, metric, baseline)
+        sections.append(section)
     summary = Summary(answer, sections, f"The runs test {verdicts.photos_in(groups)}.")
     typer.echo(json.dumps(found) if as_json else printable_lines(summary.text()))
     if page:
@@ -147,32 +144,6 @@ def compare(
             page, replace(summary, sections=[*sections, *warnings(notes)]), shown, true
         )
         typer.echo(f"Wrote the page to {page}.", err=True)
-
-
-def _groups(matched: "Matched") -> "pd.Series":
-    import pandas as pd
-
-    from ..pairs.related import families
-
-    rows = [(i, text, matched.groups[i]) for i, own in matched.references.items() for text in own]
-    pairs = pd.DataFrame(rows, columns=["image", "caption", "group"]).assign(duplicate_of=None)
-    return families(pairs).groupby(pairs["image"]).first()
-
-
-def _photos(matched: "Matched", folder: Path) -> "pd.DataFrame":
-    """As a metric's plug-in gets them."""
-    import pandas as pd
-
-    cells, true = matched.cells(), matched.references
-    return (
-        pd.DataFrame([cells[image] for image in true], dtype="str")
-        .fillna("")
-        .assign(
-            image=[*true],
-            path=[str(folder / image) for image in true],
-            references=pd.Series([*true.values()]),
-        )
-    )
 
 
 def _files_by_name(runs: list[str]) -> dict[str, list[Path]]:

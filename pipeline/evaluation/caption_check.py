@@ -30,7 +30,6 @@ Words = tuple[str, ...]
 
 class Fault(NamedTuple):
     kind: str  # a key of KINDS, or "length"
-    methods: tuple[str, ...]
     text: str  # whole sentences, which name the methods
     collapsed: tuple[str, ...] = ()  # the methods of whose captions it spoils most
 
@@ -47,6 +46,20 @@ class _Text:
     def length(self) -> int:
         """Nearly as the metrics count it, where only spaces part words."""
         return sum(any(map(str.isalnum, word)) for word in self.text.split())
+
+    @cached_property
+    def loop(self) -> str:
+        """A quote of the first phrase that it repeats over and over, if any."""
+        words = self.words
+        if len(words) - len(set(words)) < REPEATS - 1:
+            return ""
+        for size in range(1, min(LONGEST_PHRASE, len(words) // REPEATS) + 1):
+            equal = bytes(one == other for one, other in zip(words, words[size:], strict=False))
+            if (start := equal.find(b"\1" * size * (REPEATS - 1))) >= 0:
+                places = [word.span() for word in _WORD.finditer(self.text)]
+                end = places[start + size * REPEATS - 1][1]
+                return _quoted(self.text, places[start][0] if end > LONGEST_QUOTE else 0, end)
+        return ""
 
 
 class _Photo(NamedTuple):
@@ -85,7 +98,7 @@ def caption_faults(
             example = f", such as {printable(quote)}" if quote else ""
             spoilt = [name for name in found if 2 * len(found[name]) > sum(map(len, methods[name]))]
             collapsed = (*spoilt,) if kind in COLLAPSES else ()
-            faults.append(Fault(kind, (*found,), f"{counts} {what}{example}. {advice}", collapsed))
+            faults.append(Fault(kind, f"{counts} {what}{example}. {advice}", collapsed))
     return faults + _length_faults(methods)
 
 
@@ -117,21 +130,8 @@ def _few_empty(seed: Seed) -> Quotes:
 
 def _looping(seed: Seed) -> Quotes:
     """Unless its references do too, as a list of measurements may."""
-    loops = ((_loop_in(photo.caption), photo.references) for photo in seed)
-    return _notable([q for q, true in loops if q and not any(map(_loop_in, true))], seed)
-
-
-def _loop_in(caption: _Text) -> str:
-    words = caption.words
-    if len(words) - len(set(words)) < REPEATS - 1:
-        return ""
-    for size in range(1, min(LONGEST_PHRASE, len(words) // REPEATS) + 1):
-        equal = bytes(one == other for one, other in zip(words, words[size:], strict=False))
-        if (start := equal.find(b"\1" * size * (REPEATS - 1))) >= 0:
-            places = [word.span() for word in _WORD.finditer(caption.text)]
-            end = places[start + size * REPEATS - 1][1]
-            return _quoted(caption.text, places[start][0] if end > LONGEST_QUOTE else 0, end)
-    return ""
+    loops = [own.loop for own, true in seed if own.loop and not any(text.loop for text in true)]
+    return _notable(loops, seed)
 
 
 def _same(seed: Seed) -> Quotes:
@@ -168,7 +168,7 @@ def _runaway(seed: Seed) -> Quotes:
     for caption, references in seed:
         longest = max([usual, *(len(reference.words) for reference in references)])
         is_long = len(caption.words) > max(RUNAWAY_WORDS, RUNAWAY_FACTOR * longest)
-        if is_long and not (is_said and _loop_in(caption)):
+        if is_long and not (is_said and caption.loop):
             end = _quoted(caption.text, max(0, len(caption.text) - LONGEST_QUOTE))
             quotes.append(f"one of {len(caption.words):,} words that ends {end}")
     return quotes
@@ -302,4 +302,4 @@ def _length_faults(methods: Mapping[str, Sequence[Seed]]) -> list[Fault]:
         "Length decides CIDEr here. Its penalty for a caption that is shorter or longer than its "
         f"reference leaves only {' and '.join(parts.values())}. Look at ROUGE-L too."
     )
-    return [Fault("length", (*parts,), text)] if parts else []
+    return [Fault("length", text)] if parts else []

@@ -7,10 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
+
 from ..core.errors import InputError, bullet_list
 from ..pairs.languages import mixture_notes
 from ..pairs.replies import without_tokens
 from ..pairs.sentences import WORD
+from ..pairs.table import PairTable, Place
 from .echoes import model_words
 from .labels import SPLIT_NAMES
 from .own_splits import with_folders_as_splits
@@ -38,7 +41,15 @@ class Matched(NamedTuple):
     notes: list[str]
     read: list[str]  # a sentence for each file, which says what was read in it
     groups: dict[str, str]  # empty text for a photo that has none
-    cells: Callable[[], dict[str, Mapping[str, str]]]  # the others in each photo's first reference
+    # The other cells of each photo's first reference, as text. Its `row` is the photo's in `table`.
+    columns: Callable[[], pd.DataFrame]
+
+    def table(self, folder: Path) -> PairTable:
+        """The references, as a study's test pairs."""
+        photos = enumerate(self.references.items())
+        rows = [(image, text, self.groups[image], n) for n, (image, own) in photos for text in own]
+        pairs = pd.DataFrame(rows, columns=["image", "caption", "group", "row"])
+        return PairTable(pairs.assign(duplicate_of=None), Place(folder))
 
 
 def read_matched(
@@ -95,15 +106,16 @@ def read_matched(
     if trimmed := sum(text != outputs[image] for image, text in captions.items()):
         read[0] += f" Took reasoning, special tokens or the echoed prompt out of {trimmed}."
 
-    def first_cells() -> dict[str, Mapping[str, str]]:
+    def columns() -> pd.DataFrame:
         found = theirs.other_cells(first.values())
-        return {image: found[row] for image, row in first.items()}
+        table = pd.DataFrame([found[row] for row in first.values()], dtype="str").fillna("")
+        return table.rename(columns={"row": "row_"}).assign(row=range(len(first)))
 
     groups = dict.fromkeys(first, "") | {r.image: r.group for r in true.values() if r.group}
     notes += [*training_notes, *language_notes]
     if all(text in references[image] for image, text in captions.items()):
         notes.append("Every prediction is one of its references. The file may hold the truth.")
-    return Matched(captions, dict(references), notes, read, groups, first_cells)
+    return Matched(captions, dict(references), notes, read, groups, columns)
 
 
 def _what_was_read(what: str, document: Document) -> str:

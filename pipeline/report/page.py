@@ -1,5 +1,6 @@
 """The HTML report and the gallery: one file of bounded size that needs no network."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +8,28 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from matplotlib.figure import Figure
+from tabulate import tabulate
 
-from ..core.files import write_text
+from ..core.errors import printable
+from ..core.files import write_bytes, write_text
 from ..core.methods import Method, describe
+from ..retrieval.collection import IMAGE_TO_TEXT
 from .comparison import Comparison
-from .figures import HEIGHT, Charts, curve_charts, figure_of, histogram_charts, interval_figure, png
-from .for_papers import write_for_papers
+from .figures import (
+    HEIGHT,
+    Charts,
+    curve_charts,
+    figure_of,
+    histogram_charts,
+    interval_figure,
+    png,
+    svg,
+)
 from .gallery import Shown, data_url, doubted_references, examples, gallery, pictured
 from .retrieval_plots import REJECTION_HEIGHT, domain_charts, rejection_charts
-from .retrieval_tables import BY_PHOTO, Tables, retrieval_summary
-from .sections import Summary, warnings
+from .retrieval_tables import Tables, retrieval_summary
+from .sections import Section, Summary, warnings
 from .verdicts import Standings
 
 CURVES_TEMPLATE = Path(__file__).with_name("curves.vl.json")  # for `dvc plots`
@@ -55,7 +68,7 @@ def write_report(
     intervals = interval_figure(results.comparison, results.standings)
     by_step = curve_charts(curves, ranked, control, "step")
     figures = {"intervals": intervals, "curves": figure_of(by_step)}
-    write_for_papers(path.parent, summary.sections[0], figures)
+    _write_for_papers(path.parent, summary.sections[0], figures)
     _render(
         path,
         title=title,
@@ -108,7 +121,7 @@ def write_gallery(
 def _retrieval(tables: Tables, photo_folder: Path) -> Shown:
     extremes = {}
     for (measure, end), own in tables["extremes"].groupby(["measure", "end"], sort=False):
-        is_photo = own["direction"] == BY_PHOTO
+        is_photo = own["direction"] == IMAGE_TO_TEXT
         extremes[f"The {end} uncertain searches, by {measure}"] = {
             "photos": pictured(own.loc[is_photo, ["image"]], photo_folder),
             "captions": own["caption"][~is_photo].tolist(),
@@ -134,3 +147,26 @@ def _render(path: Path, **parts: Any) -> None:
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     write_text(path, template.render(parts))
+
+
+def _write_for_papers(folder: Path, scores: Section, figures: Mapping[str, Figure]) -> None:
+    """The table of scores as Markdown and LaTeX, and the charts as SVG."""
+    rows = [scores.columns, *([row.get(c, "") for c in scores.columns] for row in scores.rows)]
+    for name, style, escape in (("md", "pipe", _markdown), ("tex", "latex_raw", _latex)):
+        head, *body = ([escape(printable(cell)) for cell in row] for row in rows)
+        alignment = ["left"] + ["right"] * (len(head) - 1)
+        table = tabulate(body, head, style, disable_numparse=True, colalign=alignment)
+        write_text(folder / f"scores.{name}", f"{table}\n")
+    for name, figure in figures.items():
+        write_bytes(folder / f"{name}.svg", svg(figure))
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$!#]", r"\\\g<0>", text)
+
+
+def _latex(text: str) -> str:
+    named = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "|": "textbar"}
+    named |= {"<": "textless", ">": "textgreater", "±": "textpm"}
+    spelt = {c: f"\\{name}{{}}" for c, name in named.items()} | {c: f"\\{c}" for c in "&%$#_{}"}
+    return text.translate(str.maketrans(spelt | {"[": "{[}"}))

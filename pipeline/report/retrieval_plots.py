@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..pairs.photos import shrunk
+from ..retrieval.collection import IMAGE_TO_TEXT
 from .figures import BARS, WIDTH, Charts
-from .retrieval_tables import BY_PHOTO, SEARCHES
+from .retrieval_tables import SEARCHES
 
 THUMBNAIL_SIDE = 200
 REJECTION_HEIGHT = 4.2  # inches, with its legend
@@ -39,7 +40,9 @@ def _rejection(curves: pd.DataFrame, axes: Axes) -> None:
 
 def extremes_figure(extremes: pd.DataFrame, photo_folder: Path) -> Figure:
     """A row of photos for each measure and end. The page has the sentences."""
-    groups = extremes[extremes["direction"] == BY_PHOTO].groupby(["measure", "end"], sort=False)
+    groups = extremes[extremes["direction"] == IMAGE_TO_TEXT].groupby(
+        ["measure", "end"], sort=False
+    )
     figure = Figure(figsize=(WIDTH, groups.ngroups), layout="constrained")
     rows = figure.subfigures(groups.ngroups, squeeze=False)[:, 0]
     for row, ((measure, end), queries) in zip(rows, groups, strict=True):

@@ -1,19 +1,20 @@
 """What the terminal and the report both say of a retrieval study's stored tables.
 
-It imports no model, so that the report stage does not depend on one.
+It imports no model, so that the report stage starts without torch.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from math import sqrt
 from typing import Any
 
 import pandas as pd
 
+from ..retrieval.collection import IMAGE_TO_TEXT, TEXT_TO_IMAGE
+from ..retrieval.hyperparameters import AVERAGED, UNTRAINED
 from .sections import Section, Summary, listed
 
-BY_TEXT, BY_PHOTO = "text_to_image", "image_to_text"
-SEARCHES = {BY_TEXT: "Searching by caption", BY_PHOTO: "Searching by photo"}
-AVERAGED, UNTRAINED = "dropout, weights averaged", "pretrained encoder, untrained"  # of `table`
+SEARCHES = {TEXT_TO_IMAGE: "Searching by caption", IMAGE_TO_TEXT: "Searching by photo"}
 RECALLS = {"R@1": "Right first", "R@5": "In the first 5", "R@10": "In the first 10"}
 RANKS = {"medr": "Median rank", "meanr": "Mean rank"}
 BETTER, CHANCE, WORSE = "better than chance", "no better than chance", "points the wrong way"
@@ -40,26 +41,30 @@ def retrieval_summary(tables: Tables) -> Summary:
             tables[name][tables[name]["direction"] == direction]
             for name in ("table", "measures", "reliability")
         )
-        sections += [
-            _models(title, table, direction == BY_TEXT),
-            _measures(title, measures, photos, direction == BY_TEXT),
-            _confidence(title, reliability, photos, direction == BY_TEXT),
+        own = [
+            _models(title, table),
+            _measures(title, measures, photos),
+            _confidence(title, reliability, photos),
         ]
+        # How to read them is said once.
+        sections += [replace(part, terms=(), note="") for part in own] if sections else own
     if "domains" in tables:
-        sections += [_domain(str(name), own) for name, own in tables["domains"].groupby("test_set")]
+        sections += [
+            _domain(str(name), rows) for name, rows in tables["domains"].groupby("test_set")
+        ]
     return Summary(_answer(tables, gallery, photos), sections)
 
 
 def _answer(tables: Tables, gallery: int, photos: int) -> str:
     recalls, chance = tables["table"].set_index(["model", "direction"])["R@1"], 1 / gallery
-    by_text, by_photo = recalls[AVERAGED, BY_TEXT], recalls[AVERAGED, BY_PHOTO]
+    by_text, by_photo = recalls[AVERAGED, TEXT_TO_IMAGE], recalls[AVERAGED, IMAGE_TO_TEXT]
     answer = (
         f"Among {gallery} test photos, a caption finds its own photo first in {by_text:.1f}% of "
         f"searches, and a photo one of its own captions in {by_photo:.1f}% "
         f'(the row "{AVERAGED}" in the tables). '
         f"Guessing would give {100 * chance:.2g}%"
     )
-    if (UNTRAINED, BY_TEXT) in recalls:
+    if (UNTRAINED, TEXT_TO_IMAGE) in recalls:
         untrained = (f"{recalls[UNTRAINED, direction]:.1f}%" for direction in SEARCHES)
         answer += f', and the row "{UNTRAINED}" has {" and ".join(untrained)}'
     error = sqrt(chance * (1 - chance) / photos)
@@ -75,7 +80,7 @@ def _answer(tables: Tables, gallery: int, photos: int) -> str:
     return f"{answer}. Its chosen uncertainty helps to tell which searches fail{when}."
 
 
-def _models(title: str, table: pd.DataFrame, explains: bool) -> Section:
+def _models(title: str, table: pd.DataFrame) -> Section:
     rows = [
         {"Model": row["model"]}
         | {heading: f"{row[key]:.1f}%" for key, heading in RECALLS.items()}
@@ -88,10 +93,10 @@ def _models(title: str, table: pd.DataFrame, explains: bool) -> Section:
         "on. A baseline was trained without dropout on the text, and re-ranking lowers the "
         "matches that scatter most under dropout."
     )
-    return Section(title, rows=rows, note=note if explains else "")
+    return Section(title, rows=rows, note=note)
 
 
-def _measures(title: str, measures: pd.DataFrame, photos: int, explains: bool) -> Section:
+def _measures(title: str, measures: pd.DataFrame, photos: int) -> Section:
     ranked = measures.sort_values("gain", ascending=False, kind="stable").to_dict("records")
     rows = [
         {
@@ -110,8 +115,8 @@ def _measures(title: str, measures: pd.DataFrame, photos: int, explains: bool) -
         f"would with {photos} photos."
     )
     heading = f"{title}: does it know when it is wrong?"
-    terms = [term for term in MEASURES.items() if explains and term[0] in set(measures["measure"])]
-    return Section(heading, rows=rows, terms=terms, points=[point], note=note if explains else "")
+    terms = [term for term in MEASURES.items() if term[0] in set(measures["measure"])]
+    return Section(heading, rows=rows, terms=terms, points=[point], note=note)
 
 
 def _of_gain(row: Mapping[Any, Any], photos: int) -> str:
@@ -121,7 +126,7 @@ def _of_gain(row: Mapping[Any, Any], photos: int) -> str:
     return _against_chance(row["gain"] / 100, sqrt(right * (1 - right) / photos))
 
 
-def _confidence(title: str, reliability: pd.DataFrame, photos: int, explains: bool) -> Section:
+def _confidence(title: str, reliability: pd.DataFrame, photos: int) -> Section:
     rows = [
         {
             "Photos in the gallery": f"{row['gallery']}",
@@ -136,7 +141,7 @@ def _confidence(title: str, reliability: pd.DataFrame, photos: int, explains: bo
         "An honest confidence is near the share of right first matches. The last column is the "
         "chance that confidence is lower when the right match was taken out: 0.5 is guessing."
     )
-    return Section(f"{title}: is its confidence honest?", rows=rows, note=note if explains else "")
+    return Section(f"{title}: is its confidence honest?", rows=rows, note=note)
 
 
 def _domain(name: str, summary: pd.DataFrame) -> Section:

@@ -1,6 +1,6 @@
 """The verdicts in words, and as metrics."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -152,49 +152,30 @@ def photos_in(groups: pd.Series) -> str:
 
 
 def by_value(
-    scores: Scores, groups: pd.Series, values: pd.Series, baseline: str | None
-) -> dict[str, tuple[Scores, list[Verdict]]]:
-    """The scores and verdicts on the photos of each of `values`, which share the level."""
-    values = values[next(iter(scores.values())).columns]
-    commonest = values.value_counts().index[:MOST_VALUES]
-    found: dict[str, tuple[Scores, list[Verdict]]] = {}
-    for value in commonest:
+    scores: Scores, groups: pd.Series, values: pd.Series, metric: str, baseline: str | None
+) -> tuple[Section, dict[str, Any]]:
+    """The scores and verdicts for each value of a column, to show and as metrics."""
+    control, column = controls_among(list(scores), baseline)[0], str(values.name)
+    values = values[scores[control].columns]
+    commonest = values.value_counts().iloc[:MOST_VALUES]
+    rows, decided, metrics = [], [], {}
+    for value, photos in commonest.items():
         own = {method: runs.loc[:, values == value] for method, runs in scores.items()}
-        found[value or "(empty)"] = own, compare_methods(own, groups, baseline, len(commonest))
-    return found
-
-
-def by_section(
-    found: Mapping[str, tuple[Scores, list[Verdict]]],
-    column: str,
-    metric: str,
-    baseline: str | None,
-) -> Section:
-    rows, decided = [], []
-    for value, (scores, verdicts) in found.items():
-        control = controls_among(list(scores), baseline)[0]
-        row = {column: value, "Test photos": str(scores[control].shape[1])}
-        row |= {method: figure(runs.mean(axis=1).mean()) for method, runs in scores.items()}
+        name, means = str(value or "(empty)"), {m: r.mean(axis=1).mean() for m, r in own.items()}
+        verdicts = compare_methods(own, groups, baseline, len(commonest))
         gaps = [verdict for verdict in verdicts if verdict.control == control]
+        row = {column: name, "Test photos": str(photos)} | {m: figure(s) for m, s in means.items()}
         rows.append(row | {f"Gap of {v.method}": gap_text(v) for v in gaps})
-        decided += [f"{value}: {sentence(v, metric)}" for v in gaps if v.outcome != "cannot tell"]
+        decided += [f"{name}: {sentence(v, metric)}" for v in gaps if v.outcome != "cannot tell"]
+        metrics[name] = {
+            "scores": {method: rounded(mean) for method, mean in means.items()},
+            "verdicts": as_metrics(verdicts),
+        }
     note = (
         f"Scores are in {metric}, and gaps are against {control}. The 95% intervals hold for all "
         f"rows together. Only the {MOST_VALUES} commonest values can have one."
     )
-    return Section(f"By {column}", rows=rows, points=decided, note=note)
-
-
-def by_metrics(found: Mapping[str, tuple[Scores, list[Verdict]]]) -> dict[str, Any]:
-    return {
-        value: {
-            "scores": {
-                method: rounded(runs.mean(axis=1).mean()) for method, runs in scores.items()
-            },
-            "verdicts": as_metrics(verdicts),
-        }
-        for value, (scores, verdicts) in found.items()
-    }
+    return Section(f"By {column}", rows=rows, points=decided, note=note), metrics
 
 
 def change_section(verdicts: Sequence[Verdict], metric: str, old: str, new: str) -> Section:

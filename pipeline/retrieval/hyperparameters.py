@@ -8,6 +8,8 @@ from ..core.settings import Settings
 from ..encoders.checkpoints import BOTTOM_UP
 
 PAPER_TEMPERATURE = 1.0
+# Two rows of a study's table, which the report quotes.
+AVERAGED, UNTRAINED = "dropout, weights averaged", "pretrained encoder, untrained"
 
 
 class VseSettings(Settings):

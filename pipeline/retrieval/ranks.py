@@ -35,10 +35,6 @@ def rank_metrics(ranks: np.ndarray) -> dict[str, float]:
     }
 
 
-def recall_sum(ranks: np.ndarray) -> float:
-    return 100 * sum(float(np.mean(ranks < k)) for k in RECALLS)
-
-
 def chance_of_winning(won: int, lost: int) -> float:
     """As often or more, by luck alone: a one-sided sign test."""
     return float(bdtrc(won - 1, won + lost, 0.5)) if won else 1.0

@@ -10,7 +10,7 @@ import pandas as pd
 from .collection import DIRECTIONS, Collection
 from .confidence import Calibration, shipped_calibrations
 from .domains import domain_queries, equal_galleries
-from .hyperparameters import PAPER_TEMPERATURE, VseEvaluateSettings
+from .hyperparameters import AVERAGED, PAPER_TEMPERATURE, UNTRAINED, VseEvaluateSettings
 from .mc_dropout import averaged_queries, fold_means, over_folds, sampled_queries
 from .rejection import (
     FREE_MEASURES,
@@ -24,8 +24,6 @@ from .reranking import Reranking, choose_reranking, reranked_queries
 from .retriever import AdapterRetriever, PlainRetriever, Retriever
 from .trials import calibrate, reliability, trial_searches
 
-AVERAGED = "dropout, weights averaged"
-UNTRAINED = "pretrained encoder, untrained"
 EXTREMES = 5
 PHOTOS_TO_CALIBRATE_ON = 200  # with fewer, an untrained adapter takes the encoder's calibration
 

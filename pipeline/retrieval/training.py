@@ -1,7 +1,7 @@
 """Train a retrieval model, and keep the epoch with the best sum of the six validation recalls."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError
-from ..core.hardware import (
-    make_repeatable,
-    mixed_precision,
-    reseed,
-    to_device,
-)
+from ..core.hardware import make_repeatable, mixed_precision, reseed, to_device
 from ..core.progress import tell
 from ..pairs.vocabulary import Vocabulary, VocabularySettings
 from ..training.checkpoint import Checkpoint
@@ -24,7 +19,7 @@ from ..training.loop import Round, Task, TrainingLoop
 from .adapter import contrastive_loss
 from .collection import Collection
 from .hyperparameters import VseSettings, VseTrainSettings
-from .ranks import RECALLS, chance_of_winning, ranks_of, recall_sum
+from .ranks import RECALLS, chance_of_winning, ranks_of
 from .retriever import (
     AdapterRetriever,
     PlainRetriever,
@@ -64,11 +59,15 @@ def new_retriever(
     return VseRetriever(model, settings, vocabulary, feature_recipe)
 
 
+def _found(retriever: Retriever, validation: Collection) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each direction, each query's photo and whether it counts for each of the recalls."""
+    for direction, (queries, targets) in by_direction(retriever.embed(validation)).items():
+        owners = validation.owners(direction)
+        yield owners[0], ranks_of(queries @ targets.T, *owners)[:, None] < np.array(RECALLS)
+
+
 def validation_score(retriever: Retriever, validation: Collection) -> float:
-    return sum(
-        recall_sum(ranks_of(queries @ targets.T, *validation.owners(direction)))
-        for direction, (queries, targets) in by_direction(retriever.embed(validation)).items()
-    )
+    return sum(100 * sum(found.mean(0).tolist()) for _, found in _found(retriever, validation))
 
 
 class Ranking(Task[nn.Module, np.ndarray]):
@@ -166,12 +165,8 @@ def is_surely_better(retriever: Retriever, other: Retriever, validation: Collect
     """By a sign test over the photos. On few of them, the best of many epochs wins by luck."""
 
     def recalls_by_photo(own: Retriever) -> np.ndarray:
-        total = np.zeros(len(validation.images))
-        for direction, (queries, targets) in by_direction(own.embed(validation)).items():
-            owners = validation.owners(direction)
-            found = ranks_of(queries @ targets.T, *owners)[:, None] < np.array(RECALLS)
-            total += np.bincount(owners[0], found.sum(1)) / np.bincount(owners[0])
-        return total
+        means = [np.bincount(at, f.sum(1)) / np.bincount(at) for at, f in _found(own, validation)]
+        return np.asarray(sum(means))
 
     gains = (recalls_by_photo(retriever) - recalls_by_photo(other)).round(6)
     return chance_of_winning(int((gains > 0).sum()), int((gains < 0).sum())) < SIGNIFICANCE

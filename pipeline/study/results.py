@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -31,10 +32,14 @@ class Results:
         metric = read_record(runs[names[0], seeds[0]] / "scores.json")["metric"]
         return cls(metric, photos.reset_index(drop=True))
 
-    def scores(self, column: str = "score") -> dict[str, pd.DataFrame]:
+    def scores(self) -> dict[str, pd.DataFrame]:
         """Each method's, with a row for each seed and a column for each photo."""
+        return dict(self._scores)
+
+    @cached_property
+    def _scores(self) -> dict[str, pd.DataFrame]:
         return {
-            str(method): own.pivot(index="seed", columns="image", values=column)
+            str(method): own.pivot(index="seed", columns="image", values="score")
             for method, own in self.photos.groupby("method", sort=False)
         }
 

@@ -53,7 +53,7 @@ def test_each_kind_is_said_once_and_one_seed_is_enough():
     sound, empty = by_photo(VARIED[:10]), by_photo(["", "..."] * 2)
     runs = {"a": [sound] * 11 + [empty], "b": [sound], "c": [empty, empty, {}]}
     (fault,) = caption_faults(runs)
-    assert (fault.kind, fault.methods, fault.collapsed) == ("empty", ("a", "c"), ("c",))
+    assert (fault.kind, fault.collapsed) == ("empty", ("c",))
     assert fault.text.startswith("4 of 114 captions of a and 8 of 8 captions of c are empty")
     (fault,) = caption_faults({"a": [by_photo([*VARIED, ""])]})
     assert "1 of 101" in fault.text and not fault.collapsed
@@ -70,7 +70,7 @@ def test_only_the_method_whose_lengths_decide_is_named():
     true = {image: [text] for image, text in by_photo(VARIED).items()}
     padded = [f"{text} It is not a cat, nor any sort of bird or fish." for text in VARIED]
     (fault,) = caption_faults({"fit": [by_photo(VARIED)], "wordy": [by_photo(padded)]}, true)
-    assert (fault.kind, fault.methods, fault.collapsed) == ("length", ("wordy",), ())
+    assert (fault.kind, fault.collapsed) == ("length", ()) and "score of fit" not in fault.text
     assert "14% of the score of wordy (20 words a caption, and 8 a reference)" in fault.text
 
 

@@ -238,4 +238,8 @@ def test_each_photo_has_its_group_and_its_other_cells():
     mine = saved("mine.csv", image=PHOTOS[:0:-1], caption=SAID[1:])
     matched = match(mine, true, Hints(group_column="reel"), only_predicted=True)
     assert matched.groups == {"2.png": "a", "3.png": ""}
-    assert matched.cells() == {"2.png": {"reel": "a", "kind": "y"}, "3.png": {"kind": "z"}}
+    photos = matched.table(Path()).photos_with(matched.columns()).set_index("image")
+    assert photos[["reel", "kind", "references"]].T.to_dict("list") == {
+        "2.png": ["a", "y", [TRUE[1]]],
+        "3.png": ["", "z", [TRUE[2]]],
+    }

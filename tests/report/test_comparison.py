@@ -6,7 +6,7 @@ import pytest
 
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import changes, detection
-from simicl.report.learning import costs
+from simicl.report.methods import costs
 from simicl.report.opening import failure, fair_answer, unfinished_plans
 from simicl.report.verdicts import Standings
 from simicl.study.results import Results

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simicl.study.sooner import compare_speeds, readings_of
+from simicl.study.verdict import compare_speeds, readings_of
 
 IMAGES = list("abcdef")
 GROUPS = pd.Series(IMAGES, IMAGES)

@@ -1,13 +1,42 @@
-"""How soon each method learns, and what it costs."""
+"""What each method of a study is, how soon it learns, and what it costs."""
 
 from collections.abc import Mapping
 from statistics import fmean
 
-from .comparison import Comparison
+import pandas as pd
+
+from ..core.methods import Method, describe
+from .comparison import Comparison, baseline_label
+from .detection import changes
 from .sections import Section
 from .verdicts import Standings, sentence, sooner_answer
 
-Costs = Mapping[str, Mapping[str, float]]
+ROLES = {
+    "vanilla": "vanilla shows whether a method helps at all",
+    "random": "random shows whether it is the order that helps, or just starting with fewer pairs",
+}
+BASELINES = {
+    "constant": "Every photo gets one typical training caption.",
+    "nearest": "A photo gets the caption of the most similar training photo.",
+    "consensus": "A photo gets the caption on which its ten most similar training photos agree.",
+    "shuffled": "The best method's captions, each given to another photo.",
+    "untuned": "The pretrained model before fine-tuning.",
+}
+
+
+def methods_section(
+    comparison: Comparison, methods: Mapping[str, Method], curricula: Mapping[str, pd.DataFrame]
+) -> Section:
+    terms = [
+        (name, f"{describe(methods[name])} {changes(curricula[name])}".strip())
+        for name in comparison.ranked()
+    ]
+    terms += [(baseline_label(name), BASELINES[name]) for name in comparison.baselines.methods]
+    roles = [role for control, role in ROLES.items() if control in comparison.methods]
+    note = "A pair is a photo with one caption, and a bucket is a group of pairs that join at once."
+    if roles:
+        note += f" The control{'s:' if roles[1:] else ''} {', and '.join(roles)}."
+    return Section("The methods", terms=terms, note=note)
 
 
 def sooner_section(comparison: Comparison, standings: Standings) -> Section:
@@ -47,7 +76,7 @@ def costs(comparison: Comparison, scoring: Mapping[str, float]) -> dict[str, dic
     return table
 
 
-def cost_section(comparison: Comparison, costs: Costs) -> Section:
+def cost_section(comparison: Comparison, costs: Mapping[str, Mapping[str, float]]) -> Section:
     training = {m: fmean(run.last["seconds"] for run in comparison.of(m)) for m in costs}
     rows, seeds = [], len(comparison.runs) // len(comparison.methods)
     for method in sorted(costs, key=lambda m: costs[m]["scoring_seconds"] + training[m]):
