@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import InputError, first_line, printable_lines
+from ..core.workspace_paths import EVALUATIONS
 from . import options
 
 if TYPE_CHECKING:
     from ..study.results import Results
 
-EVALUATIONS = "data/evaluations"
 WORKSPACE = "workspace"
 
 
@@ -59,7 +59,7 @@ def _results(revision: str) -> "Results":
         return Results.load(folder)
 
     if revision == WORKSPACE:
-        return load(Path(EVALUATIONS))
+        return load(EVALUATIONS)
 
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
@@ -69,8 +69,8 @@ def _results(revision: str) -> "Results":
         try:
             files = DVCFileSystem(rev=revision)
             files.repo.scm.resolve_rev(revision)  # or a wrong name would pass for an empty commit
-            if files.exists(EVALUATIONS):
-                files.get(EVALUATIONS, f"{scratch}/results", recursive=True)
+            if files.exists(stored := EVALUATIONS.as_posix()):
+                files.get(stored, f"{scratch}/results", recursive=True)
         except (DvcException, SCMError, FileNotFoundError) as error:
             raise InputError(
                 f"The results of {revision} cannot be read: {first_line(error)}. `dvc exp list` "

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..core.errors import InputError, printable
+from ..core.workspace_paths import RETRIEVAL_MODEL
 from . import options
 
 if TYPE_CHECKING:
@@ -107,9 +108,7 @@ def search(
 
 
 def _searcher(model: str | None, workspace: Path | None, has_own_gallery: bool) -> "Searcher":
-    from ..workspace.galleries import MODEL
-
-    folder = Path(model) if model else (workspace or Path()) / MODEL
+    folder = Path(model) if model else (workspace or Path()) / RETRIEVAL_MODEL
     if model:
         is_pretrained = options.names_a_pretrained_model(model)
     else:

@@ -12,6 +12,7 @@ from ..core.errors import InputError, bullet_list
 from ..core.files import DigestCache, read_table, text_digest
 from ..core.progress import tell
 from ..core.store_folder import mark_used, store_root
+from ..core.workspace_paths import PREPARED, RETRIEVAL_VECTORS
 from ..encoders.cached import CachedEncoder, same_encoding
 from ..encoders.checkpoints import DIGESTS
 from ..formats.records import read_lines
@@ -19,11 +20,6 @@ from ..pairs.photos import Photo, photo_digest
 from ..pairs.source import Pair, Source, inspect_photos, prepare_photos
 from ..pairs.table import PAIRS_FILE, PairTable, Place
 from ..retrieval.collection import PhotoVectors
-
-# Within a workspace.
-MODEL = Path("data/retrieval/model")
-VECTORS = Path("data/retrieval/trained/vectors")
-PREPARED = Path("data/prepared")
 
 
 class Gallery(NamedTuple):
@@ -73,9 +69,9 @@ def workspace_gallery(workspace: Path, recipe: dict[str, Any]) -> Gallery:
     except InputError as error:  # the search itself needs no photo
         tell(f"The photos are named from their own folder. {error}")
         photo_folder = Path()
-    if not (workspace / VECTORS).is_dir():
-        raise InputError(f"{workspace / VECTORS} is missing. Run `dvc repro`, or give --images.")
-    vectors = PhotoVectors.load(workspace / VECTORS)
+    if not (folder := workspace / RETRIEVAL_VECTORS).is_dir():
+        raise InputError(f"{folder} is missing. Run `dvc repro`, or give --images.")
+    vectors = PhotoVectors.load(folder)
     if not same_encoding(vectors.recipe, recipe):
         raise InputError("The model reads other features than the workspace's. Give --images.")
     return Gallery(photo_folder, vectors.images.tolist(), np.array(vectors.pooled, np.float32))

@@ -21,6 +21,7 @@ from ..core.methods import COLUMN, COSINE_SCORERS, METHODS, CurriculumSettings, 
 from ..core.params import PARAMS_FILE, existing_root, read_params, read_yaml, section
 from ..core.plugins import PACING, SCORER, Plugins, load_plugins, plugin_files
 from ..core.progress import tell
+from ..core.workspace_paths import PLANS, PREPARED
 from ..curriculum.curriculum import build_curriculum
 from ..curriculum.plan import Plan
 from ..formats.cells import NO_VALUE
@@ -35,7 +36,6 @@ from ..scoring.own import as_scores, column_scores, numbers_in, plugin_scores
 from ..scoring.scorer import ScorerSettings
 
 DEFAULTS = CurriculumSettings(L=3)
-PREPARED, PLANS = Path("data/prepared"), Path("data/plans")
 CELLS_AT_ONCE = 200_000
 
 

@@ -12,6 +12,7 @@ from .. import __version__
 from ..core.errors import InputError
 from ..core.files import read_record, write_bytes, write_text
 from ..core.params import PARAMS_FILE
+from ..core.workspace_paths import FEATURES
 from ..encoders.cached import COMMIT_KEY
 from ..encoders.checkpoints import possible_paths
 from ..encoders.features import RECIPE_FILE, TOKEN_RECIPE_FILE
@@ -112,7 +113,7 @@ def _source_left(folder: Path) -> list[str]:
 
 def _pin_what_was_used(folder: Path) -> None:
     """The hub may have moved on, and other weights would have to embed every photo again."""
-    files = [folder / "data/features" / name for name in (RECIPE_FILE, TOKEN_RECIPE_FILE)]
+    files = [folder / FEATURES / name for name in (RECIPE_FILE, TOKEN_RECIPE_FILE)]
     recipes = [read_record(file) for file in files if file.is_file()]
     used = {possible_paths(r["encoder"])[0]: r[COMMIT_KEY] for r in recipes if COMMIT_KEY in r}
     if used and not (folder / PINS_FILE).exists():

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from simicl.commands.main import app
 from simicl.core.errors import InputError
+from simicl.core.workspace_paths import PREPARED, RETRIEVAL_MODEL, RETRIEVAL_VECTORS
 from simicl.formats.flickr import Flickr8k
 from simicl.pairs.source import prepare_pairs
 from simicl.pairs.table import Place
@@ -22,7 +23,6 @@ from simicl.retrieval.confidence import (
 from simicl.retrieval.hyperparameters import VseEvaluateSettings, VseSettings, VseTrainSettings
 from simicl.retrieval.study import choose
 from simicl.retrieval.training import fit, new_retriever
-from simicl.workspace import galleries
 
 BLUE = {f"photo{number:02}.jpg" for number in range(2, 20, 4)}
 
@@ -32,20 +32,20 @@ def study(tmp_path_factory, make_flickr, tiny_siglip):
     folder = tmp_path_factory.mktemp("search")
     layout = Flickr8k(layout="flickr8k", root=str(make_flickr(folder / "flickr")))
     table = prepare_pairs(layout.read("mine", folder))
-    replace(table, place=Place(table.photo_folder)).save(folder / galleries.PREPARED)
+    replace(table, place=Place(table.photo_folder)).save(folder / PREPARED)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIMICL_CACHE", str(folder / "store"))
         vectors = photo_vectors(table, tiny_siglip, folder)
-    vectors.save(folder / galleries.VECTORS)
+    vectors.save(folder / RETRIEVAL_VECTORS)
     # One photo of each colour, so that a colour has one right answer.
     data = Collection.of(table.pairs[~table.pairs["caption"].str.startswith("Photo")], vectors)
     torch.manual_seed(0)
     sizes = VseSettings(joint_width=16, word_width=8, gru_width=16, max_words=8)
     retriever = new_retriever(data, sizes, vectors.recipe)
     fit(retriever, data.photos(0, 4), data.photos(4, 8), VseTrainSettings(learning_rate=0.02))
-    retriever.save(folder / galleries.MODEL)
+    retriever.save(folder / RETRIEVAL_MODEL)
     choices = choose(retriever, data.photos(8, 12), VseEvaluateSettings(samples=[8]))
-    save_calibrations(folder / galleries.MODEL, choices.calibrations)
+    save_calibrations(folder / RETRIEVAL_MODEL, choices.calibrations)
     return folder
 
 
@@ -73,7 +73,7 @@ def test_a_folder_is_searched_outside_a_workspace_and_one_with_no_match_warns(
     search, study, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(study / galleries.MODEL, "model")
+    shutil.copytree(study / RETRIEVAL_MODEL, "model")
     (tmp_path / "mine/deep").mkdir(parents=True)
     (tmp_path / "mine/._hidden.jpg").write_text("no photo")
     for number, name in enumerate(["red.JPG", "green.jpg", "deep/blue.jpg"]):
@@ -133,7 +133,7 @@ def test_a_photo_finds_captions(search, tmp_path):
 
 
 def test_a_kept_reranking_changes_the_result(search, study, tmp_path):
-    model = shutil.copytree(study / galleries.MODEL, tmp_path / "model")
+    model = shutil.copytree(study / RETRIEVAL_MODEL, tmp_path / "model")
     penalised = {key: replace(c, penalty=5.0) for key, c in load_calibrations(model).items()}
     save_calibrations(model, penalised)
     plain, reranked = (search("blue", "--json", *more).stdout for more in ([], ["--model", model]))
@@ -166,7 +166,7 @@ def test_a_search_that_cannot_be_made_says_why(search, arguments, message):
 
 @pytest.mark.parametrize("name", ["model.safetensors", "retriever.json", "calibration.json"])
 def test_a_model_that_was_copied_in_part_is_named(search, study, tmp_path, name):
-    model = shutil.copytree(study / galleries.MODEL, tmp_path / "model")
+    model = shutil.copytree(study / RETRIEVAL_MODEL, tmp_path / "model")
     (model / name).write_bytes((model / name).read_bytes()[:99])
     with pytest.raises(InputError, match=name):
         search("red", "--model", model)
