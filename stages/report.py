@@ -105,10 +105,8 @@ def further_tests(
 
 def scoring_seconds(methods: dict[str, Method]) -> dict[str, float]:
     """The first stage to use a model embeds for all, so each that uses it is charged as much."""
-    spent, findings = (
-        {name: read_record(cost_file(name)) for name in methods},
-        read_record(FINDINGS_COST),
-    )
+    spent = {name: read_record(cost_file(name)) for name in methods}
+    findings = read_record(FINDINGS_COST)
 
     def of_models(models: list[str]) -> float:
         alike = (own["seconds"] for own in spent.values() if models and own["models"] == models)
@@ -154,11 +152,8 @@ class Report:
         self.record, self.folds = record, Folds.load(PREPARED)
         self.settings = ReportSettings.model_validate(record["settings"])
         self.recipe = Recipe.model_validate(record["recipe"])
-        self.budget, names, seeds = (
-            Budget(**read_record(BUDGET)),
-            record["methods"],
-            record["seeds"],
-        )
+        self.budget = Budget(**read_record(BUDGET))
+        names, seeds = record["methods"], record["seeds"]
         self.methods = {name: Method.model_validate(record["definitions"][name]) for name in names}
         self.curricula = {name: Curriculum.load(curriculum_folder(name)).pairs for name in names}
         self.swapped = PairTable.load(TRAINING).pairs["swapped"].to_numpy()

@@ -118,10 +118,8 @@ def order(
             raise InputError(f"{output} would lie in {file}, and be read as part of it next time.")
         if not layout and (definition.repair or definition.rewrite):
             raise InputError("The method changes captions, so add --as messages.")
-        folder, hints = (
-            options.photo_folder(file, images),
-            Hints(columns[0], columns[1], columns[2]),
-        )
+        folder = options.photo_folder(file, images)
+        hints = Hints(columns[0], columns[1], columns[2])
         kind, is_text = (".jsonl", False) if layout else _kind_written(file, folder, hints)
         ending = _ending(output, kind, phases, is_text)
         data = read_own_data(file, folder, hints, split_seed, together)

@@ -111,7 +111,7 @@ def write_arranged(
 def _changed(line: bytes, row: Row, changes: Row) -> bytes:
     if not changes:
         return line
-    return revised_line(line.decode(), row, [changes], "\n").encode(errors="backslashreplace")
+    return revised_line(line.decode(), row, changes).encode(errors="backslashreplace")
 
 
 def _write_like(shard: Path, file: IO[bytes], lines: Iterable[bytes]) -> None:

@@ -216,10 +216,8 @@ def _joined(training: Source, held_out: Source) -> Source:
     pairs: list[Pair] = []
     ids: dict[str, str] = {}
     for part in (training, held_out):
-        within, rows = (
-            part.place.photo_folder.relative_to(folder),
-            pairs[-1].row + 1 if pairs else 0,
-        )
+        within = part.place.photo_folder.relative_to(folder)
+        rows = pairs[-1].row + 1 if pairs else 0
         renamed = {image: (within / image).as_posix() for image in part.ids}
         if both := ids.keys() & renamed.values():
             raise InputError(f"{min(both)} is in both {training.files[0]} and {held_out.files[0]}.")

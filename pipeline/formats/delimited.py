@@ -1,27 +1,18 @@
 """CSV and TSV, with Kaggle's Flickr files and Hugging Face's metadata.csv."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec, module_from_spec
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from .chat import TURNS_NAMES
 from .photo_names import PHOTO_ENDING
-from .records import (
-    Document,
-    Hints,
-    RevisionQueue,
-    Revisions,
-    as_a_line,
-    in_place_of,
-    on_one_line,
-    read_lines,
-    save,
-)
-from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
+from .records import Document, Hints, on_one_line, read_lines, save, with_endings
+from .tables import Chosen, Columns, caption_columns, image_columns, table_document
 
 SEPARATORS = "\t,;|"
 LINES_ABOVE_THE_HEADER = 50
@@ -101,13 +92,13 @@ def read_delimited(path: Path, mark: str, lines: list[str], hints: Hints) -> Doc
             return {}
         return dict(zip(keys, map(_unguarded, cells), strict=False))
 
-    def with_cells(row: Row, changes: dict[str, str]) -> str:
+    def with_cells(row: Row, changes: Mapping[str, str]) -> str:
         """The other cells keep their very characters."""
         text = row.text.rstrip("\r\n")
         cell = rf" *{_QUOTED.pattern}(?={re.escape(separator)}|$)|" * has_quoting
         found = re.finditer(rf"(?:^|(?<={re.escape(separator)}))(?:{cell}[^{separator}]*)", text)
         cells = [match[0] for match in found]
-        if changes and len(cells) < len(by_name(row)):  # Kaggle's row that lacks a bar
+        if len(cells) < len(by_name(row)):  # Kaggle's row that lacks a bar
             cells = [*by_name(row).values()]
         for name, value in changes.items():
             cells += [""] * (names.index(name) + 1 - len(cells))
@@ -116,33 +107,19 @@ def read_delimited(path: Path, mark: str, lines: list[str], hints: Hints) -> Doc
             plain = not (was_quoted or re.search(rf'^"|[{separator}\r\n]', value))
             plain &= '"' not in value or separator in "\t|"
             cells[names.index(name)] = value if plain else quoted(value)
-        return separator.join(cells)
+        return separator.join(cells) + row.text[len(text) :]
 
-    def write(output: Path, queue: RevisionQueue) -> None:
-        parts = [mark, *lines[:first_row]]
-        for row in rows:
-            revised = columns.revised(by_name(row), queue)
-            texts = [with_cells(row, changes) for changes in revised if revised != [{}]]
-            parts.append(row.text if revised == [{}] else in_place_of(row.text, texts, lines[0]))
-        save(output, parts)
+    def write(output: Path, chosen: Chosen) -> None:
+        texts = (with_cells(rows[at], own) if own else rows[at].text for at, own in chosen)
+        save(output, chain([mark], lines[:first_row], with_endings(texts, lines[0])))
 
-    def arrange(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
-        parts = [mark, *lines[:first_row]]
-        for number, queue in chosen_rows(starts, wanted, revisions):
-            row = rows[number]
-            for changes in columns.revised(by_name(row), queue) if queue else [{}]:
-                parts.append(as_a_line(with_cells(row, changes) if changes else row.text, lines[0]))
-        save(output, parts)
+    def row_at(number: int) -> dict[str, str]:
+        return by_name(rows[number]) | {"column 1": ""}
 
-    def whole_rows(numbers: list[int]) -> Iterable[dict[str, str]]:
-        return (by_name(rows[number]) | {"column 1": ""} for number in numbers)
-
-    named = ((f"{path}, line {row.line}", by_name(row)) for row in rows)
-    records, cells, starts = read_table_rows(lambda _: columns, named, whole_rows)
+    origins = (f"{path}, line {row.line}" for row in rows)
+    document = table_document(path, origins, row_at, lambda _: columns, write)
     notes = [f"Took {titles} line(s) at the top of {path.name} for a title."] if titles else []
-    return Document(
-        records, [path], write, notes, columns=columns.names, other_cells=cells, arrange=arrange
-    )
+    return replace(document, notes=notes, columns=columns.names)
 
 
 def read_rows(path: Path, hints: Hints, needed: Sequence[str]) -> list[tuple[str, dict[str, str]]]:

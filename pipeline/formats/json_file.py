@@ -1,7 +1,6 @@
 """A JSON or JSON Lines file's content, parsed so that it can be written back alike."""
 
 import io
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -11,7 +10,7 @@ from pydantic import BeforeValidator, StringConstraints, TypeAdapter, Validation
 from ..core.errors import InputError, bullet_list
 from .cells import TEXT_KEYS, Row, text_of
 from .exact_json import Number, dumps, loads, style_of
-from .records import BYTE_ORDER_MARK, Hints, content_of, in_place_of, kind_of, save
+from .records import BYTE_ORDER_MARK, Hints, content_of, kind_of, save
 from .tables import caption_columns, image_columns
 
 Content = TypeVar("Content")
@@ -84,19 +83,6 @@ def parse_line(line: str | bytes, origin: str, hints: Hints) -> Any:
         raise InputError(f"{origin} is not valid JSON: {getattr(error, 'msg', error)}.") from error
 
 
-def revised_line(line: str, row: Row, changes: Sequence[Row], first_line: str) -> str:
-    style = style_of(line.strip().encode())
-    return in_place_of(line, [dumps({**row, **own}, **style) for own in changes], first_line)
-
-
-class ParsedLines(Sequence[Any]):
-    """Parsed anew at each use, since a chat's objects take many times the memory of its line."""
-
-    def __init__(self, lines: list[str], origins: list[str], hints: Hints) -> None:
-        self._lines, self._origins, self._hints = lines, origins, hints
-
-    def __len__(self) -> int:
-        return len(self._lines)
-
-    def __getitem__(self, at: Any) -> Any:
-        return parse_line(self._lines[at], self._origins[at], self._hints)
+def revised_line(line: str, row: Row, changes: Row) -> str:
+    text = dumps({**row, **changes}, **style_of(line.strip().encode()))
+    return text + line[len(line.rstrip("\r\n")) :]

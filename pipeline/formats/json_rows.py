@@ -1,59 +1,41 @@
 """Rows in JSON: a list, a line each, a list under a key, or an entry for each photo."""
 
-from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
 from .cells import Row
 from .chat import TURNS_NAMES
-from .json_file import JsonFile, ParsedLines, load_json, revised_line
+from .json_file import JsonFile, load_json, parse_line, revised_line
 from .labels import split_named
-from .records import (
-    Document,
-    Hints,
-    RevisionQueue,
-    Revisions,
-    as_a_line,
-    read_lines,
-    save,
-)
-from .tables import Columns, caption_columns, chosen_rows, image_columns, read_table_rows
+from .records import Document, Hints, read_lines, save, with_endings
+from .tables import Chosen, Columns, caption_columns, image_columns, table_document
 
 KEY_COLUMN = "file_name"  # stands for the key of an entry, and wins among the photo columns
 BESIDE = "photo beside the file"
 LIST = "record "  # stands for the key of a list that is the whole file
 
 Lists = dict[str, list[Any]]
-Chosen = Iterable[tuple[int, Row]]  # rows by number, each with the cells that differ
 
 
 def read_json_lines(path: Path, hints: Hints) -> Document:
     mark, lines = read_lines(path)
-    filled = array("q", (at for at, line in enumerate(lines) if line.strip()))
-    origins = [f"{path}, line {at + 1}" for at in filled]
-    rows = ParsedLines([lines[at] for at in filled], origins, hints)
+    origins = [f"{path}, line {number}" for number in range(1, len(lines) + 1)]
 
-    def with_changes(number: int, changes: Sequence[Row]) -> str:
-        line = lines[filled[number]]
-        return line if changes == [{}] else revised_line(line, rows[number], changes, lines[0])
+    def row_at(at: int) -> Any:
+        """None is kept, since a chat's objects take many times the memory of its line."""
+        return parse_line(lines[at], origins[at], hints) if lines[at].strip() else {}
 
-    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
-        parts = list(lines)
-        for number, changes in enumerate(revised):
-            parts[filled[number]] = with_changes(number, changes)
-        save(output, [mark, *parts])
+    def write(output: Path, chosen: Chosen) -> None:
+        texts = (revised_line(lines[n], row_at(n), own) if own else lines[n] for n, own in chosen)
+        save(output, chain([mark], with_endings(texts, lines[0])))
 
-    def arrange(output: Path, chosen: Chosen) -> None:
-        parts = (as_a_line(with_changes(number, [own]), lines[0]) for number, own in chosen)
-        save(output, chain([mark], parts))
-
-    return _document(path, origins, rows, hints, write, arrange)
+    return _document(path, origins, row_at, hints, write)
 
 
 def read_json_rows(file: JsonFile, hints: Hints) -> Document:
@@ -105,17 +87,14 @@ def _read_lists(
     keys = [key for key, own in lists.items() for _ in own]
     rows = [row for own in lists.values() for row in own]
 
-    def arrange(output: Path, chosen: Chosen) -> None:
+    def write(output: Path, chosen: Chosen) -> None:
         kept: Lists = {key: [] for key in lists}
         for number, changes in chosen:
             kept[keys[number]].append(rows[number] | changes)
         file.write_like(output, whole(kept))
 
-    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
-        arrange(output, ((n, own) for n, changes in enumerate(revised) for own in changes))
-
     origins = [f"{file.path}, {key}[{n}]" for key, own in lists.items() for n in range(len(own))]
-    document = _document(file.path, origins, rows, hints, write, arrange)
+    document = _document(file.path, origins, rows.__getitem__, hints, write)
     if len(lists) == 1:
         return document
     splits = {origin: split_named(key) or "" for origin, key in zip(origins, keys, strict=True)}
@@ -132,14 +111,15 @@ def _read_entries(
         for key, v in entries.items()
     ]
 
-    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
-        kept = {}
-        for (key, value), changes in zip(entries.items(), revised, strict=True):
-            for own in _in_one_row(changes):
-                kept[key] = value | own if isinstance(value, dict) else own.get(caption, value)
+    def write(output: Path, chosen: Chosen) -> None:
+        kept, items = {}, list(entries.items())
+        for number, own in _in_one_row(chosen):
+            key, value = items[number]
+            kept[key] = {**value, **own} if isinstance(value, dict) else own.get(caption, value)
         file.write_like(output, whole(kept))
 
-    return _document(file.path, [f"{file.path}, key {k!r}" for k in entries], rows, hints, write)
+    origins = [f"{file.path}, key {key!r}" for key in entries]
+    return replace(_document(file.path, origins, rows.__getitem__, hints, write), arrange=None)
 
 
 def read_json_beside(path: Path, photo: str, hints: Hints) -> Document:
@@ -148,37 +128,38 @@ def read_json_beside(path: Path, photo: str, hints: Hints) -> Document:
     if not isinstance(file.content, dict):
         raise InputError(f"{path} is not an object with a caption.")
 
-    def write(output: Path, revised: list[list[dict[str, Any]]]) -> None:
-        file.write_like(output, file.content | _in_one_row(revised[0])[0])
+    def write(output: Path, chosen: Chosen) -> None:
+        file.write_like(output, file.content | dict(_in_one_row(chosen))[0])
 
-    rows, named = [file.content | {BESIDE: photo}], replace(hints, image_column=BESIDE)
-    document = _document(path, [str(path)], rows, named, write)
-    return replace(document, columns=document.columns[1:])
+    row, named = file.content | {BESIDE: photo}, replace(hints, image_column=BESIDE)
+    document = _document(path, [str(path)], lambda _: row, named, write)
+    return replace(document, columns=document.columns[1:], arrange=None)
 
 
-def _in_one_row(changes: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _in_one_row(chosen: Chosen) -> Chosen:
     """Where a row cannot repeat, its cell becomes a list."""
-    if not changes[1:]:
-        return changes
-    name = next(name for name, cell in changes[-1].items() if cell)
-    return [changes[0] | {name: [own[name] for own in changes if own.get(name)]}]
+    for number, repeats in groupby(chosen, lambda both: both[0]):
+        changes = [own for _, own in repeats]
+        if changes[1:]:
+            name = next(name for name, cell in changes[-1].items() if cell)
+            changes[0] = {**changes[0], name: [own[name] for own in changes if own.get(name)]}
+        yield number, changes[0]
 
 
 def _document(
     path: Path,
     origins: Sequence[str],
-    rows: Sequence[Row],
+    row_at: Callable[[int], Row],
     hints: Hints,
-    write: Callable[[Path, list[list[dict[str, Any]]]], None],
-    arrange: Callable[[Path, Chosen], None] | None = None,
+    write: Callable[[Path, Chosen], None],
 ) -> Document:
-    if not rows:
-        raise InputError(f"{path} holds no captions.")
     names: dict[Any, None] = {}
-    for origin, row in zip(origins, rows, strict=True):
-        if not isinstance(row, dict):
+    for number, origin in enumerate(origins):
+        if not isinstance(row := row_at(number), dict):
             raise InputError(f"{origin} is not an object with a photo and a caption.")
         names |= dict.fromkeys(map(str, row))
+    if not names:
+        raise InputError(f"{path} holds no captions.")
     columns = Columns(path, list(names), hints)
 
     @cache
@@ -190,31 +171,5 @@ def _document(
                 return columns if own.captions == ["prompt"] else own  # whose answer is lacking
         return columns
 
-    def revised(row: Row, queue: RevisionQueue) -> list[dict[str, Any]]:
-        return columns_with((*row,)).revised(row, queue)
-
-    def write_revised(output: Path, queue: RevisionQueue) -> None:
-        write(output, [revised(row, queue) for row in rows])
-
-    def write_arranged(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
-        assert arrange
-        chosen = (
-            (number, changes)
-            for number, queue in chosen_rows(starts, wanted, revisions)
-            for changes in (revised(rows[number], queue) if queue else [{}])
-        )
-        arrange(output, chosen)
-
-    records, cells, starts = read_table_rows(
-        lambda row: columns_with((*row,)),
-        zip(origins, rows, strict=True),
-        lambda numbers: (rows[n] for n in numbers),
-    )
-    return Document(
-        records,
-        [path],
-        write_revised,
-        columns=columns.names,
-        other_cells=cells,
-        arrange=write_arranged if arrange else None,
-    )
+    document = table_document(path, origins, row_at, lambda row: columns_with((*row,)), write)
+    return replace(document, columns=columns.names)

@@ -218,10 +218,12 @@ def in_place_of(line: str, texts: Sequence[str], first_line: str) -> str:
     return (ending or usual or "\n").join(texts) + ending if texts else ""
 
 
-def as_a_line(text: str, first_line: str) -> str:
-    """With an ending, which a file's last line may lack."""
-    ending = first_line[len(first_line.rstrip("\r\n")) :] or "\n"
-    return text if text.endswith(("\r", "\n")) else text + ending
+def with_endings(lines: Iterable[str], first_line: str) -> Iterator[str]:
+    """A file's last line gains one where it is no longer the last."""
+    ending, lacking = first_line[len(first_line.rstrip("\r\n")) :] or "\n", ""
+    for line in lines:
+        yield lacking + line
+        lacking = "" if line.endswith(("\r", "\n")) else ending
 
 
 def on_one_line(caption: str) -> str:

@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from .records import (
     LARGEST_FILE,
     SEVERAL_PHOTOS,
     TEXT_ONLY,
+    Document,
     Hints,
     OtherCells,
     Record,
@@ -51,6 +53,8 @@ INLINE = "data:"  # the name of a picture that the row holds as base64
 MOST_VIEWS = 10
 _COMPARING = re.compile("prompt|instruction|edit|change|diff")
 _CAPTION = re.compile(r"captions?\d*")
+
+Chosen = Iterable[tuple[int, Row]]  # rows by number, each with the cells that differ
 
 
 def image_columns(names: Sequence[str], hints: Hints) -> list[str]:
@@ -283,3 +287,28 @@ def read_table_rows(
         }
 
     return records, other_cells, starts
+
+
+def table_document(
+    path: Path,
+    origins: Iterable[str],
+    row_at: Callable[[int], Row],
+    columns_of: Callable[[Row], Columns],
+    write_rows: Callable[[Path, Chosen], None],
+) -> Document:
+    """Of a file whose rows can be had in any order. Each is asked for anew, to save memory."""
+    rows = ((origin, row_at(number)) for number, origin in enumerate(origins))
+    records, cells, starts = read_table_rows(columns_of, rows, partial(map, row_at))
+
+    def revised(queues: Iterable[tuple[int, RevisionQueue | None]]) -> Chosen:
+        for number, queue in queues:
+            changes = columns_of(row := row_at(number)).revised(row, queue) if queue else [{}]
+            yield from ((number, own) for own in changes)
+
+    def write(output: Path, queue: RevisionQueue) -> None:
+        write_rows(output, revised((number, queue) for number in range(len(starts))))
+
+    def arrange(output: Path, wanted: Sequence[int], revisions: Revisions) -> None:
+        write_rows(output, revised(chosen_rows(starts, wanted, revisions)))
+
+    return Document(records, [path], write, other_cells=cells, arrange=arrange)

@@ -103,11 +103,9 @@ def samples_in(tar: Archive, shard: Path, hints: Hints) -> Iterator[TarSample]:
 
 def _keys(files: list[Member], tar: Archive, hints: Hints) -> set[str]:
     """A picture with a caption of its own starts a sample, though its name extends another's."""
-    pictures, texts, endings = (
-        set[str](),
-        defaultdict[str, list[Member]](list),
-        _text_endings(hints),
-    )
+    pictures = set[str]()
+    texts = defaultdict[str, list[Member]](list)
+    endings = _text_endings(hints)
     for member in files:
         for stem in _stems(member.path):
             if (ending := member.path[len(stem) :].lower()) in (*endings, ".json"):

@@ -95,10 +95,8 @@ def _look_alikes(miniatures: Miniatures, names: Sequence[str]) -> list[list[int]
         ]
     ends = np.array(links, int).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(names),) * 2)
-    group_of, groups = (
-        csgraph.connected_components(graph, directed=False)[1],
-        dict[int, list[int]](),
-    )
+    group_of = csgraph.connected_components(graph, directed=False)[1]
+    groups = dict[int, list[int]]()
     for number in np.unique(ends).tolist():
         groups.setdefault(group_of[number], []).append(number)
     return [

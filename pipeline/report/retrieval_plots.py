@@ -40,9 +40,8 @@ def _rejection(curves: pd.DataFrame, axes: Axes) -> None:
 
 def extremes_figure(extremes: pd.DataFrame, photo_folder: Path) -> Figure:
     """A row of photos for each measure and end. The page has the sentences."""
-    groups = extremes[extremes["direction"] == IMAGE_TO_TEXT].groupby(
-        ["measure", "end"], sort=False
-    )
+    photos = extremes[extremes["direction"] == IMAGE_TO_TEXT]
+    groups = photos.groupby(["measure", "end"], sort=False)
     figure = Figure(figsize=(WIDTH, groups.ngroups), layout="constrained")
     rows = figure.subfigures(groups.ngroups, squeeze=False)[:, 0]
     for row, ((measure, end), queries) in zip(rows, groups, strict=True):

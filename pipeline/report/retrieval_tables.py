@@ -41,17 +41,15 @@ def retrieval_summary(tables: Tables) -> Summary:
             tables[name][tables[name]["direction"] == direction]
             for name in ("table", "measures", "reliability")
         )
-        own = [
+        parts = [
             _models(title, table),
             _measures(title, measures, photos),
             _confidence(title, reliability, photos),
         ]
         # How to read them is said once.
-        sections += [replace(part, terms=(), note="") for part in own] if sections else own
+        sections += [replace(part, terms=(), note="") for part in parts] if sections else parts
     if "domains" in tables:
-        sections += [
-            _domain(str(name), rows) for name, rows in tables["domains"].groupby("test_set")
-        ]
+        sections += [_domain(str(name), own) for name, own in tables["domains"].groupby("test_set")]
     return Summary(_answer(tables, gallery, photos), sections)
 
 

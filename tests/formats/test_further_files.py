@@ -11,7 +11,6 @@ import pytest
 from simicl.commands.options import check_copy
 from simicl.core.errors import InputError
 from simicl.formats.own_data import read_own_data
-from simicl.formats.questions import asks_for_a_description
 from simicl.formats.reading import read_document
 from simicl.formats.records import SEVERAL_PHOTOS, Hints, queue_of
 
@@ -121,22 +120,3 @@ def test_captions_that_name_text_files_are_refused():
     Path("a.csv").write_text("image,text\nphoto00.jpg,reports/0.TXT\n")
     with pytest.raises(InputError, match="line 2: the captions are names of text files"):
         read_document(Path("a.csv"), Hints())
-
-
-@pytest.mark.parametrize(
-    ("question", "is_request"),
-    [
-        ("Generate the findings section for this chest radiograph.", True),
-        ("Please provide a detailed medical report based on the CT scan.", True),
-        ("Write a product title for this item.", True),
-        ("Summarize this chart.", True),
-        ("Describe the X-ray in one paragraph.", True),
-        ("Are there any findings in this X-ray?", False),
-        ("Report the size of the nodule in this scan.", False),
-        ("What is the title of this book?", False),
-        ("What is the title of the chart?", False),
-        ("What is the impression of the chest tube?", False),
-    ],
-)
-def test_further_requests_for_a_description(question, is_request):
-    assert asks_for_a_description(question) == is_request

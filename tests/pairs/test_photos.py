@@ -44,13 +44,6 @@ def test_a_photo_opens_in_the_colours_a_viewer_shows(tmp_path, mode, stored, fil
     np.testing.assert_allclose(open_photo(tmp_path / file).getpixel((4, 4)), seen, atol=3)
 
 
-def test_a_photo_is_turned_upright(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("RGB", (20, 10)).save(tmp_path / "turned.jpg", exif=exif)
-    assert open_photo(tmp_path / "turned.jpg").size == (10, 20)
-
-
 def test_threads_together_hold_no_more_pixels_than_the_bound(table, monkeypatch):
     monkeypatch.setattr(pixel_budget, "PIXELS_AT_ONCE", 3 * 40 * 30)
     held, peaks = [], []

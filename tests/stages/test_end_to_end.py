@@ -137,6 +137,7 @@ def test_retrieval_writes_its_metrics_and_can_be_searched(study):
 def test_the_report_holds_every_part_and_a_model_captions_outside_the_workspace(study, tmp_path):
     page = (study.folder / "data/report/index.html").read_text(encoding="utf-8")
     for part in (
+        "<title>simicl: a study of 20 photos from flickr8k</title>",
         "bootstrap",
         "Validation curves",
         "Pairs by simi",
