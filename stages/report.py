@@ -17,16 +17,13 @@ from simicl.report import opening
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import detection, detection_section, noise_notes, reference_doubts
 from simicl.report.gallery import study_review_command
-from simicl.report.learning import cost_section, costs, sooner_section
-from simicl.report.legend import methods_section
+from simicl.report.methods import cost_section, costs, methods_section, sooner_section
 from simicl.report.page import CURVES_TEMPLATE, Evidence, write_report
 from simicl.report.retrieval_tables import retrieval_summary
 from simicl.report.sections import Section, Summary, warnings
 from simicl.report.verdicts import (
     Standings,
     as_metrics,
-    by_metrics,
-    by_section,
     by_value,
     gap_text,
     interval_metrics,
@@ -37,8 +34,14 @@ from simicl.study.baselines import UNTUNED
 from simicl.study.budget import Budget
 from simicl.study.folds import OWN_TEST, Folds
 from simicl.study.results import Results
-from simicl.study.sooner import Readings, compare_speeds, readings_of
-from simicl.study.verdict import GAIN_KEYS, compare_methods, controls_among
+from simicl.study.verdict import (
+    GAIN_KEYS,
+    Readings,
+    compare_methods,
+    compare_speeds,
+    controls_among,
+    readings_of,
+)
 
 from .workspace import (
     BASELINES,
@@ -80,16 +83,12 @@ def further_tests(
         f"{name}/{d}".strip("/") for name, own in index.items() for d in ("", *own["domains"])
     ]
     for part in parts:
-        folders = [
-            (m, s, evaluation_folder(m, s) / part)
-            for m in record["methods"]
-            for s in record["seeds"]
-        ]
+        runs = product(record["methods"], record["seeds"])
+        folders = [(m, s, evaluation_folder(m, s) / part) for m, s in runs]
+        tested = [Run(m, s, scores_in(own)) for m, s, own in folders]
         untuned = [Run(UNTUNED, 0, scores_in(UNTUNED_FOLDER / part))] if has_untuned else []
         metric = read_record(folders[0][2] / "scores.json")["metric"]
-        comparison = Comparison(
-            [Run(m, s, scores_in(own)) for m, s, own in folders], metric, untuned
-        )
+        comparison = Comparison(tested, metric, untuned)
         for own in (comparison, comparison.baselines):
             for method in own.methods:
                 write_json(METRICS / "test_sets" / part / f"{method}.json", own.test_scores(method))
@@ -106,10 +105,8 @@ def further_tests(
 
 def scoring_seconds(methods: dict[str, Method]) -> dict[str, float]:
     """The first stage to use a model embeds for all, so each that uses it is charged as much."""
-    spent, findings = (
-        {name: read_record(cost_file(name)) for name in methods},
-        read_record(FINDINGS_COST),
-    )
+    spent = {name: read_record(cost_file(name)) for name in methods}
+    findings = read_record(FINDINGS_COST)
 
     def of_models(models: list[str]) -> float:
         alike = (own["seconds"] for own in spent.values() if models and own["models"] == models)
@@ -155,11 +152,8 @@ class Report:
         self.record, self.folds = record, Folds.load(PREPARED)
         self.settings = ReportSettings.model_validate(record["settings"])
         self.recipe = Recipe.model_validate(record["recipe"])
-        self.budget, names, seeds = (
-            Budget(**read_record(BUDGET)),
-            record["methods"],
-            record["seeds"],
-        )
+        self.budget = Budget(**read_record(BUDGET))
+        names, seeds = record["methods"], record["seeds"]
         self.methods = {name: Method.model_validate(record["definitions"][name]) for name in names}
         self.curricula = {name: Curriculum.load(curriculum_folder(name)).pairs for name in names}
         self.swapped = PairTable.load(TRAINING).pairs["swapped"].to_numpy()
@@ -170,13 +164,8 @@ class Report:
         self.results = Results.load(EVALUATIONS)
         self.baselines = Results.load(BASELINES, untrained, seeds)
         runs = [
-            Run(
-                name,
-                seed,
-                scores_in(evaluation_folder(name, seed)),
-                read_table(curve_file(name, seed)),
-            )
-            for name, seed in product(names, seeds)
+            Run(n, s, scores_in(evaluation_folder(n, s)), read_table(curve_file(n, s)))
+            for n, s in product(names, seeds)
         ]
         others = [
             Run(n, s, scores_in(BASELINES / n / f"seed{s}")) for n, s in product(untrained, seeds)
@@ -196,6 +185,11 @@ class Report:
         sooner = compare_speeds(readings, folds.groups(), baseline)
         controls = controls_among(list(self.methods), baseline)
         return Standings(better, controls, results.metric), Standings(sooner, controls)
+
+    def title(self) -> str:
+        """A user's file and folder may have other names on a colleague's machine."""
+        photos, dataset = len(self.folds.table.images()), self.record["dataset"]
+        return f"a study of {photos:,} photos" + ("" if dataset == "own" else f" from {dataset}")
 
     def notes(self) -> Iterator[str]:
         """All that weakens the result."""
@@ -218,9 +212,11 @@ class Report:
             write_json(METRICS / "by.json", {})
             return []
         values = self.tested.photos_with(read_table(COLUMNS)).set_index("image")[column]
-        parts = by_value(results.scores(), results.groups(), values, baseline)
-        write_json(METRICS / "by.json", by_metrics(parts))
-        return [by_section(parts, column, results.metric, baseline)]
+        section, found = by_value(
+            results.scores(), results.groups(), values, results.metric, baseline
+        )
+        write_json(METRICS / "by.json", found)
+        return [section]
 
     def summary(self) -> Summary:
         """Also writes the metrics of its sections. A failed study shows no verdicts."""
@@ -252,9 +248,8 @@ class Report:
     def evidence(self) -> Evidence:
         captions, references = self.results.captions(), self.tested.captions_by_image()
         shown = {name: captions[name][0] for name in self.comparison.ranked()}
-        shown |= {
-            name: own[0] for name, own in self.baselines.captions().items() if name == UNTUNED
-        }
+        if self.recipe.model.is_pretrained:
+            shown[UNTUNED] = self.baselines.captions()[UNTUNED][0]
         return Evidence(
             self.comparison,
             self.better,
@@ -272,7 +267,7 @@ def main(record: Record) -> None:
     report = Report(record)
     write_metrics(report.comparison, report.better, report.sooner, report.settings.method)
     summary, evidence = report.summary(), report.evidence()
-    write_report(REPORT, record["dataset"], summary, evidence, report.folds.table.photo_folder)
+    write_report(REPORT, report.title(), summary, evidence, report.folds.table.photo_folder)
     shutil.copyfile(CURVES_TEMPLATE, PLOT_TEMPLATE)
 
     print(f"\n{summary.text()}\n")
