@@ -207,6 +207,7 @@ retrieval:                       # search, with MC dropout
     seed: 0
 
 compute:                         # how the stages run; a change here reruns nothing
+  runs_at_once: auto             # about one for each core; or a number; or ray, for a cluster
   processes: 1                   # more than 1, one for each GPU, embeds and trains through torchrun
   launcher: []                   # for several machines: a command that starts torchrun on each
   checkpoint_seconds: 60         # between the checkpoints from which a stopped training goes on

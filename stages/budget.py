@@ -23,8 +23,7 @@ def study_of(record: Record, features: Path = FEATURES) -> Study:
     digest = read_record(features / FOR_CAPTIONER)["sha256"]
     recipe = Recipe.model_validate(record["runs"]["recipe"])
     origin = key_of({key: own for key, own in record["runs"].items() if key != "recipe"})
-    seconds = compute_settings().checkpoint_seconds
-    return Study(Folds.load(PREPARED), features, digest, recipe, origin, seconds)
+    return Study(Folds.load(PREPARED), features, digest, recipe, origin, compute_settings())
 
 
 def main(record: Record) -> None:

@@ -32,7 +32,7 @@ class Decoder(Protocol):
         """Append `words` (images, beams), and return logits (images, beams, vocabulary)."""
 
     def keep(self, images: Tensor, parents: Tensor) -> None:
-        """Keep only `images`, whose new beams continue the beams `parents` (images, beams)."""
+        """Go on with `images`, in order. Their new beams continue `parents` (images, beams)."""
 
 
 class Captioner(nn.Module, ABC):

@@ -93,22 +93,23 @@ def sample_captions(
     """`count` captions for each image, drawn from the model's distribution over allowed words."""
     device, max_words = regions.device, model.sizes.max_words
     decoder = model.start_decoding(regions, mask)
+    drawn = torch.full((len(regions) * count, max_words + 1), END, device=device)
+    # After the first word, each sample is decoded as an image, and leaves the batch at its end.
+    unfinished = torch.arange(len(drawn), device=device)
     words = torch.full((len(regions), 1), START, device=device)
-    ended = torch.zeros(len(regions), count, dtype=torch.bool, device=device)
-    drawn = []
     for length in range(max_words):
         following = next_word_log_probabilities(decoder.step(words), length, max_words)
         # By the inverse of the distribution: `multinomial` draws a number for every word.
-        below = (following / temperature).softmax(-1).cumsum(-1)
-        draws = (1 - torch.rand(ended.shape, device=device)) * below[..., -1]
-        words = torch.searchsorted(below, draws[..., None] if length else draws[:, None]).flatten(1)
-        drawn.append(words)
-        if (ended := ended | (words == END)).all():
+        below = (following[:, 0] / temperature).softmax(-1).cumsum(-1)
+        shares = 1 - torch.rand(len(drawn), device=device)[unfinished].view(len(below), -1)
+        words = torch.searchsorted(below, shares * below[:, -1:]).view(-1, 1)
+        drawn[unfinished, length] = words[:, 0]
+        if not len(going_on := (words[:, 0] != END).nonzero()[:, 0]):
             break
-        if not length:
-            decoder.keep(torch.arange(len(regions), device=device), torch.zeros_like(words))
-    drawn.append(torch.full_like(words, END))
-    return [[own[: own.index(END)] for own in image] for image in torch.stack(drawn, 2).tolist()]
+        unfinished, words = unfinished[going_on], words[going_on]
+        decoder.keep(going_on if length else going_on // count, torch.zeros_like(words))
+    samples = drawn.view(len(regions), count, -1).tolist()
+    return [[own[: own.index(END)] for own in image] for image in samples]
 
 
 def caption_images(

@@ -124,6 +124,6 @@ class RecurrentDecoder:
         return self._model.logits(self._state[0])
 
     def keep(self, images: Tensor, parents: Tensor) -> None:
-        if len(images) < len(self._memory.summary):
+        if len(images) != len(self._memory.summary):
             self._memory = self._memory.of(images)
         self._state = tuple(part[images[:, None], parents] for part in self._state)

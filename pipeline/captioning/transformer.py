@@ -232,7 +232,7 @@ class CachedDecoder:
 
     def keep(self, images: Tensor, parents: Tensor) -> None:
         images_before, beams_before = self._memories[0].shape[1], self._beams
-        if len(images) < images_before:
+        if len(images) != images_before:
             self._memories = [memory.index_select(1, images) for memory in self._memories]
             self._mask = None if self._mask is None else self._mask[images]
         elif beams_before == parents.numel() == len(images):

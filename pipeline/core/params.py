@@ -1,6 +1,8 @@
 """Read a workspace's params.yaml, with this machine's folders from params.local.yaml."""
 
+import copy
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -34,6 +36,12 @@ def main_workspace(workspace: Path = Path()) -> Path:
 
 
 def read_yaml(path: Path) -> Any:
+    return copy.deepcopy(_parsed(path, path.read_bytes()))
+
+
+@lru_cache(4)
+def _parsed(path: Path, content: bytes) -> Any:
+    """A stage asks a dozen times. `content` only tells when the file has changed."""
     try:
         return YAML(typ="safe", pure=True).load(path)  # DVC's parser, to which 3e-4 is a number
     except YAMLError as error:

@@ -4,9 +4,9 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from .settings import Settings
 
@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 class ComputeSettings(Settings):
     processes: int = Field(default=1, ge=1)
+    runs_at_once: Literal["auto", "ray"] | PositiveInt = "auto"
     launcher: list[str] = Field(default=[])
     checkpoint_seconds: float = Field(default=60, ge=0)
 

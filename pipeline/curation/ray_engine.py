@@ -6,24 +6,21 @@ Ray Data itself restarts a worker that dies, and gives its shard to the next.
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
-import torch
-
-from ..core.errors import InputError, first_line
-from ..core.hardware import DEVICE_VARIABLE, best_device, named_device
+from ..core.cluster import cluster, cluster_address, device_for
+from ..core.errors import InputError
+from ..core.hardware import DEVICE_VARIABLE
 from ..core.progress import progress_bar, tell
 from ..core.store_folder import store_root, take_lease
 from ..encoders.cached import CachedEncoder
 from ..formats.records import Hints
 from .ray_workers import Job, ShardEmbedder, read_shard
 
-ADDRESS_VARIABLE = "RAY_ADDRESS"
 MOST_CPU_WORKERS = 8  # on one machine, since each holds the model
 
 
@@ -50,61 +47,19 @@ def plan_workers(machines: Sequence[Mapping[str, float]], shards: int, device: s
     return Workers(number, max(fitting), "cpu", False)
 
 
-def device_for(address: str) -> str:
-    """Here PyTorch decides, since Ray also counts GPUs that it cannot use."""
-    named = named_device()
-    if address != "local":  # where cuda:1 or mps can only mean the driver's own device
-        return "" if named == "mps" else named.partition(":")[0]
-    kind = best_device().type
-    return named or kind
-
-
-@contextmanager
-def _cluster(address: str, device: str) -> Iterator[Any]:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # it logs harmless hints as errors
-    if address == "local":
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system: loopback alone
-    try:
-        import ray
-        import ray.data
-    except ImportError as error:
-        raise InputError("--engine ray needs Ray. Install simicl with its extra: .[ray]") from error
-
-    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
-    try:
-        if address == "local":
-            gpus = torch.cuda.device_count() if device == "cuda" else 0
-            # Even with the dashboard and the statistics off, Ray would start the dashboard's
-            # process, which asks three clouds' metadata services where it is running.
-            # The name is private, so pyproject.toml bounds Ray's version.
-            with patch("ray._private.node.Node.start_api_server"):
-                ray.init(address, num_gpus=gpus, include_dashboard=False, **quiet)
-        else:
-            ray.init(address, **quiet)
-    except (ConnectionError, ValueError) as error:
-        raise InputError(f"Ray cannot use the cluster {address}: {first_line(error)}") from error
-    try:
-        yield ray
-    except ray.exceptions.RayError as error:
-        raise InputError(f"Ray gave up. What is done stays done. {first_line(error)}") from error
-    finally:
-        ray.shutdown()
-
-
 def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str) -> None:
     CachedEncoder(encoder)  # a wrong name fails here, and the download happens once
     if Path(encoder).is_dir():
         encoder = str(Path(encoder).absolute())
     take_lease(store_root())
-    address = os.environ.get(ADDRESS_VARIABLE) or "local"
+    address = cluster_address()
     device, cache = device_for(address), store_root().parent.absolute()
     # What even this process cannot open, it reports later as it does without Ray.
     shards = [shard for shard in shards if os.access(shard, os.R_OK)]
     if shards:
         with (
             TemporaryDirectory(prefix=".ray-", dir=cache) as mark,
-            _cluster(address, device) as ray,
+            cluster(address, device) as ray,
         ):
             machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
             workers = plan_workers(machines, len(shards), device)
@@ -113,6 +68,7 @@ def fill_the_store(shards: Sequence[Path], hints: Hints, encoder: str) -> None:
 
 
 def _embed(ray: Any, shards: Sequence[Path], job: Job, workers: Workers) -> None:
+    import_module("ray.data")
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)

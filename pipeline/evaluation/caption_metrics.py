@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
-from pycocoevalcap.rouge.rouge import Rouge
+from rapidfuzz.distance import LCSseq
 
 from ..core.errors import InputError
 from ..core.plugin_numbers import numbers_from
@@ -18,6 +19,9 @@ from .references import References, Tokenised
 
 METRICS = ["BLEU-4", "METEOR", "ROUGE-L", "CIDEr", "SPICE"]
 DECIDING = ["CIDEr", "BLEU-4", "ROUGE-L", "overlap"]  # which give each photo a score
+BETA = 1.2  # ROUGE-L's weight of recall
+
+_cooked = lru_cache(2**13)(cook_refs)  # every run of a fold has the same references
 
 
 class Metric(NamedTuple):
@@ -59,7 +63,7 @@ def score_captions(
     inputs, left_out = references.paired_with(captions), {}
     by_image = {
         "BLEU-4": _bleu_shares(*inputs),
-        "ROUGE-L": [*100 * Rouge().compute_score(*inputs)[1]],
+        "ROUGE-L": [_rouge(inputs[1][image][0], own) for image, own in inputs[0].items()],
     }
     if len(references.images) > 1 and any(map(any, inputs[0].values())):
         by_image["CIDEr"] = references.cider_by_image(captions)
@@ -83,10 +87,22 @@ def score_captions(
     return Scores(in_order, by_image, left_out)
 
 
+def _rouge(caption: str, references: list[str]) -> float:
+    """pycocoevalcap finds the longest common subsequence in Python, which is far slower."""
+    words, others = caption.split(" "), [own.split(" ") for own in references]
+    common = [LCSseq.similarity(words, own) for own in others]
+    precision = max(common) / len(words)
+    recall = max(length / len(own) for length, own in zip(common, others, strict=True))
+    return recall and 100 * (1 + BETA**2) * precision * recall / (recall + BETA**2 * precision)
+
+
 def _bleu_shares(references: Tokenised, captions: Tokenised) -> list[float]:
     """BLEU is one figure for all photos. These have it as their mean, and each photo's pull on it
     as their spread (the jackknife's pseudo-values)."""
-    cooked = (cook_test(captions[i][0], cook_refs(own), "closest") for i, own in references.items())
+    cooked = (
+        cook_test(captions[image][0], _cooked(tuple(own)), "closest")
+        for image, own in references.items()
+    )
     counts = np.array([[c["testlen"], c["reflen"], *c["correct"], *c["guess"]] for c in cooked])
 
     def bleu(totals: np.ndarray) -> np.ndarray:

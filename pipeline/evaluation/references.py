@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,6 +19,9 @@ Gram = tuple[str, ...]
 Tokenised = dict[str, list[str]]
 
 
+_grams = lru_cache(2**14)(precook)
+
+
 class Sentence(NamedTuple):
     weights: dict[Gram, float]  # tf-idf
     norms: list[float]  # for each length of n-gram
@@ -31,19 +34,20 @@ class CiderD:
     def __init__(self, references: Iterable[Sequence[str]]) -> None:
         images_with, images = Counter[Gram](), 0
         for texts in references:
-            images_with.update(set().union(*map(precook, texts)))
+            images_with.update(set().union(*map(_grams, texts)))
             images += 1
         self._unseen_rarity = unseen = math.log(images)
         # Most grams occur once, which counts the same as never.
         self._rarity = {g: unseen - math.log(n) for g, n in images_with.items() if n > 1}
+        self.weigh = lru_cache(2**12)(self._weigh)
 
     def score(self, caption: str, references: Sequence[Sentence]) -> float:
         own = self.weigh(caption)
         return 10 * sum(_similarity(own, reference) for reference in references) / len(references)
 
-    def weigh(self, text: str) -> Sentence:
+    def _weigh(self, text: str) -> Sentence:
         weights, squares, length = {}, [0.0] * LONGEST_GRAM, 0
-        for gram, count in precook(text).items():
+        for gram, count in _grams(text).items():
             weights[gram] = weight = count * self._rarity.get(gram, self._unseen_rarity)
             squares[len(gram) - 1] += weight**2
             length += count * (len(gram) == 2)

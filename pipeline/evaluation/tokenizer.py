@@ -7,7 +7,7 @@ and no script of South or South-East Asia loses its vowel signs.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from unicodedata import category, normalize
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
@@ -102,6 +102,7 @@ def _rules() -> list[re.Pattern[str]]:
     return list(map(re.compile, patterns))
 
 
+@lru_cache(2**16)  # references and popular captions recur in every run
 def tokenize(caption: str) -> str:
     text, tokens, at = " ".join(normalize("NFC", caption).splitlines()), [], 0
     while at < len(text):

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ def mixture_notes(references: Sequence[str]) -> list[str]:
     ]
 
 
+@lru_cache(2**16)  # each fold asks again
 def _looks_foreign(text: str) -> bool:
     chances = dict(_identifier().rank(text[:CHARACTERS_READ].lower()))
     return bool(chances["en"] < ENGLISH_ODDS * max(chances.values()))

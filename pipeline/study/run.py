@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..captioning.hyperparameters import Decoding, Recipe
 from ..core.files import text_digest, write_table
+from ..core.processes import ComputeSettings
 from ..core.stored_folders import is_stored, stored_folder
 from ..curriculum.plan import Plan
 from ..encoders.features import ImageFeatures
@@ -42,7 +43,7 @@ class Run:
     recipe: Recipe
     seed: int
     origin: str  # hashes of simicl's own version, and of the features with any pretrained model
-    checkpoint_seconds: float
+    compute: ComputeSettings
     decoding: Decoding | None = None
     tests: Sequence[Test] = ()
 
@@ -80,7 +81,7 @@ class Run:
         plan, recipe, seed, settings = self.plan, self.recipe, self.seed, self.recipe.train
         features, validation = ImageFeatures(self.features), References(self.validation)
         trained: Captions
-        with checkpoints(self.key, self.checkpoint_seconds) as checkpoint:
+        with checkpoints(self.key, self.compute.checkpoint_seconds) as checkpoint:
             if recipe.model.is_pretrained:
                 from ..captioning.fine_tuning import fine_tune  # seconds of imports
 

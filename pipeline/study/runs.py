@@ -1,5 +1,7 @@
 """A study's runs, side by side, and from the store where they were made before."""
 
+import math
+import os
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
@@ -8,8 +10,10 @@ from pathlib import Path
 
 from ..captioning.hyperparameters import Decoding, Recipe
 from ..core.errors import InputError
-from ..core.processes import is_worker, own_cores
+from ..core.params import main_workspace
+from ..core.processes import ComputeSettings, is_worker, own_cores
 from ..core.progress import progress_bar, tell, without_bars
+from ..core.store_folder import CACHE_VARIABLE, store_root
 from ..curriculum.plan import Plan
 from .folds import Folds
 from .run import Run, Test
@@ -27,7 +31,7 @@ class Study:
     digest: str  # of the features
     recipe: Recipe
     origin: str  # a hash of simicl's own version
-    checkpoint_seconds: float = 60
+    compute: ComputeSettings
 
     @property
     def is_small(self) -> bool:
@@ -44,7 +48,7 @@ class Study:
         """`plan` is of the seed's fold."""
         validation = self.folds.only(self.folds.of_seed(seed), "val").captions_by_image()
         shared = self.features, self.recipe.with_steps(steps), seed, self.origin + self.digest
-        return Run(plan, validation, *shared, self.checkpoint_seconds, decoding, tests)
+        return Run(plan, validation, *shared, self.compute, decoding, tests)
 
 
 def is_small(recipe: Recipe) -> bool:
@@ -62,24 +66,60 @@ def finish(runs: Sequence[Run], name: str) -> None:
         return
     waiting = [run for run in runs if not run.is_done]
     tell(f"{name}: {len(waiting)} run(s) to make, {len(runs) - len(waiting)} in the store.")
-    if len(waiting) < 2 or not is_small(waiting[0].recipe):
+    if waiting and runs[0].compute.runs_at_once == "ray":
+        _on_ray(waiting)
+    elif len(waiting) > 1 and (workers := _workers(runs)) > 1:
+        _side_by_side(waiting, workers, name)
+    else:
         for run in waiting:
             _finish(run)
-        return
 
+
+def _workers(runs: Sequence[Run]) -> int:
+    """Five runs on two cores get three, so that no core idles while the last run is made."""
+    if isinstance(asked := runs[0].compute.runs_at_once, int):
+        return min(asked, len(runs))
+    if not is_small(runs[0].recipe):
+        return 1
+    turns = max(1, len(runs) // own_cores())
+    return min(math.ceil(len(runs) / turns), MOST_SIDE_BY_SIDE)
+
+
+def _side_by_side(runs: Sequence[Run], workers: int, name: str) -> None:
     from joblib import Parallel, delayed
 
-    workers = min(own_cores(), len(runs), MOST_SIDE_BY_SIDE)
     pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
     try:
-        with progress_bar(name, len(waiting), "run") as bar:
-            for _ in pool(delayed(_finish)(run, is_quiet=True) for run in waiting):
+        with progress_bar(name, len(runs), "run") as bar:
+            for _ in pool(delayed(_finish)(run, is_quiet=True) for run in runs):
                 bar.update()
     except BrokenExecutor as error:
         raise InputError(
-            f"A process that trained {name} was killed, perhaps for lack of memory. "
-            "The finished runs are kept, so run the command again."
+            f"A process that trained {name} was killed, perhaps for lack of memory. The finished "
+            "runs are kept, so run the command again, perhaps with fewer compute.runs_at_once."
         ) from error
+
+
+def _on_ray(runs: Sequence[Run]) -> None:
+    """Its machines share the workspace and the store. Each run takes a core, or a part of a GPU."""
+    from ..core.cluster import cluster, cluster_address, device_for
+    from ..core.hardware import DEVICE_VARIABLE
+
+    address, folder = cluster_address(), Path.cwd()
+    places = {CACHE_VARIABLE: store_root().parent, "DVC_ROOT": main_workspace()}
+    own = {name: str(place.absolute()) for name, place in places.items()}
+    own[DEVICE_VARIABLE] = device_for(address)
+
+    def finish_there(run: Run) -> None:
+        os.chdir(folder)
+        os.environ.update(own)
+        _finish(run, is_quiet=True)
+
+    with cluster(address, own[DEVICE_VARIABLE]) as ray:
+        has_gpus = own[DEVICE_VARIABLE] != "cpu" and "GPU" in ray.cluster_resources()
+        share = 1 / MOST_SIDE_BY_SIDE if is_small(runs[0].recipe) else 1
+        task = ray.remote(num_gpus=has_gpus * share)(finish_there)
+        ray.get([task.remote(run) for run in runs])
 
 
 def _finish(run: Run, is_quiet: bool = False) -> None:

@@ -14,8 +14,9 @@ import pytest
 import torch
 
 from benchmarks.shard_data import write_shards
+from simicl.core.cluster import device_for
 from simicl.core.errors import InputError
-from simicl.curation.ray_engine import Workers, device_for, plan_workers
+from simicl.curation.ray_engine import Workers, plan_workers
 from simicl.curation.ray_workers import Job, ShardEmbedder, read_shard
 from simicl.formats.records import Hints
 

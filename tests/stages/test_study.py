@@ -1,19 +1,23 @@
 """A small study of a caption file on rotating folds, with its stages in this process."""
 
 import json
+import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from PIL import Image
 
 from simicl.captioning.rounds import OnBudget
 from simicl.core.errors import InputError
 from simicl.core.files import read_table, write_table
 from simicl.study.results import Results, changes
+from simicl.study.run import Run
 
 pytestmark = pytest.mark.slow
 COLOURS = ["red", "green", "blue", "yellow"]
@@ -23,7 +27,6 @@ SEEDS = [0, 1, 2]
 
 @pytest.fixture
 def study(stages, tmp_path, tiny_siglip, monkeypatch):
-    monkeypatch.setattr("simicl.study.runs.own_cores", lambda: 1)
     rng, rows = np.random.default_rng(0), []
     (folder := tmp_path / "own").mkdir()
     for number in range(48):
@@ -43,7 +46,9 @@ def study(stages, tmp_path, tiny_siglip, monkeypatch):
     own |= {"features": {"encoder": tiny_siglip, "grid": 0}, "score.simi.encoder": tiny_siglip}
     own |= {"model.width": 16, "model.encoder_layers": 0, "vocabulary.min_count": 1}
     own |= {"train.max_steps": 40, "train.batch_pairs": 10, "train.learning_rate": 0.02}
-    stages.fingerprint(own | {"evaluate.consensus": 3, "train.warmup_steps": 3})
+    stages.fingerprint(
+        own | {"evaluate.consensus": 3, "train.warmup_steps": 3, "compute.runs_at_once": 1}
+    )
     return stages
 
 
@@ -152,6 +157,38 @@ def test_no_run_is_trained_twice_and_a_damaged_one_is_made_again(study, capsys):
     for file in study.file.parents[1].glob("store/*/runs/*/model.safetensors"):
         file.write_bytes(b"damaged")
     assert train(study, {"methods": ["vanilla"]})["vanilla", 0] == weights["vanilla", 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("at_once", [2, "ray"])
+def test_runs_side_by_side_are_those_made_in_turn(study, at_once, monkeypatch, tmp_path):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setenv("RAY_worker_niceness", "0")  # or the workers starve beside other tests
+    get_reusable_executor().shutdown()  # whose workers may have another test's folder
+    in_turn = train(study, {"methods": ["vanilla"]})
+    shutil.rmtree(tmp_path / "store/embeddings-v1/runs")
+    monkeypatch.setattr("simicl.study.run.Run._train", None)  # in this process
+    assert train(study, {"compute.runs_at_once": at_once}) == in_turn
+
+
+class Deadly(Run):
+    def trained(self):
+        if self.seed == SEEDS[-1]:
+            while len(list(Path(os.environ["SIMICL_CACHE"]).glob("*/runs/[!.]*/captions.*"))) < 2:
+                time.sleep(0.1)
+            os._exit(1)
+        return super().trained()
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_is_an_error_that_loses_no_finished_run(study, monkeypatch, capsys):
+    get_reusable_executor().shutdown()
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="was killed"):
+        patch.setattr("simicl.study.runs.Run", Deadly)
+        train(study, {"methods": ["vanilla"], "compute.runs_at_once": 2})
+    capsys.readouterr()
+    train(study)
+    assert made(capsys) == {"vanilla": 1}
 
 
 def test_random_draws_an_order_for_each_seed(study, monkeypatch):
