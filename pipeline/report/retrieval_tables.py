@@ -35,7 +35,7 @@ def retrieval_summary(tables: Tables) -> Summary:
     # Searches for one photo fail together, so chance is reckoned from photos and not from captions.
     photos = queries["image"].nunique()
     gallery = int(queries.groupby("fold")["image"].nunique().max())
-    sections = []
+    sections: list[Section] = []
     for direction, title in SEARCHES.items():
         table, measures, reliability = (
             tables[name][tables[name]["direction"] == direction]

@@ -252,7 +252,7 @@ def write_runs():
     """`simi` always names the colour, and `plain` seldom."""
     colours = ["red", "green", "blue", "yellow"] * 5
     true = [{"image": f"{n}.jpg", "caption": f"a {c} box {n}"} for n, c in enumerate(colours)]
-    write("test.csv", true)
+    write("test.csv", [row | {"kind": c} for row, c in zip(true, colours, strict=True)])
     for name, wrong in (("plain0", 18), ("plain1", 19), ("simi0", 0), ("simi1", 1)):
         said = [row | {"caption": "<b>a</b>"} for row in true[:wrong]] + true[wrong:]
         write(f"{name}.json", said[::-1] if name == "simi1" else said)
@@ -291,6 +291,9 @@ def test_a_comparison_is_paired_and_honest_about_seeds(simicl):
     verdict, scores = found["verdicts"]["a"]["vs_b"], found["scores"]
     gap = scores["a"]["ROUGE-L"] - scores["b"]["ROUGE-L"]
     assert verdict["difference"] == pytest.approx(gap, abs=0.02) and "low" in verdict
+    by_kind = json.loads(compare("a=simi0.json b=plain0.json --by kind --metric ROUGE-L"))["by"]
+    plain = {kind: own["scores"]["b"] for kind, own in by_kind.items()}
+    assert plain["red"] == plain["green"] < plain["blue"] == plain["yellow"]  # its two right ones
     write("few.json", json.loads(Path("simi0.json").read_text())[:9])
     for runs, message in {
         "a=simi0.json a=simi1.json b=plain0.json b=plain1.json b=few.json": "a has 2, b has 3",
