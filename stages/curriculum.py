@@ -1,6 +1,7 @@
 """Make one method's plan for each fold, from its scores and the findings."""
 
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +13,9 @@ from simicl.core.methods import Method
 from simicl.core.plugins import PACING, load_plugins
 from simicl.curriculum.curriculum import Rewriter, build_curriculum
 from simicl.encoders.cached import CachedEncoder
-from simicl.pairs.table import PairTable
 
 from .workspace import (
     FINDINGS,
-    TRAINING,
     Record,
     curriculum_folder,
     in_fold,
@@ -28,19 +27,22 @@ from .workspace import (
 )
 
 
-def judged(
-    scores: pd.DataFrame, method: Method, encoder: str, fold: int
-) -> tuple[pd.DataFrame, Rewriter]:
+def judged_folds(
+    name: str, method: Method, encoder: str
+) -> Iterator[tuple[pd.DataFrame, Rewriter]]:
+    """Each fold's scores with its findings. The folds share a writer, and so its captions."""
     from simicl.curation.findings import Models, with_findings  # SciPy, which others need not load
     from simicl.curation.repair import moves
-    from simicl.curation.rewriting import new_captions
+    from simicl.curation.rewriting import Writer, new_captions
 
-    table = PairTable.load(in_fold(TRAINING, fold))
-    found = read_table(in_fold(FINDINGS, fold) / "training.parquet")
-    if method.repair:
-        scores = scores.join(moves(table, found, CachedEncoder(encoder)))
-    rewriter = partial(new_captions, table, method.writer, Models(encoder))
-    return with_findings(scores, found, method), rewriter
+    writer = Writer(method.writer)
+    for fold, table in enumerate(training_tables()):
+        scores = read_table(scores_file(name, fold))
+        found = read_table(in_fold(FINDINGS, fold) / "training.parquet")
+        if method.repair:
+            scores = scores.join(moves(table, found, CachedEncoder(encoder)))
+        rewriter = partial(new_captions, table, writer, Models(encoder))
+        yield with_findings(scores, found, method), rewriter
 
 
 def main(record: Record, name: str) -> None:
@@ -48,10 +50,12 @@ def main(record: Record, name: str) -> None:
     if "plugin" in record:
         competence = load_plugins([Path(record["plugin"]["file"])])[PACING, str(method.pacing)]
     started = time.perf_counter()
-    for fold in range(len(training_tables())):
-        scores, rewriter = read_table(scores_file(name, fold)), None
-        if method.reads_findings:
-            scores, rewriter = judged(scores, method, record.get("encoder", ""), fold)
+    folds = (
+        judged_folds(name, method, record.get("encoder", ""))
+        if method.reads_findings
+        else ((read_table(scores_file(name, fold)), None) for fold in range(len(training_tables())))
+    )
+    for fold, (scores, rewriter) in enumerate(folds):
         try:
             curriculum = build_curriculum(scores, method, competence, rewriter)
         except InputError as error:

@@ -108,7 +108,7 @@ def clean(
     )
     from ..curation.findings import Models
     from ..curation.lessons import taught
-    from ..curation.rewriting import rewritten
+    from ..curation.rewriting import Writer, rewritten
     from ..formats.export import check_suffix, export_table
     from ..formats.own_data import read_own_data
     from ..formats.records import ANSWER, SEVERAL_PHOTOS, Hints, queue_of
@@ -163,7 +163,7 @@ def clean(
     proposed, of_lessons = taught(proposed, chosen)
     proposed = with_twins_doubted(proposed, chosen)
     if rewrite:
-        proposed = rewritten(proposed, data, captioner, models, known, chosen)
+        proposed = rewritten(proposed, data, Writer(captioner), models, known, chosen)
     notes = [*data.usable.notes, *notes, *of_decisions, *of_lessons]
     found = decided(proposed, chosen)
     edits = edits_of(chosen)

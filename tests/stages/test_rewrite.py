@@ -10,7 +10,7 @@ def test_written_captions_reach_the_plan_alone_and_their_time_counts(
 ):
     def caption_photos(table, beam):
         return {
-            image: f"In this image we can see square {image}." for image in table.pairs["image"]
+            image: f"In this image we can see square {int(image[5:7])}." for image in table.images()
         }
 
     writer = SimpleNamespace(caption_photos=caption_photos)
@@ -24,7 +24,7 @@ def test_written_captions_reach_the_plan_alone_and_their_time_counts(
     pairs = pd.read_parquet("data/prepared/pairs.parquet").set_index("row").loc[plan["row"]]
     written = plan[plan["written"]]
     assert set(pairs["split"]) == {"train"} and written["image"].is_unique and len(written) > 5
-    assert (written["caption"] == "Square " + written["image"] + ".").all()
+    assert written["caption"].tolist() == [f"Square {int(name[5:7])}." for name in written["image"]]
     assert ((plan["caption"].to_numpy() != pairs["caption"]) == plan["written"].to_numpy()).all()
     assert (plan["bucket"] > 0).sum() == 18 + len(written)
     assert json.loads(Path("data/curricula/mine/writing.json").read_text())["seconds"] > 0
