@@ -28,7 +28,6 @@ from PIL import Image
 
 from simicl.core.hardware import best_device, fastest_dtype
 from simicl.core.progress import tell
-from simicl.encoders.cached import CachedEncoder
 from simicl.encoders.checkpoints import checkpoint_folder
 from simicl.scoring.similarity import DEFAULT_ENCODER
 
@@ -36,7 +35,7 @@ from .curation_data import DEFAULT_FOLDER, CurationData
 from .feeding import write_tiny_encoder
 from .shard_data import PHONE, Pair, enlarged, write_parquet, write_shards
 
-CLEAN = [sys.executable, "-c", "from simicl.commands.main import main; main()", "clean"]
+SIMICL: list[Any] = [sys.executable, "-c", "from simicl.commands.main import main; main()"]
 SHARD = 10_000  # pairs, as img2dataset's
 THINGS = ["dog", "child", "woman", "bird", "horse", "cyclist", "surfer", "cat", "musician", "man"]
 
@@ -54,9 +53,10 @@ def generated_pairs(numbers: range, side: int) -> Iterator[Pair]:
 
 
 def measured(command: list[Any], store: Path) -> dict[str, float]:
-    """Memory is the highest resident size among ten looks a second."""
+    """On all cores. Memory is the highest resident size among ten looks a second."""
     started, peak, before = time.perf_counter(), 0, _childrens_cpu_seconds()
     environment = os.environ | {"SIMICL_CACHE": str(store)}
+    environment.pop("OMP_NUM_THREADS", None)
     job = psutil.Popen(list(map(str, command)), env=environment, stdout=subprocess.DEVNULL)
     while job.poll() is None:
         with suppress(psutil.Error):
@@ -75,50 +75,41 @@ def _childrens_cpu_seconds() -> float:
     return os.times().children_user + os.times().children_system
 
 
-def flickr_pairs(count: int, size: tuple[int, int] | None) -> list[Pair]:
-    data = CurationData(DEFAULT_FOLDER)
-    names = (DEFAULT_FOLDER / "flickr8k/Flickr_8k.devImages.txt").read_text().split()[:count]
-    photos = [DEFAULT_FOLDER / "flickr8k/images" / name for name in names]
+def side_by_side(command: list[Any], store: Path, library: str, *inputs: Path) -> dict[str, Any]:
+    """`inputs` are those of the stock script that uses `library`."""
+    dtype = str(fastest_dtype(best_device())).removeprefix("torch.")
+    script = [sys.executable, "-m", "benchmarks.stock_scoring", library, dtype, best_device()]
+    stock, own = measured([*script, *inputs], store), measured(command, store)
+    speedup = round(stock["seconds"] / own["seconds"], 2)
+    return {"speedup": speedup, "precision": dtype, "stock": stock, "simicl": own}
+
+
+def flickr_captions(count: int) -> dict[Path, list[str]]:
+    captions, folder = CurationData(DEFAULT_FOLDER).captions, DEFAULT_FOLDER / "flickr8k"
+    names = (folder / "Flickr_8k.devImages.txt").read_text().split()[:count]
+    return {folder / "images" / name: captions[folder / "images" / name] for name in names}
+
+
+def flickr_pairs(count: int, size: tuple[int, int] | None = None) -> list[Pair]:
+    photos = list(captions := flickr_captions(count))
     givers, swapped = np.arange(count), np.random.default_rng(0).permutation(count)[: count // 10]
     givers[swapped] = np.roll(swapped, 1)
-    captions = [data.captions[photos[giver]][0] for giver in givers]
     contents = enlarged(photos, size) if size else map(Path.read_bytes, photos)
-    return list(zip(contents, captions, strict=True))
+    return list(zip(contents, [captions[photos[giver]][0] for giver in givers], strict=True))
 
 
-def against_a_stock_script(folder: Path, pairs: list[Pair], with_fast: bool) -> dict[str, Any]:
+def against_a_stock_script(folder: Path, pairs: list[Pair], *options: str) -> dict[str, Any]:
     write_shards(shards := folder / "in", pairs, 250)
-    model, device = checkpoint_folder(DEFAULT_ENCODER), best_device()
-    dtype = str(fastest_dtype(device)).removeprefix("torch.")
-    script = [sys.executable, "-m", "benchmarks.stock_scoring", shards, model, dtype, device]
-    stock = measured(script, folder)
-
-    def clean(name: str, *options: str) -> tuple[dict[str, float], pd.DataFrame]:
-        outputs = ["-o", folder / name, "--findings", folder / f"{name}.parquet"]
-        run = measured([*CLEAN, shards, *outputs, *options], folder / f"{name}-store")
-        speedup = round(stock["seconds"] / run["seconds"], 2)
-        return {"speedup": speedup} | run, pd.read_parquet(folder / f"{name}.parquet")
-
-    run, exact = clean("clean")
-    files = (file for file in (folder / "clean-store").rglob("*") if file.is_file())
-    results = {
+    store, findings = folder / "store", folder / "findings.parquet"
+    clean = [*SIMICL, "clean", shards, "-o", folder / "out", "--findings", findings, *options]
+    times = side_by_side(clean, store, "transformers", shards, checkpoint_folder(DEFAULT_ENCODER))
+    stored = sum(file.stat().st_size for file in store.rglob("*") if file.is_file())
+    return times | {
         "pairs": len(pairs),
-        "precision": dtype,
         "bytes_per_photo": sum(len(photo) for photo, _ in pairs) // len(pairs),
-        "store_bytes_per_pair": sum(file.stat().st_size for file in files) // len(pairs),
-        "actions": exact["action"].value_counts().to_dict(),
-        "stock": stock,
-        "clean": run,
+        "store_bytes_per_pair": stored // len(pairs),
+        "actions": pd.read_parquet(findings)["action"].value_counts().to_dict(),
     }
-    if with_fast and (cause := CachedEncoder(DEFAULT_ENCODER).obstacle_to_quantising()):
-        results["fast"] = f"runs exactly, since {cause}"
-    elif with_fast:
-        run, fast = clean("fast", "--fast")
-        results["fast"] = run | {
-            "agreement": round(float((exact["action"] == fast["action"]).mean()), 4),
-            "score_error": round(float((exact["score"] - fast["score"]).std()), 4),
-        }
-    return results
 
 
 def of_feeding(measure: str, folder: Path, count: int) -> Any:
@@ -138,7 +129,7 @@ def at_two_sizes(folder: Path, many: int) -> dict[str, Any]:
             pairs = generated_pairs(range(start, min(start + SHARD, count)), 16)
             write_parquet(source / f"{start // SHARD:05}.parquet", list(pairs), start)
         outputs = ["-o", f"{source}-clean", "--findings", f"{source}.parquet"]
-        command = [*CLEAN, source, *outputs, "--model", folder / "tiny"]
+        command = [*SIMICL, "clean", source, *outputs, "--model", folder / "tiny"]
         runs[name] = {"pairs": count} | measured(command, folder / f"{name}-store")
         tell(str(runs[name]))
     return {"time_ratio": round(runs["many"]["seconds"] / runs["a_tenth"]["seconds"], 2), **runs}
@@ -154,11 +145,8 @@ def main(
     many: Annotated[int, typer.Option(min=0, help="For the tiny encoder.")] = 1_000_000,
 ) -> None:
     parts: dict[str, tuple[int, Callable[[Path, int], Any]]] = {
-        "flickr8k": (pairs, lambda at, n: against_a_stock_script(at, flickr_pairs(n, None), True)),
-        "12_megapixels": (
-            large,
-            lambda at, n: against_a_stock_script(at, flickr_pairs(n, PHONE), False),
-        ),
+        "flickr8k": (pairs, lambda at, n: against_a_stock_script(at, flickr_pairs(n))),
+        "12_megapixels": (large, lambda at, n: against_a_stock_script(at, flickr_pairs(n, PHONE))),
         "pairs_fed_a_second": (fed, partial(of_feeding, "rates")),
         "lookup": (stored, partial(of_feeding, "lookup")),
         "waits": (judged, partial(of_feeding, "waits")),
