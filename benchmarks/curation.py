@@ -199,7 +199,7 @@ def _moved_rightly(found: pd.DataFrame, file: pd.DataFrame) -> pd.Series:
 
 PARTS = ["mixed", "details", "clean-data", "copies", "timing"]
 PARTS += ["published", "other-kinds", "catalogue", "shares", "model-written", "decisions"]
-PARTS += ["both-encoders"]
+PARTS += ["both-encoders", "experts"]
 
 
 def main(

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import kendalltau
 from sklearn.metrics import f1_score, roc_auc_score
 
+from simicl.api import score_pairs
 from simicl.curation.decisions import Decision
 from simicl.curation.doubt import wrong_share
 from simicl.curation.findings import is_wrong
@@ -16,8 +18,10 @@ from simicl.scoring.similarity import DEFAULT_ENCODER, FAST_ENCODER
 
 from .curation_data import CurationData
 from .domain_data import (
+    RATINGS,
     Finder,
     domain,
+    expert_ratings,
     from_another_kind,
     magic_captions,
     one_a_photo,
@@ -134,6 +138,16 @@ class Domains:
             for by, vlm in (("clean", None), ("--thorough", DEFAULT_VLM)):
                 found = Finder(file["image"], self.encoder)(file, vlm)
                 rows.append({"file": name, "by": by} | _figures(found) | _calibration(found))
+        return rows
+
+    def experts(self) -> Rows:
+        """Kendall's τ-c of the cosine with each rating, as Hessel et al. (2021) measure it."""
+        rated, rows = expert_ratings(self.data.folder, self.data.captions).query("~is_own"), []
+        ratings = rated[RATINGS].to_numpy().ravel()
+        for prefix in ("", "A photo depicts "):
+            scores = score_pairs(rated["image"], prefix + rated["caption"], model=self.encoder)
+            tau = kendalltau(scores["score"].repeat(len(RATINGS)), ratings, variant="c").statistic
+            rows.append({"prefix": prefix, "ratings": len(ratings), "τ-c": 100 * tau})
         return rows
 
     def decisions(self) -> Rows:

@@ -14,6 +14,7 @@ from simicl.scoring.similarity import DEFAULT_ENCODER
 
 # A colour gives way to one of another line.
 COLOURS = ["Black", "White", "Red Pink Orange", "Blue Purple", "Green", "Yellow", "Brown", "Grey"]
+RATINGS = ["first", "second", "third"]
 HIGHEST_WRONG_RATING, LOWEST_RIGHT_RATING = 2.0, 3.0  # the experts' mean, from 1 to 4
 
 
@@ -80,20 +81,30 @@ def written_captions(folder: Path) -> pd.DataFrame:
     return rows.assign(image=[str(folder / "coco/images" / name) for name in rows["image"]])
 
 
+def expert_ratings(folder: Path, captions: dict[Path, list[str]]) -> pd.DataFrame:
+    """What a retrieval system gave for Flickr8k's photos, with three experts' RATINGS from 1 to 4.
+
+    `is_own` marks a caption that was written for that photo.
+    """
+    names, images = ["photo", "source", *RATINGS], folder / "flickr8k/images"
+    rows = pd.read_csv(folder / "flickr8k/ExpertAnnotations.txt", sep="\t", names=names)
+    sources = rows["source"].str.split("#")
+    rows["caption"] = [captions[images / name][int(number)] for name, number in sources]
+    rows["is_own"] = [
+        text in captions[images / name] for name, text in rows[["photo", "caption"]].to_numpy()
+    ]
+    return rows.assign(image=[str(images / name) for name in rows["photo"]])
+
+
 def rated_captions(
     folder: Path, captions: dict[Path, list[str]], photos: list[Path]
 ) -> pd.DataFrame:
-    """What a retrieval system gave for those of Flickr8k's photos, as its experts rated it."""
-    ratings = pd.read_csv(folder / "flickr8k/ExpertAnnotations.txt", sep="\t", header=None)
-    images, mean = folder / "flickr8k/images", ratings[[2, 3, 4]].mean(axis=1)
-    rows = [
-        (str(images / photo), captions[images / name][int(number)], rating <= HIGHEST_WRONG_RATING)
-        for photo, (name, number), rating in zip(
-            ratings[0], ratings[1].str.split("#"), mean, strict=True
-        )
-        if images / photo in photos and not HIGHEST_WRONG_RATING < rating < LOWEST_RIGHT_RATING
-    ]
-    return pd.DataFrame(rows, columns=["image", "caption", "wrong"])
+    """Those of `photos` that the experts found clearly right or wrong."""
+    rows = expert_ratings(folder, captions)
+    rows["wrong"] = (mean := rows[RATINGS].mean(axis=1)) <= HIGHEST_WRONG_RATING
+    is_clear = rows["wrong"] | (mean >= LOWEST_RIGHT_RATING)
+    rows = rows[is_clear & rows["image"].isin(list(map(str, photos)))]
+    return rows[["image", "caption", "wrong"]].reset_index(drop=True)
 
 
 class Finder:
