@@ -1,143 +1,129 @@
-"""An epoch of our fine-tuning beside a stock peft loop over pixels, with the same model and view.
+"""Fine-tuning SmolVLM-256M with each adapter, beside a stock peft loop, by the clock.
 
-python -m benchmarks.fine_tuning [--json] [--pairs N]
+python -m benchmarks.fine_tuning CAPTIONS IMAGES [--sides answer,whole,stock] [--goal CIDER]
+
+Every side gets one caption of each training photo, and the photos' image tokens ready-made. Each
+trains until its validation CIDEr reaches the goal, or its time is up. Validation is not timed.
 """
 
-import json
-import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
-import peft
 import torch
 import typer
-from PIL import Image
-from tabulate import tabulate
-from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from simicl.captioning.caption_trees import CaptionTrees
-from simicl.captioning.fine_tuning import FineTuning
+from simicl.captioning.fine_tuning import Passes, accumulated_loss
 from simicl.captioning.hyperparameters import PretrainedSettings
-from simicl.captioning.rounds import rounds_of
-from simicl.captioning.tree_captioner import TreeCaptioner
-from simicl.core.hardware import best_device, fastest_dtype, keep_freed_memory
-from simicl.curriculum.plan import Plan
+from simicl.captioning.model_folder import pretrained_captioner
+from simicl.captioning.pretrained import PretrainedCaptioner
+from simicl.core.hardware import keep_freed_memory, make_repeatable
 from simicl.encoders.cached_vlm import CachedVlm
-from simicl.encoders.checkpoints import checkpoint_folder
 from simicl.encoders.features import FeatureSettings, ImageFeatures, extract_features
-from simicl.pairs.source import prepare_photos
-from simicl.training.learner import Learner
+from simicl.encoders.vlm import embedded
+from simicl.evaluation.references import References
+from simicl.formats.own_data import read_own_data
+from simicl.formats.records import Hints
+from simicl.training.learner import Learner, Optimisation
+from simicl.workspace.sizing import CLIP
 
-from .captioner import TRAIN
+from .study import show
 
-BATCH_PAIRS = 10
-WORDS = ["a", "man", "dog", "red", "table", "with", "on", "the", "street", "standing", "two"]
-SIGLIP = FeatureSettings(encoder="google/siglip-base-patch16-224", grid=1)
-
-
-def generated_pairs(folder: Path, count: int, captions_a_photo: int) -> pd.DataFrame:
-    """640 by 480 JPEG files, and captions of 8 to 13 words, as in COCO."""
-    rng = np.random.default_rng(captions_a_photo)
-    names = [f"{number // captions_a_photo}.jpg" for number in range(count)]
-    for name in dict.fromkeys(names):
-        pixels = rng.integers(0, 256, (30, 40, 3), np.uint8)
-        Image.fromarray(pixels).resize((640, 480)).save(folder / name)
-    captions = [" ".join(rng.choice(WORDS, rng.integers(8, 14))) + "." for _ in names]
-    return pd.DataFrame({"image": names, "caption": captions})
+BATCH, WARMUP, VALIDATED = 8, 10, 64
+Step = Callable[[np.ndarray, float], None]  # on these pairs, at this learning rate
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    if best_device().type == "cuda":
-        torch.cuda.synchronize()
-    return round(time.perf_counter() - started, 2)
+def our_step(captioner: PretrainedCaptioner, pairs: pd.DataFrame, features: ImageFeatures) -> Step:
+    examples = captioner.examples(pairs, features)
+    if captioner.settings.adapt == "answer":  # whose keys are stored with the photos
+        list(examples.passes(np.arange(len(pairs))))
+    learner = Learner(captioner.writer, Optimisation(1.0, 0.98, fused_clipping=True))
+
+    def step(batch: np.ndarray, rate: float) -> None:
+        passes = Passes(examples.passes(batch), 1 / examples.tokens_of_pair[batch].sum())
+        torch.autograd.backward(accumulated_loss(learner.model, passes))
+        learner.follow_gradients(rate)
+
+    return step
 
 
-def our_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Callable[[], None]:
-    trees = CaptionTrees(pairs, ImageFeatures(folder), captioner.base.vlm, captioner.settings)
-    settings = TRAIN.model_copy(update={"batch_pairs": BATCH_PAIRS, "max_steps": len(pairs)})
-    rounds = rounds_of(Plan.of(pairs), settings, 0)
-    task = FineTuning(captioner.writer.train(), trees, rounds, lambda _: [0.0], settings, 0)
-    learner = Learner(task.model, task.optimisation)
+def stock_step(
+    captioner: PretrainedCaptioner, pairs: pd.DataFrame, features: ImageFeatures
+) -> Step:
+    """peft's usual adapter on all linear layers, and transformers' own loss."""
+    vlm, model = captioner.base.vlm, captioner.writer.model
+    prompt, rows = vlm.prompt_tokens(captioner.settings.prompt), features.rows_of(pairs["image"])
+    answers = captioner.examples(pairs, features).targets
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
-    def epoch() -> None:
-        for batch in task.batches(task.plan(0)):
-            torch.autograd.backward(task.loss(learner.model, batch, 1)[0])
-            learner.follow_gradients(1e-4)
+    def step(batch: np.ndarray, rate: float) -> None:
+        texts = [torch.tensor(prompt + answers[pair], device=model.device) for pair in batch]
+        labels = torch.nn.utils.rnn.pad_sequence(texts, batch_first=True, padding_value=-100)
+        inputs = embedded(model, labels.clamp(min=0), features.tokens[rows[batch]])
+        labels[:, : len(prompt)] = -100
+        model(inputs_embeds=inputs, labels=labels, use_cache=False).loss.backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.step()
+        optimiser.zero_grad()
 
-    return epoch
-
-
-def stock_epoch(captioner: TreeCaptioner, pairs: pd.DataFrame, folder: Path) -> Callable[[], None]:
-    source, device = checkpoint_folder(captioner.settings.pretrained), best_device()
-    processor = AutoProcessor.from_pretrained(source)
-    base = AutoModelForImageTextToText.from_pretrained(source, dtype=fastest_dtype(device))
-    model = peft.get_peft_model(base, captioner.adapter_config()).to(device).train()
-    optimiser = torch.optim.AdamW([w for w in model.parameters() if w.requires_grad], 1e-4)
-    prompt = captioner.base.vlm.prompt(captioner.settings.prompt)
-    prompt_length = len(captioner.prompt_tokens())
-
-    def epoch() -> None:
-        for start in range(0, len(pairs), BATCH_PAIRS):
-            batch = pairs[start : start + BATCH_PAIRS]
-            inputs = processor(
-                text=[f"{prompt} {caption}<end_of_utterance>" for caption in batch["caption"]],
-                images=[[Image.open(folder / name)] for name in batch["image"]],
-                do_image_splitting=False,
-                padding=True,
-                padding_side="right",
-                return_tensors="pt",
-            ).to(device)
-            labels = inputs.input_ids.masked_fill(inputs.attention_mask == 0, -100)
-            labels[:, :prompt_length] = -100
-            model(**inputs, labels=labels, use_cache=False).loss.backward()
-            optimiser.step()
-            optimiser.zero_grad()
-
-    return epoch
+    return step
 
 
-def race(captioner: TreeCaptioner, count: int, captions_a_photo: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        pairs = generated_pairs(folder, count, captions_a_photo)
-        table = prepare_photos(folder, list(pairs["image"].unique()))
-        embedding = seconds(lambda: captioner.base.photos.fill(table.photos()))
-        extract_features(table, SIGLIP, folder / "features", captioner.settings.pretrained)
-        ours = our_epoch(captioner, pairs, folder / "features")
-        first, second = seconds(ours), seconds(ours)
-        stock_epoch(captioner, pairs[:1], folder)()  # to warm up
-        stock = seconds(stock_epoch(captioner, pairs, folder))
-    return {
-        "captions_a_photo": captions_a_photo,
-        "stock_seconds": stock,
-        "first_epoch_seconds": round(embedding + first, 2),
-        "later_epoch_seconds": second,
-        "speedup": round(stock / second, 2),
-    }
+def batches(pairs: int) -> Iterator[np.ndarray]:
+    for seed in count():
+        yield from np.array_split(np.random.default_rng(seed).permutation(pairs), pairs // BATCH)
 
 
 def main(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    pairs: Annotated[int, typer.Option(min=BATCH_PAIRS)] = 20,
+    captions: Path,
+    images: Path,
+    sides: str = "answer,stock",
+    goal: float = 250,
+    seconds: float = 600,
+    every: float = 20,
+    photos: int = 400,
+    rate: float = 0.002,
 ) -> None:
     keep_freed_memory()
-    with tempfile.TemporaryDirectory() as store:
-        os.environ["SIMICL_CACHE"] = store
-        settings = PretrainedSettings()
-        captioner = TreeCaptioner(CachedVlm(settings.pretrained), settings)
-        captioner.add_adapter()
-        races = [race(captioner, pairs, captions_a_photo) for captions_a_photo in (5, 1)]
-    about: dict[str, Any] = {"precision": str(fastest_dtype(best_device())), "pairs": pairs}
-    print(
-        json.dumps(about | {"races": races}) if as_json else f"{about}\n{tabulate(races, 'keys')}"
-    )
+    table = read_own_data(captions, images, Hints()).prepare(True)
+    firsts = table.pairs.drop_duplicates("image").sort_values("sha256")[:photos]
+    table = replace(table, pairs=table.pairs[table.pairs["image"].isin(firsts["image"])])
+    truths, pairs = table.captions_by_image(), firsts[VALIDATED:]
+    validation = References({image: truths[image] for image in firsts["image"][:VALIDATED]})
+    with tempfile.TemporaryDirectory() as folder:
+        name = PretrainedSettings().pretrained
+        extract_features(table, FeatureSettings(encoder=CLIP.name, grid=0), Path(folder), name)
+        features = ImageFeatures(Path(folder))
+        for side in sides.split(","):
+            settings = PretrainedSettings(adapt="answer" if side == "answer" else "whole")
+            captioner = pretrained_captioner(CachedVlm(name), settings)
+            make_repeatable(0)
+            if side == "stock":
+                captioner.adapted_layers = r".*text_model.*\.\w+_proj"
+            captioner.add_adapter()
+            captioner.is_quiet = True
+            step = (stock_step if side == "stock" else our_step)(captioner, pairs, features)
+            taken, curve = 0.0, list[dict[str, object]]()
+            for number, batch in enumerate(batches(len(pairs)), 1):
+                started = time.perf_counter()
+                step(batch, rate * min(1, number / WARMUP))
+                taken += time.perf_counter() - started
+                if taken >= every * (len(curve) + 1):
+                    written = captioner.caption(features, validation.images, 1)
+                    score = fmean(validation.cider_by_image(written))
+                    curve.append({"side": side, "seconds": taken, "steps": number, "CIDEr": score})
+                    if score >= goal or taken >= seconds:
+                        break
+            show(curve)
+            print(*list(written.values())[:3], sep="\n", end="\n\n")
 
 
 if __name__ == "__main__":

@@ -40,17 +40,24 @@ PLAIN |= {"features.encoder": CLIP.name, "datasets.own.total_photos": None}
 class Workspace:
     def __init__(self, folder: Path, store: Path | None = None) -> None:
         self.folder, self.store = folder, store or folder.with_name(f"{folder.name}-store")
+        self.log = folder.with_name(f"{folder.name}.log")
 
     def run(self, *command: object) -> str:
+        self.measured(*command)
+        return self.log.read_text()
+
+    def measured(self, *command: object) -> tuple[float, float]:
+        """Seconds, and the megabytes of its largest process."""
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = os.environ | {"PATH": path, "SIMICL_CACHE": str(self.store)}
         self.folder.mkdir(parents=True, exist_ok=True)
-        with (log := self.folder.with_name(f"{self.folder.name}.log")).open("a") as file:
-            words = [*map(str, command)]
-            done = subprocess.run(words, cwd=self.folder, env=environment, stdout=file, stderr=file)
-        if done.returncode:
-            sys.exit(f"{command[0]} failed. See {log}.")
-        return log.read_text()
+        with self.log.open("a") as log:
+            words, started = [*map(str, command)], time.perf_counter()
+            job = subprocess.Popen(words, cwd=self.folder, env=environment, stdout=log, stderr=log)
+            _, job.returncode, usage = os.wait4(job.pid, 0)
+        if job.returncode:
+            sys.exit(f"{command[0]} failed. See {self.log}.")
+        return time.perf_counter() - started, usage.ru_maxrss / 1024
 
     def init(self, file: Path, *options: object, images: Path | None = None) -> str:
         if (self.folder / "params.yaml").is_file():
@@ -58,10 +65,13 @@ class Workspace:
         data = "--captions", file, "--images", images or file.with_name("images")
         return self.run("simicl", "init", ".", *data, *options)
 
-    def repro(self, changes: Mapping[str, Any], *targets: str) -> None:
+    def change(self, changes: Mapping[str, Any]) -> None:
         params = YAML().load(self.folder / "params.yaml")
         change(params, changes)
         YAML().dump(params, self.folder / "params.yaml")
+
+    def repro(self, changes: Mapping[str, Any], *targets: str) -> None:
+        self.change(changes)
         self.run("dvc", "repro", *targets)
 
     def json(self, name: str) -> Any:

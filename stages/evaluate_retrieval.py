@@ -3,7 +3,7 @@
 from simicl.core.files import read_record, write_json, write_record
 from simicl.pairs.table import PairTable
 from simicl.retrieval.collection import Collection, PhotoVectors, photo_vectors
-from simicl.retrieval.hyperparameters import RetrievalSettings, VseEvaluateSettings
+from simicl.retrieval.hyperparameters import AVERAGED, RetrievalSettings, VseEvaluateSettings
 
 from .workspace import (
     METRICS,
@@ -33,7 +33,7 @@ def evaluate(trained: RetrievalSettings, settings: VseEvaluateSettings) -> None:
     from simicl.report.retrieval import summary_text, uncertainty_metrics, write_study
     from simicl.retrieval.confidence import save_calibrations
     from simicl.retrieval.retriever import Retriever
-    from simicl.retrieval.study import AVERAGED, choose, run_study
+    from simicl.retrieval.study import choose, run_study
     from simicl.retrieval.training import validation_score
 
     table, vectors = PairTable.load(PREPARED), PhotoVectors.load(RETRIEVAL_TRAINED / "vectors")

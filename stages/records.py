@@ -34,7 +34,7 @@ VERSIONS = {
     "budget": 1,
     "train": 2,
     "evaluate": 2,
-    "train_retrieval": 1,
+    "train_retrieval": 2,
     "evaluate_retrieval": 1,
     "report": 3,
 }

@@ -14,6 +14,12 @@ from simicl.core.errors import InputError, plain_errors
 from simicl.core.files import read_record, text_digest
 from simicl.core.params import PARAMS_FILE, main_workspace, read_params, read_yaml, section
 from simicl.core.processes import ComputeSettings, is_worker
+from simicl.core.workspace_paths import EVALUATIONS as EVALUATIONS
+from simicl.core.workspace_paths import FEATURES as FEATURES
+from simicl.core.workspace_paths import PLANS
+from simicl.core.workspace_paths import PREPARED as PREPARED
+from simicl.core.workspace_paths import RETRIEVAL_MODEL as RETRIEVAL_MODEL
+from simicl.core.workspace_paths import RETRIEVAL_TRAINED as RETRIEVAL_TRAINED
 from simicl.encoders.cached import CachedEncoder
 from simicl.encoders.checkpoints import pinned
 from simicl.pairs.table import PairTable
@@ -24,21 +30,16 @@ FINGERPRINTS = Path("data/fingerprints")
 FINGERPRINTED = FINGERPRINTS / "params.json"  # a hash of the values that the records were made of
 LISTED = FINGERPRINTS / "dataset"  # the pairs as the caption file has them
 LISTED_TEST_SETS = FINGERPRINTS / "test_sets"
-PREPARED = Path("data/prepared")
 COLUMNS = PREPARED / "columns.parquet"  # the user's other ones
 DRAWN_PHOTOS = PREPARED / "photos"
 TRAINING = Path("data/training")
 FINDINGS = Path("data/findings")
 FINDINGS_COST = Path("data/costs/_findings.json")  # no method's name begins so
-FEATURES = Path("data/features")
 TEST_SETS = Path("data/test_sets")
 TEST_SET_INDEX = TEST_SETS / "test_sets.json"
 BUDGET = Path("data/budget.json")
-EVALUATIONS = Path("data/evaluations")
 BASELINES = Path("data/baselines")  # laid out alike
 UNTUNED_FOLDER = Path("data/untuned")  # laid out as one run's evaluation
-RETRIEVAL_TRAINED = Path("data/retrieval/trained")
-RETRIEVAL_MODEL = Path("data/retrieval/model")
 RETRIEVAL_EVALUATION = Path("data/retrieval/evaluation")
 REPORT = Path("data/report/index.html")
 METRICS = Path("metrics")
@@ -86,7 +87,7 @@ def writing_cost_file(method: str) -> Path:
 
 
 def plan_folder(method: str) -> Path:
-    return Path(f"data/plans/{method}")
+    return PLANS / method
 
 
 def model_folder(method: str, seed: int) -> Path:

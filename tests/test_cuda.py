@@ -69,19 +69,21 @@ def test_scores_are_those_of_the_cpu(tiny_siglip, plain_siglip, table):
     assert scores["score"].tolist() == pytest.approx(expected, abs=0.03)
 
 
-@pytest.mark.parametrize("family", ["idefics3", *FAMILIES])
+@pytest.mark.parametrize("family", ["whole", "answer", *FAMILIES])
 def test_a_pretrained_captioner_learns_and_has_the_cpus_loss(
     family, tiny_siglip, tiny_vlm, tiny_chat_model, table, tmp_path
 ):
-    name = tiny_vlm if family == "idefics3" else tiny_chat_model(family)
+    name = tiny_chat_model(family) if family in FAMILIES else tiny_vlm
     few = replace(table, pairs=table.pairs.iloc[[0, 3]], place=Place(table.photo_folder))
     extract_features(few, FeatureSettings(encoder=tiny_siglip, grid=1), tmp_path, name)
     pairs, features = few.pairs[:1].assign(bucket=1), ImageFeatures(tmp_path)
-    model = PretrainedSettings(max_tokens=3, max_pixels=1024)
+    adapt = "answer" if family == "answer" else "whole"
+    model = PretrainedSettings(max_tokens=3, max_pixels=1024, adapt=adapt)
     changes = {"warmup_steps": 1, "learning_rate": 0.01, "max_steps": 1, "average_decay": 0.0}
     data = Plan.of(pairs), features, References(few.captions_by_image())
     trained, curve = fine_tune(*data, model, TRAIN.model_copy(update=changes), 0)
     on_gpu = trained.negative_log_likelihoods(pairs, features)
     assert on_gpu / model.max_tokens < 0.97 * curve["loss"].item()
-    trained.writer.to("cpu", torch.float32)
+    for own in (trained.writer, *[trained.base.vlm.model] * (adapt == "answer")):
+        own.to("cpu", torch.float32)
     assert on_gpu == pytest.approx(trained.negative_log_likelihoods(pairs, features), rel=0.05)

@@ -10,8 +10,7 @@ import pandas as pd
 from .collection import DIRECTIONS, Collection
 from .confidence import Calibration, shipped_calibrations
 from .domains import domain_queries, equal_galleries
-from .hyperparameters import AVERAGED as AVERAGED
-from .hyperparameters import PAPER_TEMPERATURE, UNTRAINED, VseEvaluateSettings
+from .hyperparameters import AVERAGED, PAPER_TEMPERATURE, UNTRAINED, VseEvaluateSettings
 from .mc_dropout import averaged_queries, fold_means, over_folds, sampled_queries
 from .rejection import (
     FREE_MEASURES,

@@ -1,11 +1,16 @@
 """A study's runs, side by side, and from the store where they were made before."""
 
 import math
+import multiprocessing
 import os
+import signal
+import sys
+import threading
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 from ..captioning.hyperparameters import Decoding, Recipe
@@ -86,18 +91,41 @@ def _workers(runs: Sequence[Run]) -> int:
 
 
 def _side_by_side(runs: Sequence[Run], workers: int, name: str) -> None:
-    from joblib import Parallel, delayed
+    from ..core.hardware import best_device
 
-    pool = Parallel(workers, return_as="generator_unordered", batch_size=1)
+    import_module("..captioning.self_critical", __package__)  # once, for all that are forked
+    # A process that has computed holds threads and perhaps a GPU, which a fork cannot use.
+    can_fork = sys.platform == "linux" and not best_device.cache_info().currsize
+    context = multiprocessing.get_context("fork" if can_fork else "spawn")
+    workers = min(workers, len(runs))
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (own_cores() // workers or 1,))
     try:
+        started = [pool.submit(_finish, run, is_quiet=True) for run in runs]
         with progress_bar(name, len(runs), "run") as bar:
-            for _ in pool(delayed(_finish)(run, is_quiet=True) for run in runs):
+            for ended in as_completed(started):
+                ended.result()
                 bar.update()
     except BrokenExecutor as error:
         raise InputError(
             f"A process that trained {name} was killed, perhaps for lack of memory. The finished "
             "runs are kept, so run the command again, perhaps with fewer compute.runs_at_once."
         ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(threads: int) -> None:
+    """It ends at once with Ctrl-C, and with its parent."""
+    import torch
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    torch.set_num_threads(threads)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _on_ray(runs: Sequence[Run]) -> None:

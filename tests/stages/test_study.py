@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from joblib.externals.loky import get_reusable_executor
 from PIL import Image
 
 from simicl.captioning.rounds import OnBudget
 from simicl.core.errors import InputError
 from simicl.core.files import read_table, write_table
+from simicl.core.hardware import best_device
 from simicl.study.results import Results, changes
 from simicl.study.run import Run
 
@@ -164,7 +164,6 @@ def test_no_run_is_trained_twice_and_a_damaged_one_is_made_again(study, capsys):
 def test_runs_side_by_side_are_those_made_in_turn(study, at_once, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_ADDRESS", "local")
     monkeypatch.setenv("RAY_worker_niceness", "0")  # or the workers starve beside other tests
-    get_reusable_executor().shutdown()  # whose workers may have another test's folder
     in_turn = train(study, {"methods": ["vanilla"]})
     shutil.rmtree(tmp_path / "store/embeddings-v1/runs")
     monkeypatch.setattr("simicl.study.run.Run._train", None)  # in this process
@@ -174,7 +173,7 @@ def test_runs_side_by_side_are_those_made_in_turn(study, at_once, monkeypatch, t
 class Deadly(Run):
     def trained(self):
         if self.seed == SEEDS[-1]:
-            while len(list(Path(os.environ["SIMICL_CACHE"]).glob("*/runs/[!.]*/captions.*"))) < 2:
+            while len(list(Path(os.environ["SIMICL_CACHE"]).glob("*/runs/[!.]*/captions.*"))) < 3:
                 time.sleep(0.1)
             os._exit(1)
         return super().trained()
@@ -182,10 +181,12 @@ class Deadly(Run):
 
 @pytest.mark.slow
 def test_a_worker_that_dies_is_an_error_that_loses_no_finished_run(study, monkeypatch, capsys):
-    get_reusable_executor().shutdown()
+    train(study, {"methods": ["vanilla"], "seeds": [9]})
+    study.fingerprint({"seeds": SEEDS, "compute.runs_at_once": 2})
+    best_device.cache_clear()  # as in a stage's own process, so that the workers are forked
     with monkeypatch.context() as patch, pytest.raises(InputError, match="was killed"):
         patch.setattr("simicl.study.runs.Run", Deadly)
-        train(study, {"methods": ["vanilla"], "compute.runs_at_once": 2})
+        study.run("train vanilla")
     capsys.readouterr()
     train(study)
     assert made(capsys) == {"vanilla": 1}
