@@ -7,9 +7,6 @@ very file. With an empty store and two cores, all parts take about two hours.
 """
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -31,6 +28,7 @@ from simicl.pairs.source import prepare_photos
 from .curation_data import DEFAULT_FOLDER, TEST_SETS, CurationData
 from .curation_domains import Domains, Rows
 from .mixed_file import copied
+from .shards import SIMICL, measured
 
 TEST_SEED = 100
 FOREIGN_PHOTOS, FOREIGN_ROWS_AMONG_ENGLISH = 200, 10
@@ -141,30 +139,14 @@ class Benchmark(Domains):
         pd.DataFrame({"image": [p.name for p in photos], "caption": captions}).to_csv(
             file, index=False
         )
-        commands = {"score": ["score", "-o", "scores.parquet"], "clean": ["clean", "-o", "out.csv"]}
-        commands["clean --thorough"] = [*commands["clean"], "--thorough"]
-        rows = []
-        for name, words in commands.items():
-            command = [
-                Path(sys.executable).with_name("simicl"),
-                *words,
-                file,
-                "--images",
-                photos[0].parent,
-            ]
-            environment = os.environ | {"SIMICL_CACHE": str(self.scratch / name)}
-            started = time.perf_counter()
-            subprocess.run(
-                list(map(str, command)),
-                cwd=self.scratch,
-                env=environment,
-                check=True,
-                stdout=sys.stderr,
-            )
-            rows.append(
-                {"command": name, "pairs": len(photos), "seconds": time.perf_counter() - started}
-            )
-        return rows
+        clean = ["clean", "-o", self.scratch / "out.csv"]
+        commands = {"score": ["score", "-o", self.scratch / "scores.parquet"], "clean": clean}
+        commands["clean --thorough"] = [*clean, "--thorough"]
+        return [
+            {"command": name, "pairs": len(photos)}
+            | measured([*SIMICL, *words, file, "--images", photos[0].parent], self.scratch / name)
+            for name, words in commands.items()
+        ]
 
     def _timed_findings(self, file: pd.DataFrame, thorough: bool) -> tuple[pd.DataFrame, float]:
         """The seconds leave out what the store already held."""

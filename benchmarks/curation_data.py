@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from simicl.core.vectors import unit
-from simicl.curation.details import with_wrong_detail, words_of
+from simicl.curation.details import with_wrong_detail
 from simicl.encoders.cached import CachedEncoder
 from simicl.formats.reading import read_document
 from simicl.formats.records import Hints
@@ -62,7 +62,7 @@ class CurationData:
         rng, rows = np.random.default_rng(0), []
         for photo in self.tuning_photos():
             own = self.captions[photo]
-            if changed := with_wrong_detail(own[0], words_of(own), rng):
+            if changed := with_wrong_detail(own[0], own, rng):
                 rows.append((str(photo), changed[0], "detail", [changed[1]]))
         return pd.DataFrame(rows, columns=["image", "caption", "fault", "wrong_words"])
 

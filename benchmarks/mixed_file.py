@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from simicl.curation.details import with_wrong_detail, words_of
+from simicl.curation.details import with_wrong_detail
 
 # Of every 325 rows.
 FAULTS = {"detail": 20, "similar": 15, "swapped": 10, "copy": 10, "shifted": 8, "junk": 6}
@@ -72,7 +72,7 @@ def mixed_file(
             rows[row][1:3] = [make(row), kind]
     while sum(row[2] == "detail" for row in rows) < counts["detail"]:
         row = free.pop()
-        if changed := with_wrong_detail(texts[row][0], words_of(texts[row]), rng):
+        if changed := with_wrong_detail(texts[row][0], texts[row], rng):
             rows[row][1:] = [changed[0], "detail", [changed[1]]]
     for turn, row in enumerate(free[: counts["copy"]]):
         copy = copied(photos[row], scratch, rng)

@@ -41,7 +41,7 @@ def clean(
         bool, typer.Option("--thorough", help="Also look for wrong details. Far slower.")
     ] = False,
     fast: Annotated[
-        bool, typer.Option("--fast", help="Use CLIP, in a third of the time. It finds less.")
+        bool, typer.Option("--fast", help="Use the quicker CLIP. A few findings differ.")
     ] = False,
     review: Annotated[
         Path | None,

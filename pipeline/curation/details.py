@@ -1,9 +1,10 @@
 """Change one object, colour or count of an English caption, so that it is nearly right."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
 import numpy as np
 
+from ..pairs.rival_words import words_of
 from ..pairs.sentences import WORD, with_word
 
 # A word gives way to another of its line. Those of a line are not taken for one another.
@@ -40,9 +41,10 @@ ALTERNATIVES = {
 
 
 def with_wrong_detail(
-    caption: str, true_words: Collection[str], rng: np.random.Generator
+    caption: str, true_captions: Iterable[str], rng: np.random.Generator
 ) -> tuple[str, str] | None:
-    """The new caption and its wrong word, which is none of `true_words`, if there can be one."""
+    """The new caption and its wrong word, which no true caption has, if there can be one."""
+    true_words = words_of(" ".join(true_captions))
     choices = [
         (word, others)
         for word in WORD.finditer(caption)
@@ -54,7 +56,3 @@ def with_wrong_detail(
     new = others[rng.integers(len(others))]
     new = new.capitalize() if word[0][0].isupper() else new
     return with_word(caption, word, new), new
-
-
-def words_of(captions: Collection[str]) -> set[str]:
-    return {word.lower() for caption in captions for word in WORD.findall(caption)}

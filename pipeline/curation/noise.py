@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ..core.settings import Settings
 from ..core.vectors import unit
-from .details import with_wrong_detail, words_of
+from .details import with_wrong_detail
 
 PAIRS_IN_A_POOL = 1000  # captions move within a random pool, so that time grows linearly
 FORBIDDEN = 1e6
@@ -54,9 +54,9 @@ def caption_sources(
 def with_wrong_details(pairs: pd.DataFrame, settings: NoiseSettings) -> list[str]:
     """The captions, of which up to that share have one word changed: only some have such a word."""
     captions, photos = pairs["caption"].tolist(), pairs["sha256"].tolist()
-    true_words = pairs.groupby("sha256")["caption"].agg(words_of).to_dict()
+    of_photo = pairs.groupby("sha256")["caption"].agg(list).to_dict()
     rng, left = np.random.default_rng(settings.seed), round(settings.rate * len(pairs))
     for pair in rng.permutation(len(pairs)).tolist():
-        if left and (changed := with_wrong_detail(captions[pair], true_words[photos[pair]], rng)):
+        if left and (changed := with_wrong_detail(captions[pair], of_photo[photos[pair]], rng)):
             captions[pair], left = changed[0], left - 1
     return captions

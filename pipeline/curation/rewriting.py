@@ -7,9 +7,9 @@ is first tried on kept pairs, where it must do better than copying from similar 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
-from statistics import fmean
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from ..core.files import text_digest
@@ -152,18 +152,18 @@ def _wins_its_trial(writer: Writer, kept: PairTable, models: Models) -> bool:
     copied = map(neighbours.consensus, neighbours.captions_near(asked))
     references = References({image: captions[image] for image in tried.images()})
     of_writer, of_neighbours = (
-        fmean(references.overlaps(dict(zip(tried.images(), texts, strict=True))))
+        np.array(references.overlaps(dict(zip(tried.images(), texts, strict=True))))
         for texts in (written, copied)
     )
-    result = (
+    tell(
         f"On {len(written)} photos with kept captions, the writer's words overlap with those by "
-        f"{of_writer:.1f}%, and captions copied from similar photos by {of_neighbours:.1f}%."
+        f"{of_writer.mean():.1f}%, and captions from similar photos by {of_neighbours.mean():.1f}%."
     )
-    if of_writer <= of_neighbours:
-        result = (
+    if not (wins := bool(of_writer.mean() > of_neighbours.mean())):
+        worst = int((of_writer - of_neighbours).argmin())
+        tell(
             "Warning: no caption is written, since the writer does no better than copying. "
-            f"{result} It wrote {written.iloc[0][:200]!r} for {tried.captions()[0][:200]!r}. "
+            f"It wrote {written.iloc[worst][:200]!r} for {tried.captions()[worst][:200]!r}. "
             "Name a captioner that was trained on such captions."
         )
-    tell(result)
-    return of_writer > of_neighbours
+    return wins

@@ -8,11 +8,11 @@ from PIL import Image
 
 from simicl.encoders import cached
 
-WIDTH = 24
+WIDTH = 96
 
 
 def direction(name):
-    vector = np.random.default_rng(zlib.crc32(str(name).encode())).normal(size=WIDTH * 4)
+    vector = np.random.default_rng(zlib.crc32(str(name).encode())).normal(size=WIDTH)
     return vector / np.linalg.norm(vector)
 
 

@@ -1,6 +1,5 @@
 """A narrow domain and a catalogue, drawn as vectors, and what is learnt from such a file."""
 
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +22,9 @@ from simicl.pairs.rival_words import LISTED, replaced
 from simicl.scoring import fitted
 from simicl.scoring.fitted import FittedJudge
 
+from .conftest import direction
+
 COLOURS, KINDS = ["Red", "Green", "Blue", "Yellow", "Purple"], ["Bag", "Cap", "Belt", "Watch"]
-
-
-def direction(name):
-    return unit(np.random.default_rng(zlib.crc32(name.lower().encode())).normal(size=96))
 
 
 @pytest.fixture
@@ -41,15 +38,17 @@ def shop(numbered, monkeypatch):
         def embed_photos(self, photos):
             numbers = [round(photo.getpixel((0, 0))[0] / 4) for photo in photos]
             pooled = [
-                0.6 * direction(COLOURS[n % 5])
-                + direction(KINDS[n % 4].replace("Cap", "?"))
+                0.6 * direction(COLOURS[n % 5].lower())
+                + direction(KINDS[n % 4].lower().replace("cap", "?"))
                 + 0.3 * direction(str(n))
                 for n in numbers
             ]
             return {"pooled": np.float32(pooled), "patches": np.ones((len(photos), 1, 1, 1))}
 
         def embed_captions(self, texts):
-            return {"pooled": np.float32([sum(map(direction, text.split())) for text in texts])}
+            return {
+                "pooled": np.float32([sum(map(direction, text.lower().split())) for text in texts])
+            }
 
     monkeypatch.setattr(
         cached, "find_checkpoint", lambda _: cached.PretrainedModel("shop", "0", Encoder)

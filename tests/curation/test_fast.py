@@ -8,7 +8,7 @@ from simicl.curation import doubt
 from simicl.curation.findings import Models
 from simicl.scoring.similarity import DEFAULT_ENCODER, FAST_ENCODER, ClipSettings
 
-from .test_lose_nothing import cleaned
+from .commands import cleaned
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 from simicl.api import clean_pairs
-from simicl.commands.main import app
 from simicl.core.errors import InputError
 from simicl.curation import findings, opinion, reasons
 from simicl.curation.findings import COLUMNS, Models, find, is_wrong
@@ -20,6 +18,8 @@ from simicl.formats.own_data import read_own_data
 from simicl.formats.records import Hints
 from simicl.scoring import fitted
 from simicl.scoring.similarity import DEFAULT_ENCODER
+
+from .commands import simicl
 
 GERMAN = "Auf diesem schönen Bild sieht man das Ding {} und noch mehr"
 EXPECTED = {
@@ -180,7 +180,7 @@ def test_another_judge_is_calibrated_on_the_file(numbered, monkeypatch, capsys, 
 
 
 @pytest.fixture
-def simicl(messy):
+def sheet(messy):
     """sheet.csv has the messy pairs, with columns of the user's own."""
     names = [Path(image).name for image in messy[0]]
     table = pd.DataFrame(
@@ -190,13 +190,12 @@ def simicl(messy):
     table.assign(licence="CC " + table["id"], split=splits).to_csv(
         "sheet.csv", sep=";", index=False
     )
-    return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 CLEAN = ("clean", "sheet.csv", "--images", "photos", "-o", "out.csv")
 
 
-def test_the_file_comes_back_less_the_dropped_and_with_the_moves(simicl):
+def test_the_file_comes_back_less_the_dropped_and_with_the_moves(sheet):
     lines = Path("sheet.csv").read_text().splitlines()
     result = simicl(*CLEAN, "--findings", "found.jsonl")
     gone = {row for row, why in EXPECTED.items() if why.action == "drop"} - {25} | {20}
@@ -215,30 +214,19 @@ def test_the_file_comes_back_less_the_dropped_and_with_the_moves(simicl):
     assert (found[61]["reason"], found[40]["score"]) == (reasons.LEAKED.text, None)
 
 
-def test_the_twins_of_a_caption_that_the_user_drops_go_to_review(simicl):
+def test_the_twins_of_a_caption_that_the_user_drops_go_to_review(sheet):
     Path("mine.csv").write_text("image,action\n50.png,drop\n")
     rows = [f"{n}.png,This is the thing {n}" for n in range(42, 60)]
     rows[8:10] = ["50.png,The thing 50 and the thing 51", "51.png,the thing 50 and the thing 51."]
     Path("sheet.csv").write_text("\n".join(["image,caption", *rows]))
     found = []
     for more in ([], ["--decisions", "mine.csv"]):
-        simicl(
-            "clean",
-            "sheet.csv",
-            "--images",
-            "photos",
-            "-o",
-            "out.csv",
-            "--findings",
-            "found.jsonl",
-            *more,
-        )
+        simicl(*CLEAN, "--findings", "found.jsonl", *more)
         found.append(json.loads(Path("found.jsonl").read_text().splitlines()[9]))
     assert [(own["action"], own["code"]) for own in found] == [("keep", ""), ("review", "twin")]
 
 
-def test_score_and_filter_call_the_same_pairs_wrong(simicl):
-    simicl(*CLEAN)
+def test_score_and_filter_call_the_same_pairs_wrong(sheet):
     Path("usable.csv").write_text(
         "".join(
             line
@@ -261,7 +249,7 @@ def test_score_and_filter_call_the_same_pairs_wrong(simicl):
     assert pd.isna(scores["best_image"][4])
 
 
-def test_decisions_overrule_the_findings(simicl):
+def test_decisions_overrule_the_findings(sheet):
     rows = ["2;2.png;Keep;", "7;7.png;drop;", "25;25.png;keep;'=Mine", "24;24.png;drop;", "", ";;;"]
     Path("mine.csv").write_text("\n".join(["Row;Image;Action;Caption", *rows]))
     simicl(*CLEAN, "--decisions", "mine.csv", "--findings", "found.csv")
@@ -282,7 +270,7 @@ def test_decisions_overrule_the_findings(simicl):
         (["--images", "elsewhere"], "No pair is left"),
     ],
 )
-def test_bad_options_stop_it_before_any_work(simicl, more, message):
+def test_bad_options_stop_it_before_any_work(sheet, more, message):
     Path("elsewhere").mkdir()
     shutil.copy("photos/0.png", "elsewhere/other.png")
     with pytest.raises(InputError, match=message):
@@ -290,7 +278,7 @@ def test_bad_options_stop_it_before_any_work(simicl, more, message):
     assert not Path("store").exists()
 
 
-def test_a_folder_of_sidecars_gives_a_new_folder(simicl, messy):
+def test_a_folder_of_sidecars_gives_a_new_folder(sheet, messy):
     for image, caption in zip(*messy, strict=True):
         Path(image).with_suffix(".txt").write_text(caption or "")
     for taken in ("photos/clean", "sheet.csv"):

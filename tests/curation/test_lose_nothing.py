@@ -7,25 +7,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 from simicl.api import clean_pairs
-from simicl.commands.main import app
 from simicl.core.errors import InputError
 from simicl.curation import reasons
 
-
-def simicl(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
-
-
-def cleaned(rows, columns=("image", "caption"), more=()):
-    """The findings that have a reason, by row, and the rows that came back."""
-    pd.DataFrame(rows, columns=columns).to_csv("in.csv", index=False)
-    simicl("clean", "in.csv", "-o", "out.csv", "--findings", "found.parquet", *more)
-    codes = pd.read_parquet("found.parquet")["code"]
-    back = pd.read_csv("out.csv", dtype=str, keep_default_na=False).to_numpy().tolist()
-    return codes[~codes.isin(["", "weak"])].to_dict(), list(map(tuple, back))
+from .commands import cleaned, simicl
 
 
 @pytest.fixture
@@ -87,13 +74,13 @@ def test_a_photo_that_may_be_there_is_not_missing(pairs):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda image, caption: (f"elsewhere/x{image[7:]}", caption), "(?s)missing.*--images"),
-        (lambda image, caption: (image, ""), "(?s)empty.*'caption' were read.*--caption-column"),
-        (lambda image, caption: (image, Path(image).name), "(?s)a file name.*line 2"),
+        (lambda image, caption: (f"elsewhere/x{image[7:]}", caption), "missing.*--images"),
+        (lambda image, caption: (image, ""), "empty.*'caption' were read.*--caption-column"),
+        (lambda image, caption: (image, Path(image).name), "a file name.*line 2"),
     ],
 )
 def test_nothing_is_written_if_most_would_go(pairs, change, cause):
-    with pytest.raises(InputError, match=f"(?s)31 of 60 pairs.*{cause[4:]}"):
+    with pytest.raises(InputError, match=f"(?s)31 of 60 pairs.*{cause}"):
         cleaned([change(*pair) for pair in pairs[:31]] + pairs[31:])
     assert not Path("out.csv").exists() and not Path("store").exists()
     assert cleaned([change(*pair) for pair in pairs[:30]] + pairs[30:])[1] == pairs[30:]

@@ -13,7 +13,7 @@ from simicl.pairs.sentences import as_a_caption
 from simicl.pairs.source import Pair, Source, prepare_pairs
 from simicl.pairs.table import Place
 
-from .test_lose_nothing import cleaned, simicl
+from .commands import cleaned, simicl
 
 WRONG = {5: 45, 15: 55, 25: 2, 35: 12}
 MISREAD = 25

@@ -11,10 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 import webdataset
 from PIL import Image
-from typer.testing import CliRunner
 
 from benchmarks.shard_data import write_members, write_shards
-from simicl.commands.main import app
 from simicl.core.errors import InputError
 from simicl.core.params import read_params
 from simicl.core.store_folder import entries, store_root
@@ -28,11 +26,9 @@ from simicl.pairs.photos import located
 from simicl.pairs.source import Source, prepare_pairs
 from simicl.workspace.schema import Params
 
+from .commands import simicl
+
 KINDS = ["tar", "tar.gz", "parquet"]
-
-
-def simicl(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
 def read(source, **hints):
@@ -90,7 +86,8 @@ def test_findings_and_output_are_those_of_a_csv_however_it_is_sharded(messy, kin
 
 
 def test_the_libraries_load_what_is_written(messy, tmp_path):
-    write_shards(Path("tars"), messy, 25), write_shards(Path("tables"), messy, 5, "parquet")
+    write_shards(Path("tars"), messy, 25)
+    write_shards(Path("tables"), messy, 5, "parquet")
     Path("decisions.csv").write_text(  # which leaves one shard empty
         "row,image,action\n" + "".join(f"{n},00000.parquet/image/{n},drop\n" for n in range(5))
     )

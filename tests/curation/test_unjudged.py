@@ -5,7 +5,7 @@ import pytest
 
 from simicl.scoring.second_opinion import SecondOpinion
 
-from .test_lose_nothing import cleaned
+from .commands import cleaned
 
 
 @pytest.mark.parametrize("refused", [{5, 6}, set(range(60))])
