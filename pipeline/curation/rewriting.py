@@ -58,7 +58,8 @@ class Writer:
         """For each photo's first pair, but for those that a server refuses."""
         pairs = table.pairs.drop_duplicates("image")
         if len(new := pairs[~pairs["sha256"].isin(list(self._written))]):
-            texts = self._captioner.caption_photos(replace(table, pairs=new), 1)
+            asked = replace(table, pairs=new.reset_index(drop=True))
+            texts = self._captioner.caption_photos(asked, 1)
             self._written |= zip(new["sha256"], map(texts.get, new["image"]), strict=True)
         return pairs["sha256"].map(self._written).dropna().map(as_a_caption)
 
