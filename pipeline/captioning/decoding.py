@@ -14,14 +14,14 @@ import torch
 from torch import Tensor
 
 from ..core.device_memory import Halving
-from ..core.hardware import fastest_dtype, mixed_precision, reseed, to_device
+from ..core.hardware import at_once, fastest_dtype, mixed_precision, reseed, to_device
 from ..encoders.features import ImageFeatures
 from ..evaluation.references import CiderD
 from ..pairs.vocabulary import END, START, UNKNOWN, Vocabulary
 from .batch import mask_on
 from .captioner import Captioner, Sizes
 
-BEAMS_AT_ONCE = 512
+BEAMS_AT_ONCE = {"on_cpu": 512, "on_gpu": 2048}  # each word of a batch waits for the GPU
 CONSENSUS_TEMPERATURE = 0.6
 _halving = Halving("photo")  # one for all validations, so that only the first runs out of memory
 
@@ -154,7 +154,7 @@ def _in_batches(
 ) -> Iterator[Decoded]:
     device = model.feature_mean.device
     model = model.frozen(fastest_dtype(device))
-    batches = min(len(images), math.ceil(len(images) * beams / BEAMS_AT_ONCE))
+    batches = min(len(images), math.ceil(len(images) * beams / at_once(**BEAMS_AT_ONCE)))
 
     def of_part(part: Sequence[int]) -> list[Decoded]:
         rows = np.array(part)
