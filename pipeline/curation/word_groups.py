@@ -7,6 +7,7 @@ from ..pairs.rival_words import LISTED, LISTED_WORDS, Group, words_of
 from ..pairs.sentences import EMPTY_WORDS, WORD, is_title, names_in
 
 FEWEST_CAPTIONS, LEAST_SHARE = 10, 0.1  # that have a place, for it to give a group
+CLOSED = 0.5  # of those, that the group must cover. Anything can end a sentence about a scene
 FEWEST_WORDS, MOST_WORDS, MOST_PLACES = 3, 40, 3
 
 
@@ -20,7 +21,7 @@ def groups_of(captions: Sequence[str]) -> list[Group]:
     for counts in sorted(places.values(), key=lambda counts: -counts.total()):
         ranked = sorted(counts, key=lambda word: (-counts[word], word))
         words = [word for word in ranked[:MOST_WORDS] if counts[word] > 1]
-        enough = max(FEWEST_CAPTIONS, LEAST_SHARE * len(captions))
+        enough = max(FEWEST_CAPTIONS, LEAST_SHARE * len(captions), CLOSED * counts.total())
         if len(words) >= FEWEST_WORDS and sum(counts[word] for word in words) >= enough:
             found.append(Group(tuple(words), "a photo of {}"))
     return [*LISTED, *found[:MOST_PLACES]]

@@ -1,5 +1,6 @@
 """A narrow domain and a catalogue, drawn as vectors, and what is learnt from such a file."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -117,6 +118,12 @@ def test_a_group_is_not_used_where_its_words_do_not_win(shop):
     rng = np.random.default_rng(0)
     captions = [f"{rng.choice(COLOURS)} thing, a {KINDS[n % 4].lower()}" for n in range(60)]
     assert clean_pairs(shop[0], captions)["suggestion"].isna().all()
+
+
+def test_the_last_words_of_varied_sentences_give_no_group():
+    ends = ["table", "street", "plate"] * 10 + [*map("".join, product("bcdfgh", "aeiou", "lm"))]
+    assert groups_of([f"it is on the {end}" for end in ends]) == [*LISTED]
+    assert len(groups_of([f"it is on the {end}" for end in ends[:50]])) == len(LISTED) + 1
 
 
 def test_a_titles_last_word_gives_a_group_and_a_brand_does_not(shop):
