@@ -26,7 +26,6 @@ cuda: $(INSTALLED)
 	$(IN_VENV) pytest -m gpu
 	$(IN_VENV) python -m benchmarks.captioner
 	$(IN_VENV) python -m benchmarks.encoder
-	$(IN_VENV) python -m benchmarks.fine_tuning
 
 lint: $(INSTALLED)
 	mkdir -p $(VENV)/typing && ln -sfn ../../pipeline $(VENV)/typing/simicl

@@ -57,6 +57,7 @@ class Scoring:
             self._further |= {f"{name}/{domain}": own for domain, own in table.by_domain().items()}
         self._tables |= self._further.items()
         self._references = cache(lambda key: References(self._tables[key].captions_by_image()))
+        self._scored = cache(self._score)  # a baseline is the same for all seeds of a fold
         self._columns = read_table(COLUMNS)
         self.notes: dict[str, None] = {}
 
@@ -72,7 +73,18 @@ class Scoring:
         return self.of_fold(captions_of(written, ""), fold, folder)
 
     def _write(self, captions: Mapping[str, str], key: int | str | None, folder: Path) -> Scores:
+        texts = tuple(captions[image] for image in self._references(key).images)
+        scores, rows, metric = self._scored(texts, key)
+        write_table(folder / "captions.parquet", rows)
+        told = {"scores": scores.overall, "left_out": scores.left_out, "metric": metric}
+        write_record(folder / "scores.json", told)
+        return scores
+
+    def _score(
+        self, texts: tuple[str, ...], key: int | str | None
+    ) -> tuple[Scores, pd.DataFrame, str]:
         table, references, metric = self._tables[key], self._references(key), self._metric
+        captions = dict(zip(references.images, texts, strict=True))
         is_own = key == OWN_TEST or not isinstance(key, str)
         if metric.plugin and not is_own:  # a further set lacks the user's columns
             metric = Metric("CIDEr")
@@ -84,10 +96,7 @@ class Scoring:
         rows["group"] = rows["image"].map(self._groups) if is_own else rows["image"]
         rows["sha256"] = table.one_pair_a_photo().pairs["sha256"]
         rows["references"] = [key_of(own)[:12] for own in table.captions_by_image().values()]
-        write_table(folder / "captions.parquet", rows)
-        told = {"scores": scores.overall, "left_out": scores.left_out, "metric": metric.name}
-        write_record(folder / "scores.json", told)
-        return scores
+        return scores, rows, metric.name
 
 
 def captions_of(written: pd.DataFrame, test: str) -> dict[str, str]:

@@ -1,6 +1,4 @@
 import json
-from functools import reduce
-from operator import getitem
 from pathlib import Path
 
 import pytest
@@ -129,13 +127,9 @@ def test_a_key_that_is_left_out_keeps_the_meaning_of_an_older_file():
 @pytest.mark.parametrize(
     "recipe", sorted(PROJECT.glob("recipes/*.txt")), ids=lambda file: file.stem
 )
-def test_a_recipe_sets_existing_keys_to_valid_values(recipe):
-    values = YAML(typ="safe").load(PARAMS)
-    values["datasets"]["own"] = values["datasets"]["coco"].copy()  # which `init` adds
-    for line in recipe.read_text().splitlines():
-        place, value = line.removeprefix("-S ").split("=")
-        *sections, key = place.split(".")
-        section = reduce(getitem, sections, values)
-        assert key in section
-        section[key] = YAML(typ="safe").load(value)
-    Params.model_validate(values)
+def test_a_recipe_sets_existing_keys_to_valid_values(recipe, tmp_path):
+    from dvc.utils.hydra import apply_overrides  # which refuses an unknown key
+
+    (file := tmp_path / "params.yaml").write_text(PARAMS, "utf-8")
+    apply_overrides(file, [line.removeprefix("-S ") for line in recipe.read_text().splitlines()])
+    Params.model_validate(YAML(typ="safe").load(file))
