@@ -1,6 +1,6 @@
 """Fine-tuning SmolVLM-256M with each adapter, beside a stock peft loop, by the clock.
 
-python -m benchmarks.fine_tuning CAPTIONS IMAGES [--sides answer,whole,stock] [--goal CIDER]
+python -m benchmarks.fine_tuning CAPTIONS IMAGES [--sides answer,whole] [--seconds N]
 
 Every side gets one caption of each training photo, and the photos' image tokens ready-made. Each
 trains until its validation CIDEr reaches the goal, or its time is up. Validation is not timed.
@@ -36,6 +36,7 @@ from simicl.workspace.sizing import CLIP
 from .study import show
 
 BATCH, WARMUP, VALIDATED = 8, 10, 64
+RATES = {"answer": 0.002, "whole": 0.001, "stock": 0.002}
 Step = Callable[[np.ndarray, float], None]  # on these pairs, at this learning rate
 
 
@@ -88,9 +89,8 @@ def main(
     sides: str = "answer,stock",
     goal: float = 250,
     seconds: float = 600,
-    every: float = 20,
-    photos: int = 400,
-    rate: float = 0.002,
+    every: int = 22,
+    photos: int = 240,
 ) -> None:
     keep_freed_memory()
     table = read_own_data(captions, images, Hints()).prepare(True)
@@ -114,9 +114,9 @@ def main(
             taken, curve = 0.0, list[dict[str, object]]()
             for number, batch in enumerate(batches(len(pairs)), 1):
                 started = time.perf_counter()
-                step(batch, rate * min(1, number / WARMUP))
+                step(batch, RATES[side] * min(1, number / WARMUP))
                 taken += time.perf_counter() - started
-                if taken >= every * (len(curve) + 1):
+                if number % every == 0 or taken >= seconds:
                     written = captioner.caption(features, validation.images, 1)
                     score = fmean(validation.cider_by_image(written))
                     curve.append({"side": side, "seconds": taken, "steps": number, "CIDEr": score})
