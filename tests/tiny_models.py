@@ -180,8 +180,9 @@ def tiny_vlm(tmp_path_factory):
     )
     processor.save_pretrained(folder)
     text = {"model_type": "llama", "vocab_size": len(tokenizer), "initializer_range": 0.3}
+    shared_keys = {"num_attention_heads": 4, "num_key_value_heads": 2}
     config = transformers.Idefics3Config(
-        text_config=SMALL | text | {"pad_token_id": 512},
+        text_config=SMALL | text | {"pad_token_id": 512} | shared_keys,
         vision_config=SMALL | {"image_size": 32, "patch_size": 8},
         image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
         pad_token_id=512,

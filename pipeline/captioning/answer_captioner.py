@@ -51,9 +51,17 @@ def _attention(
         return torch.unflatten(rows, 2, (packed.shape[1], -1)).transpose(1, 2)
 
     stored_keys, stored_values = answers.past[module.layer_idx]
-    key = torch.cat([stored_keys, in_rows(key)], 2)
-    value = torch.cat([stored_values, in_rows(value)], 2)
-    mixed, _ = sdpa_attention_forward(module, in_rows(query), key, value, mask, **options)
+    kind = torch.float32 if query.is_cpu else query.dtype  # a CPU's bf16 kernel is the slower
+    key = torch.cat([stored_keys, in_rows(key)], 2).to(kind)
+    value = torch.cat([stored_values, in_rows(value)], 2).to(kind)
+    # The heads that share their keys are taken as one longer head, which saves copying the keys.
+    queries, sharing = in_rows(query).to(kind), query.shape[1] // key.shape[1]
+    folded = queries.reshape(*key.shape[:2], -1, key.shape[3])
+    assert mask is not None
+    mixed = torch.nn.functional.scaled_dot_product_attention(
+        folded, key, value, mask.repeat(1, 1, sharing, 1), scale=options["scaling"]
+    )
+    mixed = mixed.reshape(queries.shape).transpose(1, 2).to(query.dtype)
     return answers.rows.pack(mixed)[None, : query.shape[2]], None
 
 

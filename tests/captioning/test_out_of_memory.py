@@ -10,7 +10,7 @@ from simicl.captioning.fine_tuning import fine_tune
 from simicl.captioning.hyperparameters import PretrainedSettings, Recipe, TrainSettings
 from simicl.captioning.model_folder import pretrained_captioner
 from simicl.captioning.transformer import TransformerCaptioner
-from simicl.captioning.tree_captioner import TreeWriter
+from simicl.captioning.tree_captioner import TreeCaptioner, TreeWriter
 from simicl.core.device_memory import Halving
 from simicl.core.errors import InputError
 from simicl.curriculum.plan import Plan
@@ -131,7 +131,7 @@ def test_a_pretrained_captioner(data_for, tiny_vlm, limit, gradients):
 
     likelihoods, captions = run()
     refused = limit(TreeWriter, "forward", lambda _, forest, *more: len(forest.pairs), 4)
-    unwritten = limit(TreeWriter, "write", lambda _, prompt, tokens, **more: len(tokens), 1)
+    unwritten = limit(TreeCaptioner, "_cache", lambda _, prompt, tokens, recur: len(tokens), 1)
     halved = run()
     assert refused and unwritten == [4, 2]
     assert_halves_agree(gradients)
