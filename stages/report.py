@@ -241,6 +241,8 @@ class Report:
         answer = failure or opening.fair_answer(better, comparison)
         runs = len(self.record["seeds"]), len(self.folds), self.results.groups()
         design = opening.design(*runs, self.recipe, self.budget)
+        if not failure:
+            design = f"{design} {opening.confirmation(better, self.recipe)}".strip()
         return Summary(
             "\n".join([answer, *opening.stronger_baselines(comparison, *scores)]), sections, design
         )

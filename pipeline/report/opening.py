@@ -109,6 +109,14 @@ def design(seeds: int, folds: int, groups: pd.Series, recipe: Recipe, budget: Bu
     return f"Each method has {runs} on {on}. They test {photos_in(groups)}. {steps}"
 
 
+def confirmation(standings: Standings, recipe: Recipe) -> str:
+    """A small captioner's winner need not win with a large one."""
+    if recipe.model.is_pretrained or not standings.ranked("better"):
+        return ""
+    methods = ",".join(dict.fromkeys([*standings.controls, standings.leader.method]))
+    return f"To confirm the winner by fine-tuning, run: {FINE_TUNING} -S 'methods=[{methods}]'"
+
+
 def unfinished_plans(comparison: Comparison) -> list[str]:
     short = [run.method for run in comparison.runs if run.last["phase"] < run.last["phases"]]
     names = listed([*dict.fromkeys(short)]) if short else ""

@@ -7,7 +7,7 @@ import pytest
 from simicl.report.comparison import Comparison, Run
 from simicl.report.detection import changes, detection
 from simicl.report.methods import costs
-from simicl.report.opening import failure, fair_answer, unfinished_plans
+from simicl.report.opening import confirmation, failure, fair_answer, unfinished_plans
 from simicl.report.verdicts import Standings
 from simicl.study.results import Results
 from simicl.study.verdict import Verdict
@@ -62,6 +62,16 @@ def test_the_answer_says_what_else_may_explain_a_win(validations, phases, said):
     )
     rest = answer.removeprefix("simi beats plain training, by +5.0 CIDEr (+4.0 to +6.0).").strip()
     assert rest.startswith(said) and bool(rest) == bool(said)
+
+
+def test_a_small_captioners_winner_comes_with_the_command_that_confirms_it():
+    def said(gain, is_pretrained):
+        verdicts = [Verdict("simi", "vanilla", 0.5, 1), Verdict("filter", "vanilla", gain, 1)]
+        recipe = SimpleNamespace(model=SimpleNamespace(is_pretrained=is_pretrained))
+        return confirmation(Standings(verdicts, ["vanilla"]), recipe)
+
+    assert said(5, False).endswith("recipes/pretrained.txt) -S 'methods=[vanilla,filter]'")
+    assert not said(5, True) and not said(0.1, False)
 
 
 @pytest.mark.parametrize(
