@@ -58,7 +58,7 @@ def cross_entropy(model: nn.Module, batch: Batch, label_smoothing: float = 0.0) 
     with mixed_precision(batch.regions.device):
         logits = model(batch)
     if logits.is_cpu and not label_smoothing:
-        losses: Tensor = _TokenLosses.apply(logits, batch.targets)  # type: ignore[no-untyped-call]
+        losses: Tensor = _TokenLosses.apply(logits, batch.targets)
     else:
         losses = functional.cross_entropy(
             logits.float(), batch.targets, reduction="none", label_smoothing=label_smoothing
