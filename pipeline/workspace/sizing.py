@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from ruamel.yaml import YAML
 
+from ..core.methods import DEFAULT_CAPTIONER
 from ..core.processes import own_cores
 from ..encoders.feeding import single_threads
 from ..pairs.sentences import pieces
@@ -44,7 +45,7 @@ SIGLIP = Encoder("SigLIP", DEFAULT_ENCODER, 35, 11, 0)
 CLIP = Encoder("CLIP", ClipSettings().encoder, 9, 0.2, 0.08)
 # The work of the captioners, in GFLOP.
 SMALL_WORD, SMALL_WORD_FOR_EACH_KNOWN = 2e-3, 1.3e-6
-VLM_PHOTO, VLM_PROMPT_TOKENS, VLM_TOKEN_LEARNT, VLM_PHOTO_CAPTIONED = 213, 80, 0.5, 20
+VLM_PHOTO, VLM_WORD_LEARNT, VLM_PHOTO_CAPTIONED = 235, 0.8, 20
 SHARE_OF_MATMUL_SPEED = 0.75
 # What no fast device saves, in seconds.
 SECONDS_TO_START, SECONDS_A_STEP, SECONDS_A_PHOTO, SECONDS_A_PAIR = 80, 0.008, 0.02, 0.006
@@ -110,6 +111,8 @@ def sizing_for(folds: Folds, minutes: int, pretrained: str | None = None) -> Siz
     if pretrained:
         changes["model.pretrained"] = pretrained
         changes["train.max_steps"] = max(FINE_TUNING_STEPS, math.ceil(pairs / batch))
+        if pretrained != DEFAULT_CAPTIONER:  # the recipe's rate was tried on that one alone
+            changes["train.learning_rate"] /= 2
 
     guess, is_part = needed(encoder, photos), photos < data.photos
     deed = f"fine-tunes {pretrained}" if pretrained else "trains a small captioner"
@@ -198,7 +201,7 @@ def _training(data: Data, photos: int, batch: int, seeds: int, gigaflops: float)
 
 def _fine_tuning(data: Data, photos: int, batch: int, seeds: int, gigaflops: float) -> float:
     pairs = max(FINE_TUNING_STEPS * batch, photos * data.training * data.captions)
-    learning = pairs * (VLM_PROMPT_TOKENS / data.captions + 1.6 * data.words) * VLM_TOKEN_LEARNT
+    learning = pairs * data.words * VLM_WORD_LEARNT
     captioning = photos * (4 * data.validation + 2 * data.test) * VLM_PHOTO_CAPTIONED
     launching = SECONDS_TO_FINE_TUNE + pairs / batch * SECONDS_A_STEP_OF_IT
     run = (learning + captioning) / gigaflops + launching

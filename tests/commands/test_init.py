@@ -155,6 +155,7 @@ def test_fine_tuning_is_asked_for_with_or_without_a_model(simicl, monkeypatch):
     ):
         params, _ = params_of(simicl, f"study{number}", "--pretrained", *named)
         assert params.model.is_pretrained and model in params.model.pretrained
+        assert params.train.learning_rate == (0.001 if named else 0.002)
 
 
 def test_a_large_data_set_loses_siglip_first_and_then_photos(monkeypatch):
