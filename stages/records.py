@@ -32,7 +32,7 @@ VERSIONS = {
     "features": 2,
     "test_sets": 2,
     "budget": 1,
-    "train": 2,
+    "train": 3,
     "evaluate": 2,
     "train_retrieval": 2,
     "evaluate_retrieval": 1,
