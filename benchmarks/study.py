@@ -1,9 +1,9 @@
-"""The study on real photos, as a user runs it: its time, its captioner, and its verdict's level.
+"""The study on real photos, as a user runs it: its time, and its verdict's level.
 
 python -m benchmarks.study DATA [PART...]
 
-DATA holds aerial, birds, coco, products and flickr8k. The parts are `times`, `quality` and
-`calibration`. Workspaces and stores stay in --folder, where later parts and runs find them.
+DATA holds aerial, birds, coco, products and flickr8k. The parts are `times` and `calibration`.
+Workspaces and stores stay in --folder, where later parts and runs find them.
 """
 
 import json
@@ -77,19 +77,6 @@ class Workspace:
     def json(self, name: str) -> Any:
         return json.loads((self.folder / f"{name}.json").read_text())
 
-    def against_neighbours(self) -> dict[str, Any]:
-        results = Results.load(self.folder / "data/evaluations")
-        seeds = results.photos["seed"].unique().tolist()
-        copied = Results.load(self.folder / "data/baselines", ["consensus", "constant"], seeds)
-        scores = {
-            n: own.mean(axis=1).mean() for n, own in (results.scores() | copied.scores()).items()
-        }
-        row = {name: scores[name] for name in ("vanilla", "consensus", "constant")}
-        return row | {
-            "share": f"{row['vanilla'] / row['consensus']:.0%}",
-            "steps": self.json("data/budget")["steps"],
-        }
-
     def gaps(self) -> dict[str, str]:
         verdicts = self.json("metrics/verdict")
         return {
@@ -118,18 +105,6 @@ def flickr(data: Path, folder: Path) -> Workspace:
     study.init(data / "flickr8k" / FILES["flickr8k"])
     study.repro(PLAIN | {"datasets.own.total_photos": 2500, "vocabulary.min_count": 4}, "evaluate")
     return study
-
-
-def quality(data: Path, folder: Path) -> None:
-    """Of the studies of `times`."""
-    clean = {name: Workspace(folder / f"{name}-15") for name in ("aerial", "birds", "coco")}
-    for name, options in {"aerial-noisy": [], "aerial-noisy-folds": ["--folds", FOLDS]}.items():
-        noisy = Workspace(folder / name, clean["aerial"].store)
-        noisy.init(data / "aerial" / FILES["aerial"], *options)
-        noisy.repro({"noise.rate": 0.4, "retrieval.enabled": False})
-        show([{"data": name} | noisy.against_neighbours() | noisy.gaps()])
-    clean["flickr8k"] = flickr(data, folder)
-    show([{"data": name} | study.against_neighbours() for name, study in clean.items()])
 
 
 def cropped(data: Path, folder: Path) -> Workspace:
@@ -187,7 +162,7 @@ def main(
     parts: Annotated[list[str] | None, typer.Argument()] = None,
     folder: Path | None = None,
 ) -> None:
-    every = {"times": times, "quality": quality, "calibration": calibration}
+    every = {"times": times, "calibration": calibration}
     folder = folder or Path(tempfile.mkdtemp(prefix="simicl-study-"))
     print(f"The workspaces lie in {folder}.")
     for part in parts or every:

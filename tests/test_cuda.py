@@ -84,6 +84,7 @@ def test_a_pretrained_captioner_learns_and_has_the_cpus_loss(
     trained, curve = fine_tune(*data, model, TRAIN.model_copy(update=changes), 0)
     on_gpu = trained.negative_log_likelihoods(pairs, features)
     assert on_gpu / model.max_tokens < 0.97 * curve["loss"].item()
-    for own in (trained.writer, *[trained.base.vlm.model] * (adapt == "answer")):
-        own.to("cpu", torch.float32)
+    trained.writer.to("cpu", torch.float32)
+    if adapt == "answer":  # which computes the keys with the model as it came
+        trained.base.vlm.model.to("cpu", torch.float32)
     assert on_gpu == pytest.approx(trained.negative_log_likelihoods(pairs, features), rel=0.05)

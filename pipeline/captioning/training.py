@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -36,36 +34,15 @@ def own_word_rate_at(step: int, settings: TrainSettings) -> float:
     return min(rises * SCHEDULED_SAMPLING_RISE, settings.scheduled_sampling_max)
 
 
-class _TokenLosses(torch.autograd.Function):
-    """With one softmax. On a CPU, torch's own passes over the vocabulary take a third of a step."""
-
-    @staticmethod
-    def forward(context: Any, logits: Tensor, targets: Tensor) -> Tensor:
-        chances, rows = logits.softmax(1), torch.arange(len(targets))
-        of_targets = chances[rows, targets]
-        chances[rows, targets] = of_targets - 1  # which makes them the gradient
-        context.save_for_backward(chances)
-        return -of_targets.float().clamp(min=torch.finfo().tiny).log()
-
-    @staticmethod
-    def backward(context: Any, weights: Tensor) -> tuple[Tensor, None]:
-        (gradient,) = context.saved_tensors
-        return gradient * weights[:, None].to(gradient.dtype), None
-
-
 def cross_entropy(model: nn.Module, batch: Batch, label_smoothing: float = 0.0) -> Tensor:
     """Per token."""
     with mixed_precision(batch.regions.device):
         logits = model(batch)
-    if logits.is_cpu and not label_smoothing:
-        losses: Tensor = _TokenLosses.apply(logits, batch.targets)
-    else:
-        losses = functional.cross_entropy(
-            logits.float(), batch.targets, reduction="none", label_smoothing=label_smoothing
-        )
-    if batch.token_weights is not None:
-        losses = losses * batch.token_weights
-    return batch.weight * losses.mean()
+    loss_of = partial(functional.cross_entropy, label_smoothing=label_smoothing)
+    if batch.token_weights is None:
+        return batch.weight * loss_of(logits.float(), batch.targets)
+    losses = loss_of(logits.float(), batch.targets, reduction="none")
+    return batch.weight * (losses * batch.token_weights).mean()
 
 
 class CrossEntropy(Captioning[Captioner, Share]):

@@ -20,9 +20,10 @@ import os, resource, signal, sys
 stage, blow, writes = os.environ["SABOTAGE"].split()
 if f"simicl.stages.{stage}" in sys.orig_argv:
     left, fsync = iter(range(int(writes), -1, -1)), os.fsync
+    own = os.getpid()  # its forked workers are spared
 
     def strike(descriptor):
-        if next(left, None) == 0:
+        if os.getpid() == own and next(left, None) == 0:
             if blow == "kill":
                 os.killpg(0, signal.SIGKILL)
             resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))

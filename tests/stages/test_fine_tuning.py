@@ -50,7 +50,8 @@ def test_every_method_trains_and_the_untuned_model_is_the_baseline(study):
 
     model = "data/models/vanilla/seed0"
     photos = [study.photos / f"images/photo{number}.jpg" for number in range(16, 20)]
-    printed = study.run("simicl", "caption", *photos, "--model", model, "--json").splitlines()[-1]
+    output = study.run("simicl", "caption", *photos, "--model", model, "--json")
+    printed = next(line for line in output.splitlines() if line.startswith("[{"))
     tested = study.table("data/evaluations/vanilla/seed0/captions.parquet")["caption"].tolist()
     assert [row["caption"] for row in json.loads(printed)] == tested
 

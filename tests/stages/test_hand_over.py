@@ -34,7 +34,7 @@ def source_of(commit, study):
 
 
 def init_by_the_first_release(study):
-    init = [sys.executable, "-c", "from simicl.commands.main import main; main()", "init"]
+    init = [sys.executable, "-c", "from pipeline.commands.main import main; main()", "init"]
     release = source_of(FIRST_RELEASE, study)
     subprocess.run([*init, study.folder], cwd=release, env=study.environment, check=True)
 
