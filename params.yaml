@@ -49,8 +49,8 @@ datasets:
     captions_per_photo: null
     training_photos: null
     held_out_photos: null
-test_sets: []                    # further keys of `datasets` that every trained model is tested on
-
+# Further keys of `datasets` that every trained model is tested on.
+test_sets: []
 noise:                           # wrong pairs on purpose, in the training split alone
   rate: 0.0                      # the share of captions that are made wrong
   kind: random                   # random or similar swap them among photos; detail changes one word
@@ -209,5 +209,6 @@ retrieval:                       # search, with MC dropout
 compute:                         # how the stages run; a change here reruns nothing
   runs_at_once: auto             # about one for each core; or a number; or ray, for a cluster
   processes: 1                   # more than 1, one for each GPU, embeds and trains through torchrun
-  launcher: []                   # for several machines: a command that starts torchrun on each
+  # For several machines: a command that starts torchrun on each.
+  launcher: []
   checkpoint_seconds: 60         # between the checkpoints from which a stopped training goes on

@@ -133,3 +133,13 @@ def test_a_recipe_sets_existing_keys_to_valid_values(recipe, tmp_path):
     (file := tmp_path / "params.yaml").write_text(PARAMS, "utf-8")
     apply_overrides(file, [line.removeprefix("-S ") for line in recipe.read_text().splitlines()])
     Params.model_validate(YAML(typ="safe").load(file))
+
+
+def test_an_experiment_can_empty_a_list_that_another_has_filled(tmp_path):
+    """DVC writes a broken file if a comment or an empty line follows such a list."""
+    from dvc.utils.hydra import apply_overrides
+
+    (file := tmp_path / "params.yaml").write_text(PARAMS, "utf-8")
+    for value in ("[coco]", "[]"):
+        apply_overrides(file, [f"{key}={value}" for key in ("test_sets", "compute.launcher")])
+    assert YAML(typ="safe").load(file) == YAML(typ="safe").load(PARAMS)
