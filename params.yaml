@@ -141,7 +141,7 @@ model:                           # recipes/ has sizes for real photos, and the p
 
 train:                           # the same for every method
   batch_pairs: 50                # at most; 50 is ten photos with five captions each
-  learning_rate: 0.006           # the peak, after a linear warm-up
+  learning_rate: 0.006           # the peak, after a linear warm-up; for `pretrained`, also auto
   warmup_steps: 20
   stop: budget                   # all take max_steps and test their last weights; or patience
   max_steps: auto                # or a number. auto doubles it while plain training gains from that

@@ -130,7 +130,7 @@ def cropped(data: Path, folder: Path) -> Workspace:
 def share_found(study: Workspace, runs: int, gain: float, methods: int) -> str:
     """Two methods are drawn from the real runs of each fold. A gain scales all scores."""
     results = Results.load(study.folder / "data/evaluations")
-    scores, groups, rng = results.scores()["vanilla"], results.groups(), np.random.default_rng(0)
+    scores, groups, rng = results.scores["vanilla"], results.groups(), np.random.default_rng(0)
     factor, each, outcomes = 1 + gain / scores.mean(axis=1).mean(), runs // FOLDS, []
     for _ in range(DRAWS):
         turns = np.array([rng.permutation(RUNS_A_FOLD)[: 2 * each] for _ in range(FOLDS)])

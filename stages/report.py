@@ -1,6 +1,7 @@
 """Judge the methods, write the metrics files and the HTML report, and print the answer."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -25,8 +26,6 @@ from simicl.report.verdicts import (
     Standings,
     as_metrics,
     by_value,
-    gap_text,
-    interval_metrics,
     verdict_section,
 )
 from simicl.study.baselines import BASELINES as BASELINE_NAMES
@@ -35,11 +34,8 @@ from simicl.study.budget import Budget
 from simicl.study.folds import OWN_TEST, Folds
 from simicl.study.results import Results
 from simicl.study.verdict import (
-    GAIN_KEYS,
     Readings,
-    compare_methods,
     compare_speeds,
-    controls_among,
     readings_of,
 )
 
@@ -73,34 +69,14 @@ def scores_in(folder: Path) -> dict[str, float]:
     return dict(read_record(folder / "scores.json")["scores"])
 
 
-def further_tests(
-    record: Record, folds: Folds, has_untuned: bool
-) -> tuple[list[Section], list[str]]:
-    """Each set and each of its domains, and what weakens them. Also writes their metrics."""
-    index, sections = read_record(TEST_SET_INDEX)["test_sets"], []
-    parts = [OWN_TEST] * bool(len(folds.only(0, OWN_TEST).pairs))
-    parts += [
-        f"{name}/{d}".strip("/") for name, own in index.items() for d in ("", *own["domains"])
-    ]
-    for part in parts:
-        runs = product(record["methods"], record["seeds"])
-        folders = [(m, s, evaluation_folder(m, s) / part) for m, s in runs]
-        tested = [Run(m, s, scores_in(own)) for m, s, own in folders]
-        untuned = [Run(UNTUNED, 0, scores_in(UNTUNED_FOLDER / part))] if has_untuned else []
-        metric = read_record(folders[0][2] / "scores.json")["metric"]
-        comparison = Comparison(tested, metric, untuned)
-        for own in (comparison, comparison.baselines):
-            for method in own.methods:
-                write_json(METRICS / "test_sets" / part / f"{method}.json", own.test_scores(method))
-        name = "the file's own test split" if part == OWN_TEST else part
-        sections.append(Section(f"Tested on {name}", rows=comparison.score_rows()))
-    write_json(METRICS / "test_sets/photos.json", {n: own["photos"] for n, own in index.items()})
-    return sections, [
-        f"{own['seen_in_training']} of {name}'s {own['photos']} photos have the content or the "
-        "file name of a training photo."
-        for name, own in index.items()
-        if own["seen_in_training"]
-    ]
+def write_scores(folder: Path, comparison: Comparison, standings: Standings) -> dict[str, Record]:
+    """A file for each method, and for the untuned model."""
+    scores = {m: comparison.test_scores(m) | standings.gains(m) for m in comparison.methods}
+    if UNTUNED in comparison.baselines.methods:
+        scores[UNTUNED] = comparison.baselines.test_scores(UNTUNED)
+    for method, own in scores.items():
+        write_json(folder / f"{method}.json", own)
+    return scores
 
 
 def scoring_seconds(methods: dict[str, Method]) -> dict[str, float]:
@@ -127,15 +103,8 @@ def scoring_seconds(methods: dict[str, Method]) -> dict[str, float]:
 def write_metrics(
     comparison: Comparison, better: Standings, sooner: Standings, chosen: str
 ) -> None:
-    methods = {method: comparison.test_scores(method) for method in comparison.methods}
-    for verdict in better.ranked():
-        methods[verdict.method] |= zip(GAIN_KEYS, interval_metrics(verdict).values(), strict=False)
-    baselines = {
-        name: comparison.baselines.test_scores(name) for name in comparison.baselines.methods
-    }
-    methods |= {UNTUNED: baselines[UNTUNED]} if UNTUNED in baselines else {}
-    for method, scores in methods.items():
-        write_json(METRICS / "methods" / f"{method}.json", scores)
+    methods, others = write_scores(METRICS / "methods", comparison, better), comparison.baselines
+    baselines = {name: others.test_scores(name) for name in others.methods}
     write_json(METRICS / "baselines.json", baselines)
     write_json(METRICS / "result.json", methods.get(chosen, {}))
     write_json(METRICS / "validation.json", comparison.validation_scores())
@@ -172,19 +141,22 @@ class Report:
         ]
         self.comparison = Comparison(runs, self.results.metric, others)
         self.tested = self.folds.ever("test")
+        self.test_sets = read_record(TEST_SET_INDEX)["test_sets"]
         self.faults = caption_faults(self.results.captions(), self.tested.captions_by_image())
-        self.better, self.sooner = self._judged()
+        self.better = self._better(self.results)
+        self.sooner = self._sooner()
 
-    def _judged(self) -> tuple[Standings, Standings]:
-        results, folds, baseline = self.results, self.folds, self.settings.baseline
-        readings: dict[str, list[Readings]] = {name: [] for name in self.methods}
+    def _better(self, results: Results) -> Standings:
+        baseline = self.settings.baseline
+        return Standings.judged(results.scores, results.groups(), results.metric, baseline)
+
+    def _sooner(self) -> Standings:
+        folds, readings = self.folds, defaultdict[str, list[Readings]](list)
         for own in self.comparison.runs:
             validated = folds.only(folds.of_seed(own.seed), "val").images()
             readings[own.method].append(readings_of(own.curve, validated))
-        better = compare_methods(results.scores(), results.groups(), baseline)
-        sooner = compare_speeds(readings, folds.groups(), baseline)
-        controls = controls_among(list(self.methods), baseline)
-        return Standings(better, controls, results.metric), Standings(sooner, controls)
+        verdicts = compare_speeds(readings, folds.groups(), self.settings.baseline)
+        return Standings(verdicts, self.better.controls)
 
     def title(self) -> str:
         """A user's file and folder may have other names on a colleague's machine."""
@@ -204,6 +176,32 @@ class Report:
             yield from vocabulary_notes(training, vocabulary, self.settings.unknown_share)
         yield from language_notes(self.folds.table.captions())
         yield from reference_notes(self.tested.pairs)
+        for name, own in self.test_sets.items():
+            if own["seen_in_training"]:
+                yield (
+                    f"{own['seen_in_training']} of {name}'s {own['photos']} photos have the "
+                    "content or the file name of a training photo."
+                )
+
+    def further_tests(self) -> Iterator[Section]:
+        """Each set and each of its domains. Also writes their metrics."""
+        folder, sets = METRICS / "test_sets", self.test_sets
+        write_json(folder / "photos.json", {name: own["photos"] for name, own in sets.items()})
+        tests = [OWN_TEST] * bool(len(self.folds.only(0, OWN_TEST).pairs))
+        tests += [f"{n}/{d}".strip("/") for n, own in sets.items() for d in ("", *own["domains"])]
+        for test in tests:
+            runs = [
+                Run(r.method, r.seed, scores_in(evaluation_folder(r.method, r.seed) / test))
+                for r in self.comparison.runs
+            ]
+            is_tuned = self.recipe.model.is_pretrained
+            untuned = [Run(UNTUNED, 0, scores_in(UNTUNED_FOLDER / test))] if is_tuned else []
+            better = self._better(Results.load(EVALUATIONS, test=test))
+            comparison = Comparison(runs, better.metric, untuned)
+            write_scores(folder / test, comparison, better)
+            name = "the file's own test split" if test == OWN_TEST else test
+            rows = comparison.score_rows(better.gaps(), better.controls[0])
+            yield Section(f"Tested on {name}", rows=rows)
 
     def by_column(self) -> list[Section]:
         """Also writes its metrics."""
@@ -213,7 +211,7 @@ class Report:
             return []
         values = self.tested.photos_with(read_table(COLUMNS)).set_index("image")[column]
         section, found = by_value(
-            results.scores(), results.groups(), values, results.metric, baseline
+            results.scores, results.groups(), values, results.metric, baseline
         )
         write_json(METRICS / "by.json", found)
         return [section]
@@ -223,20 +221,18 @@ class Report:
         comparison, better, scores = self.comparison, self.better, (self.results, self.baselines)
         collapsed = [method for fault in self.faults for method in fault.collapsed]
         failure = opening.failure(comparison, *scores, collapsed, self.recipe, self.budget)
-        gaps = {v.method: "the same" if v.is_identical else gap_text(v) for v in better.ranked()}
         write_json(METRICS / "cost.json", spent := costs(comparison, scoring_seconds(self.methods)))
         write_json(METRICS / "noise.json", found := detection(self.curricula, self.swapped))
-        further, notes = further_tests(self.record, self.folds, self.recipe.model.is_pretrained)
         sections = [
-            comparison.scores_section(gaps, better.controls[0]),
+            comparison.scores_section(better.gaps(), better.controls[0]),
             *([verdict_section(better)] if better.verdicts and not failure else []),
             *self.by_column(),
-            *warnings([*dict.fromkeys([*self.notes(), *notes])]),
+            *warnings([*dict.fromkeys(self.notes())]),
             methods_section(comparison, self.methods, self.curricula),
             *([] if failure else [sooner_section(comparison, self.sooner)]),
             cost_section(comparison, spent),
             *([detection_section(found)] if found else []),
-            *further,
+            *self.further_tests(),
         ]
         answer = failure or opening.fair_answer(better, comparison)
         runs = len(self.record["seeds"]), len(self.folds), self.results.groups()

@@ -50,6 +50,12 @@ class ModelSettings(PretrainedSettings):
     def is_pretrained(self) -> bool:
         return self.architecture == PRETRAINED
 
+    def usual_learning_rate(self) -> float:
+        """The higher one was tried on the default model's answer adapter alone."""
+        if not self.is_pretrained:
+            raise ValueError("learning_rate: auto is for a pretrained model. Give a number")
+        return 0.002 if (self.pretrained, self.adapt) == (DEFAULT_CAPTIONER, "answer") else 0.001
+
     def in_effect(self) -> dict[str, Any]:
         return self.model_dump(include={"architecture", *READ_BY[self.architecture]})
 

@@ -66,7 +66,6 @@ def compare(
     from ..report import verdicts
     from ..report.comparison import Comparison, Run
     from ..report.sections import Summary, warnings
-    from ..study.verdict import compare_methods, controls_among
 
     chosen = metric_named(metric, {} if metric in DECIDING else load_plugins(plugin_files()))
     hints = Hints(image_column, caption_column, group_column)
@@ -118,8 +117,7 @@ def compare(
         )
         for name, own in files.items()
     }
-    controls = controls_among(list(files), baseline)
-    standings = verdicts.Standings(compare_methods(values, groups, baseline), controls, metric)
+    standings = verdicts.Standings.judged(values, groups, metric, baseline)
     runs_made = [
         Run(n, seed, scores[f].overall) for n, own in files.items() for seed, f in enumerate(own)
     ]

@@ -28,12 +28,12 @@ def failure(
     budget: Budget,
 ) -> str:
     """Empty unless even the best method's captions are useless. Then no gap counts."""
-    leader, scores = comparison.ranked()[0], results.scores()
+    leader, scores = comparison.ranked()[0], results.scores
     if (groups := results.groups()).nunique() < FEWEST_GROUPS:
         groups = groups.index.to_series()
 
     def beats(baseline: str) -> bool:
-        return is_ahead(scores[leader] - baselines.scores()[baseline], groups)
+        return is_ahead(scores[leader] - baselines.scores[baseline], groups)
 
     def no_more_than(what: str, baseline: str) -> str:
         return (
@@ -84,7 +84,7 @@ def stronger_baselines(comparison: Comparison, results: Results, baselines: Resu
     sentences = []
     for name, deed in deeds.items():
         if name in others.methods and others.score(name) > comparison.score(leader):
-            gaps = baselines.scores()[name] - results.scores()[leader]
+            gaps = baselines.scores[name] - results.scores[leader]
             verdict = judge(name, leader, gaps, results.groups())
             doubt = "" if verdict.outcome == "better" else ", which may be noise"
             gap = gap_text(verdict, results.metric)

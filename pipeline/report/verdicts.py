@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
-from ..study.verdict import Scores, Verdict, compare_methods, controls_among
+from ..study.verdict import GAIN_KEYS, Scores, Verdict, compare_methods, controls_among
 from .sections import Section, figure, listed, rounded
 
 SOONER = {"better": "sooner", "worse": "later", "cannot tell": "cannot tell"}
@@ -20,6 +20,11 @@ class Standings:
     verdicts: Sequence[Verdict]
     controls: Sequence[str]  # the answer is about the first
     metric: str = "CIDEr"
+
+    @classmethod
+    def judged(cls, scores: Scores, groups: pd.Series, metric: str, baseline: str | None) -> Self:
+        controls = controls_among(list(scores), baseline)
+        return cls(compare_methods(scores, groups, baseline), controls, metric)
 
     def of(self, method: str, control: str) -> Verdict | None:
         both_ways = (v for verdict in self.verdicts for v in (verdict, verdict.reversed()))
@@ -57,6 +62,15 @@ class Standings:
 
     def gap(self, verdict: Verdict) -> str:
         return gap_text(verdict, self.metric)
+
+    def gaps(self) -> dict[str, str]:
+        """Each method's to the first control, for a table."""
+        return {v.method: "the same" if v.is_identical else gap_text(v) for v in self.ranked()}
+
+    def gains(self, method: str) -> dict[str, float]:
+        """The same gap, for a metrics file."""
+        own = [interval_metrics(verdict) for verdict in self.ranked() if verdict.method == method]
+        return dict(zip(GAIN_KEYS, own[0].values(), strict=False)) if own else {}
 
 
 def answer(standings: Standings) -> str:

@@ -21,23 +21,22 @@ class Results:
     photos: pd.DataFrame  # a row for each `method`, `seed` and test `image`
 
     @classmethod
-    def load(cls, folder: Path, names: Sequence[str] = (), seeds: Sequence[int] = ()) -> Self:
-        """By default, of the methods and seeds that the folder's index lists."""
+    def load(
+        cls, folder: Path, names: Sequence[str] = (), seeds: Sequence[int] = (), test: str = ""
+    ) -> Self:
+        """By default, of the methods and seeds that the folder's index lists, on their folds."""
         if not names:
             index = read_record(folder / INDEX)
             names, seeds = index["methods"], index["seeds"]
-        runs = {(name, seed): folder / name / f"seed{seed}" for name in names for seed in seeds}
+        runs = {(n, seed): folder / n / f"seed{seed}" / test for n in names for seed in seeds}
         tables = {run: read_table(own / "captions.parquet") for run, own in runs.items()}
         photos = pd.concat(tables, names=["method", "seed", None]).reset_index(["method", "seed"])
         metric = read_record(runs[names[0], seeds[0]] / "scores.json")["metric"]
         return cls(metric, photos.reset_index(drop=True))
 
+    @cached_property
     def scores(self) -> dict[str, pd.DataFrame]:
         """Each method's, with a row for each seed and a column for each photo."""
-        return dict(self._scores)
-
-    @cached_property
-    def _scores(self) -> dict[str, pd.DataFrame]:
         return {
             str(method): own.pivot(index="seed", columns="image", values="score")
             for method, own in self.photos.groupby("method", sort=False)
@@ -75,6 +74,6 @@ def changes(old: Results, new: Results, names: tuple[str, str]) -> tuple[str, li
         raise InputError(f"{names[0]} and {names[1]} have no method in common.")
     is_single = ~both.duplicated(keys, keep=False)  # identical files count with their mean
     later = both[column].where(is_single, both.groupby(keys)[column].transform("mean"))
-    gaps = Results(metric, both.assign(score=later - both["earlier"])).scores()
+    gaps = Results(metric, both.assign(score=later - both["earlier"])).scores
     error_rate = error_rate_among(len(gaps))
     return metric, [judge(m, m, own, new.groups(), error_rate) for m, own in gaps.items()]

@@ -1,8 +1,15 @@
 """All of params.yaml. The names of methods are checked in methods.py, with the plug-ins."""
 
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, SerializeAsAny, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    model_validator,
+)
 
 from ..captioning.hyperparameters import EvaluateSettings, ModelSettings, TrainSettings
 from ..core.methods import CurriculumSettings, Method, ReportSettings
@@ -29,6 +36,12 @@ def _without_repeats(items: list[Item]) -> list[Item]:
     return items
 
 
+def _with_learning_rate(train: Any, valid: ValidationInfo) -> Any:
+    if isinstance(train, dict) and train.get("learning_rate") == "auto" and "model" in valid.data:
+        return train | {"learning_rate": valid.data["model"].usual_learning_rate()}
+    return train
+
+
 class Params(Settings):
     dataset: str
     datasets: dict[str, DatasetEntry]
@@ -42,7 +55,7 @@ class Params(Settings):
     curriculum: CurriculumSettings
     vocabulary: VocabularySettings
     model: ModelSettings
-    train: TrainSettings
+    train: Annotated[TrainSettings, BeforeValidator(_with_learning_rate)]
     evaluate: EvaluateSettings
     report: ReportSettings
     retrieval: RetrievalSettings = RetrievalSettings()

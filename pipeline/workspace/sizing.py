@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from ruamel.yaml import YAML
 
-from ..core.methods import DEFAULT_CAPTIONER
 from ..core.processes import own_cores
 from ..encoders.feeding import single_threads
 from ..pairs.sentences import pieces
@@ -111,8 +110,6 @@ def sizing_for(folds: Folds, minutes: int, pretrained: str | None = None) -> Siz
     if pretrained:
         changes["model.pretrained"] = pretrained
         changes["train.max_steps"] = max(FINE_TUNING_STEPS, math.ceil(pairs / batch))
-        if pretrained != DEFAULT_CAPTIONER:  # the recipe's rate was tried on that one alone
-            changes["train.learning_rate"] /= 2
 
     guess, is_part = needed(encoder, photos), photos < data.photos
     deed = f"fine-tunes {pretrained}" if pretrained else "trains a small captioner"

@@ -92,6 +92,19 @@ def test_a_number_may_be_written_in_any_usual_way(first_stage, rate):
     assert record["runs"]["recipe"]["train"]["learning_rate"] == float(rate)
 
 
+@pytest.mark.parametrize(
+    ("model", "rate"),
+    [({}, 0.002), ({"adapt": "whole"}, 0.001), ({"pretrained": "google/gemma-3-4b-it"}, 0.001)],
+)
+def test_the_learning_rate_follows_the_pretrained_model(model, rate):
+    params = YAML(typ="safe").load(PARAMS)
+    params["train"]["learning_rate"] = "auto"
+    with pytest.raises(ValueError, match="auto is for a pretrained model"):
+        Params.model_validate(params)
+    params["model"] |= {"architecture": "pretrained", **model}
+    assert Params.model_validate(params).train.learning_rate == rate
+
+
 def test_an_adapter_needs_an_encoder_that_reads_text():
     retrieval = {"encoder": "vgg19", "model": {"architecture": "adapter"}}
     with pytest.raises(ValueError, match="is adapter, but vgg19 reads no text"):

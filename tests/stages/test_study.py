@@ -115,7 +115,7 @@ def test_runs_have_equal_batches_that_cover_their_plans_and_test_every_photo(
     opening, _, rest = report(study, capsys)
     assert "on 3 rotating folds. They test 40 photos, which count as 20 groups" in opening
     assert "Tested on the file's own test split" in rest
-    assert sorted(Results.load(Path("data/evaluations")).scores()["simi"].count()) == [1] * 40
+    assert sorted(Results.load(Path("data/evaluations")).scores["simi"].count()) == [1] * 40
     assert (
         metrics("test_sets/own-test/vanilla")["CIDEr"]
         > 1.5 * metrics("baselines")["shuffled"]["CIDEr"]
@@ -238,6 +238,8 @@ def test_planted_captions_get_the_answer_that_they_should(study, capsys):
         "red": 1
     }
     assert metrics("methods/random")[name] == 1
+    further = metrics("test_sets/own-test/random")  # of its four patients, one is red
+    assert further["gain"] == 0.25 and further["low"] < 0
     assert (
         r"names \textless{}the\textgreater{} co\_lour \& 100\%"
         in Path("data/report/scores.tex").read_text()
