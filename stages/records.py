@@ -32,7 +32,7 @@ VERSIONS = {
     "features": 2,
     "test_sets": 2,
     "budget": 1,
-    "train": 3,
+    "train": 4,
     "evaluate": 2,
     "train_retrieval": 2,
     "evaluate_retrieval": 1,

@@ -52,6 +52,9 @@ class Captioner(nn.Module, ABC):
         self.feature_mean.copy_(mean)
         self.feature_deviation.copy_(deviation)
 
+    def measure_words(self, counts: Tensor) -> None:
+        """Before training, with how often each word of the vocabulary is a target."""
+
     def standardise(self, regions: Tensor) -> Tensor:
         return (regions - self.feature_mean) / self.feature_deviation
 

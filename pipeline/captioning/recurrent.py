@@ -51,6 +51,10 @@ class RecurrentCaptioner(Captioner):
         self.word_output = nn.Linear(settings.width, sizes.vocabulary)
         self.levels = Levels(sizes.levels, settings.width)
 
+    def measure_words(self, counts: Tensor) -> None:
+        """Start at the words' frequencies. An LSTM that has to learn them saturates, and stalls."""
+        self.word_output.bias.detach().copy_((counts + 1.0).log().log_softmax(0))
+
     @abstractmethod
     def remember(self, regions: Tensor, mask: Tensor | None) -> Memory:
         """All that decoding needs of standardised `regions`."""

@@ -87,6 +87,7 @@ def train_captioner(
     sizes = Sizes(regions, width, len(vocabulary), vocabulary.max_words, training_set.levels)
     model = build_captioner(recipe.model, sizes)
     model.measure_features(sample)
+    model.measure_words(training_set.word_counts(len(vocabulary)))
 
     def validate(candidate: Captioner) -> list[float]:
         return validation_cider(

@@ -12,7 +12,7 @@ import torch
 
 from ..core.processes import prefetched
 from ..encoders.features import ImageFeatures
-from ..pairs.vocabulary import Vocabulary
+from ..pairs.vocabulary import END, Vocabulary
 from .batch import Batch
 from .task import own_share, parts_of
 
@@ -68,6 +68,10 @@ class TrainingSet:
         rows = rows[:: -(-len(rows) // most)]
         regions, mask = self._features.regions(rows), self._features.mask(rows)
         return torch.as_tensor(regions if mask is None else regions[mask][:, None])
+
+    def word_counts(self, size: int) -> torch.Tensor:
+        targets = [word for words in self._words_of_pair for word in (*words, END)]
+        return torch.tensor(targets).bincount(minlength=size)
 
     def batch(self, pairs: np.ndarray, device: torch.device) -> Batch:
         """The captions keep their order where each image's pairs are neighbours."""

@@ -291,3 +291,19 @@ def test_a_pairs_loss_counts_by_its_weight(pairs, features, small_model, in_fp32
     batch = weighted.batch(chosen, device)
     summed = (negative_log_likelihoods(model, plain) * weights)[chosen].sum()
     assert cross_entropy(model, batch).item() == pytest.approx(summed / len(batch.targets), 1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["butd", "aoanet"])
+def test_an_lstm_starts_at_the_frequencies_of_the_words(
+    table, pairs, features, small_model, architecture
+):
+    pairs = pairs.assign(caption=["a dog", "a a cat"] * 18)
+    model = small_model.model_copy(update={"architecture": architecture})
+    still = TRAIN.model_copy(update={"learning_rate": 1e-9, "max_steps": 1})
+    recipe = Recipe(vocabulary=VOCABULARY, model=model, train=still)
+    validation = References(table.only("val").captions_by_image())
+    trained, _ = train_captioner(Plan.of(pairs), features, validation, recipe, 0)
+
+    counts = {"<start>": 0, "<end>": 36, "<unknown>": 0, "a": 54, "dog": 18, "cat": 18}
+    expected = [(counts[word] + 1) / 132 for word in trained.vocabulary.words]
+    assert trained.model.word_output.bias.exp().tolist() == pytest.approx(expected, rel=1e-4)
